@@ -1,0 +1,1 @@
+"""Clinical notes: reading, cleaning, sentences, splits, and writing tables."""

@@ -1,0 +1,95 @@
+"""One spelling for text that can be typed in many ways, with a map back to the offsets as given."""
+
+import re
+import unicodedata
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+_MARKS = "\u0300-\u036f\u3099\u309a\uff9e\uff9f\u1160-\u11ff"  # accents, kana voicing and Hangul vowels that compose
+_UNUSUAL = re.compile(rf"\r\n?|\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f]|[ -~]?[^\x00-\x7f]+")
+_CLUSTER = re.compile(rf".[{_MARKS}]*", re.DOTALL)
+_STAND_INS = {
+    **dict.fromkeys([*range(0x09), *range(0x0E, 0x20), *range(0x7F, 0xA0), *range(0xD800, 0xE000)], " "),
+    **dict.fromkeys(map(ord, "\r\v\f\x85\u2028\u2029"), "\n"),
+    **dict.fromkeys(map(ord, "\xad\u200b\u2060\ufeff"), ""),
+    **dict.fromkeys(map(ord, "‘’´"), "'"),
+    **dict.fromkeys(map(ord, "‐‑"), "-"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """A stretch of a text. Offsets count Unicode code points."""
+
+    start: int
+    end: int
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Cleaned:
+    """A cleaned `text`, and where it differs in length from the `original`."""
+
+    original: str
+    text: str
+    _starts: tuple[int, ...] = ()
+    _ends: tuple[int, ...] = ()
+    _original_starts: tuple[int, ...] = ()
+    _original_ends: tuple[int, ...] = ()
+
+    def span(self, start: int, end: int) -> Span:
+        """The stretch of the original that `text[start:end]` came from."""
+        start, end = _carry(start, end, self._starts, self._ends, self._original_starts, self._original_ends)
+        return Span(start, end, self.original[start:end])
+
+    def locate(self, start: int, end: int) -> tuple[int, int]:
+        """The offsets in `text` of `original[start:end]`."""
+        return _carry(start, end, self._original_starts, self._original_ends, self._starts, self._ends)
+
+
+def clean(original: str) -> Cleaned:
+    """Half-width forms, composed accents, plain spaces, `\\n` line ends and no control characters. Case is kept."""
+    pieces: list[str] = []
+    resized: list[tuple[int, int, int, int]] = []
+    done = length = 0
+    for start, end, replacement in _edits(original):
+        length += start - done
+        if len(replacement) != end - start:
+            resized.append((length, length + len(replacement), start, end))
+        pieces += original[done:start], replacement
+        length += len(replacement)
+        done = end
+    return Cleaned(original, "".join([*pieces, original[done:]]), *zip(*resized, strict=True))
+
+
+def _edits(text: str) -> Iterator[tuple[int, int, str]]:
+    if text.isascii() and text.replace("\n", "").isprintable():
+        return
+    for match in _UNUSUAL.finditer(text):
+        run = match.group()
+        if run == "\r\n" or run.startswith("\x1b["):
+            yield *match.span(), "\n" if run == "\r\n" else ""
+        elif _normalize(run) != run:
+            for cluster in _CLUSTER.finditer(text, *match.span()):
+                yield *cluster.span(), _normalize(cluster.group())
+
+
+def _normalize(text: str) -> str:
+    return unicodedata.normalize("NFKC", text.translate(_STAND_INS))
+
+
+def _carry(
+    start: int,
+    end: int,
+    starts: tuple[int, ...],
+    ends: tuple[int, ...],
+    other_starts: tuple[int, ...],
+    other_ends: tuple[int, ...],
+) -> tuple[int, int]:
+    """Carry a stretch across the edits. An end that falls inside an edit moves out to take all of it."""
+    if (i := bisect_right(starts, start) - 1) >= 0:
+        start = other_starts[i] if start < ends[i] else other_ends[i] + start - ends[i]
+    if (i := bisect_left(starts, end) - 1) >= 0:
+        end = other_ends[i] + max(end - ends[i], 0)
+    return start, max(start, end)
