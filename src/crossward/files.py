@@ -1,0 +1,54 @@
+"""Outputs that appear whole or not at all."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+
+from crossward.errors import CrosswardError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft path beside `path`. The file or folder made there takes its place if the block ends without an error."""
+    target = path.resolve()
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.") as scratch:
+            draft = Path(scratch, "draft", target.name)
+            draft.parent.mkdir()
+            yield draft
+            _flush(draft)
+            if target.exists():
+                shutil.copymode(target, draft)
+            if target.is_dir() and draft.is_dir():
+                _swap_folders(draft, target, Path(scratch, "previous"))
+            else:
+                draft.replace(target)
+    except OSError as error:
+        raise CrosswardError(f"{path} could not be written: {error.strerror or error}. Nothing was changed.") from None
+
+
+def cache_folder() -> Path:
+    """Where crossward keeps what it derives from code systems and encoders. Nothing from a note is kept there."""
+    return Path(os.environ.get("CROSSWARD_CACHE") or platformdirs.user_cache_dir("crossward"))
+
+
+def _flush(draft: Path) -> None:
+    """A full disk may show only now, and a power cut must not leave an empty file under the final name."""
+    for file in filter(Path.is_file, [draft, *draft.rglob("*")]):
+        with file.open("rb+") as stream:
+            os.fsync(stream.fileno())
+
+
+def _swap_folders(draft: Path, target: Path, aside: Path) -> None:
+    target.rename(aside)
+    try:
+        draft.rename(target)
+    except BaseException:
+        aside.rename(target)
+        raise

@@ -1,0 +1,1 @@
+"""Code systems: ICD-10-CM, and any table of codes and descriptions."""

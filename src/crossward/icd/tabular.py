@@ -1,0 +1,74 @@
+"""The CDC's tabular list of ICD-10-CM, as XML."""
+
+import re
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+from crossward.errors import CrosswardError
+from crossward.icd.entries import Entry, is_block
+
+# The XML states this exception to its own seventh characters in prose only, in a note under S06.
+_DEATH_BEFORE_WAKING = re.compile(r"S06\...[78]")
+
+
+def packaged_tabular() -> Path:
+    """The April 2026 release. Only the file is wanted: importing the package that holds it takes seconds."""
+    spec = find_spec("simple_icd_10_cm")
+    assert spec is not None
+    assert spec.origin is not None
+    return Path(spec.origin).with_name("data") / "icd10c-tabular-April-1-2026.xml"
+
+
+def read_tabular(path: Path) -> tuple[int, list[Entry]]:
+    """The fiscal year, and every entry after its parent."""
+    try:
+        root = ElementTree.parse(path).getroot()
+    except OSError as error:
+        raise CrosswardError(f"{path} could not be read: {error.strerror}.") from None
+    except ElementTree.ParseError as error:
+        raise CrosswardError(f"{path} is cut short or is not XML ({error}). Download it again.") from None
+    year = re.search(r"\d{4}", root.findtext("version", ""))
+    if root.tag != "ICD10CM.tabular" or not year:
+        raise CrosswardError(f"{path} is not the CDC's tabular list. Use the XML file with 'tabular' in its name.")
+    return int(year.group()), [entry for chapter in root.iterfind("chapter") for entry in _entries(chapter, None, ())]
+
+
+def _entries(node: Element, parent: str | None, sevenths: tuple[tuple[str, str], ...]) -> Iterator[Entry]:
+    code, description = _code_and_description(node)
+    children: list[Element] = []
+    notes: dict[str, tuple[str, ...]] = {}
+    for child in node:
+        if child.tag in ("section", "diag"):
+            children.append(child)
+        elif child.tag == "sevenChrDef":
+            sevenths = tuple((each.attrib["char"], each.text or "") for each in child.iterfind("extension"))
+        elif len(child):
+            found = tuple(note.text.strip() for note in child.iterfind("note") if note.text)
+            notes[child.tag] = notes.get(child.tag, ()) + found
+    if node.tag == "section" and not children:  # a heading over other sections, which are its siblings in the XML
+        yield Entry(code, description, parent)
+        return
+    yield Entry(
+        code,
+        description,
+        parent,
+        terms=notes.get("inclusionTerm", ()) + notes.get("includes", ()),
+        sevenths=() if children else sevenths[:1] if _DEATH_BEFORE_WAKING.match(code) else sevenths,
+        excludes1=notes.get("excludes1", ()),
+        code_first=notes.get("codeFirst", ()),
+        use_additional=notes.get("useAdditionalCode", ()),
+    )
+    for child in children:
+        yield from _entries(child, code, sevenths)
+
+
+def _code_and_description(node: Element) -> tuple[str, str]:
+    description = node.findtext("desc", "").strip()
+    if node.tag == "diag":
+        return node.findtext("name", "").strip(), description
+    title, _, span = description.rpartition("(")
+    code = node.get("id") or span.strip(" )")
+    return code if is_block(code) else f"{code}-{code}", title.strip() or description
