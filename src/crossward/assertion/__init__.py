@@ -1,0 +1,1 @@
+"""Disease mentions, and whether the patient has each one."""

@@ -1,0 +1,43 @@
+"""What can be said of a mentioned disease."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from crossward.notes.cleaning import Span
+
+
+class Label(StrEnum):
+    """Whether the patient has, or had, the disease."""
+
+    YES = "Yes"
+    NO = "No"
+    MAYBE = "Maybe"
+
+
+class Reason(StrEnum):
+    """The finer ground for a label."""
+
+    PRESENT = "present"
+    HISTORICAL = "historical"
+    NEGATED = "negated"
+    FAMILY = "family"
+    HYPOTHETICAL = "hypothetical"
+    UNCERTAIN = "uncertain"
+
+    @property
+    def label(self) -> Label:
+        if self in (Reason.PRESENT, Reason.HISTORICAL):
+            return Label.YES
+        return Label.MAYBE if self is Reason.UNCERTAIN else Label.NO
+
+
+@dataclass(frozen=True, slots=True)
+class Assertion:
+    """Whether the patient has the disease, and the words that say so."""
+
+    label: Label
+    reason: Reason
+    cue: Span | None
+
+
+PRESENT = Assertion(Label.YES, Reason.PRESENT, None)

@@ -1,0 +1,78 @@
+"""Cues compiled for lookup: a tree of words in which the longest phrase wins."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from crossward.assertion.cue_files import CueData, Role, spell_out
+from crossward.assertion.labels import Reason
+from crossward.assertion.words import cue_keys
+from crossward.notes.cleaning import clean
+
+_MOST_FILLERS = 4
+
+
+@dataclass(slots=True)
+class Phrase:
+    """What a run of words means, and the longer phrases that begin with it."""
+
+    longer: dict[str, "Phrase"] = field(default_factory=dict)
+    roles: dict[Role, Reason] = field(default_factory=dict)
+    ends: frozenset[Reason] = frozenset()
+
+
+class Lexicon:
+    """All the phrases of some cue data. A phrase given one role twice keeps the later reason."""
+
+    def __init__(self, data: CueData) -> None:
+        def phrases(table: str, key: str) -> Iterator[tuple[str, ...]]:
+            for pattern in data.get(table, {}).get(key, []):
+                yield from filter(None, map(cue_keys, spell_out(clean(pattern).text, data.get("words", {}))))
+
+        self.ands, self.ors, self.fillers, self.tails, self.singular = (
+            frozenset(words[0] for words in phrases("grammar", key))
+            for key in ("and", "or", "fillers", "tails", "singular")
+        )
+        self.sections: dict[tuple[str, ...], Reason] = {}
+        self._root = Phrase()
+        for words in phrases("grammar", "ends"):
+            self._phrase(words).ends = frozenset(Reason)
+        for reason in Reason:
+            for role in Role:
+                for words in phrases(reason, role):
+                    if role is Role.SECTIONS:
+                        self.sections[words] = reason
+                    elif role is Role.ENDS:
+                        self._phrase(words).ends |= {reason}
+                    else:
+                        self._phrase(words).roles[role] = reason
+
+    def find(self, words: Sequence[str]) -> Iterator[tuple[int, int, Phrase]]:
+        """Phrases from left to right. A cue takes up its words; a phrase that only ends a scope leaves them free."""
+        taken = 0
+        for first in [i for i, word in enumerate(words) if word in self._root.longer]:
+            if first >= taken and (found := self._longest(words, first)):
+                stop, phrase = found
+                yield first, stop, phrase
+                if phrase.roles:
+                    taken = stop
+
+    def _longest(self, words: Sequence[str], first: int) -> tuple[int, Phrase] | None:
+        phrase, found, fillers = self._root, None, 0
+        for i in range(first, len(words)):
+            if longer := phrase.longer.get(words[i]):
+                phrase = longer
+                if phrase.roles or phrase.ends:
+                    found = i + 1, phrase
+            elif words[i] in self.fillers and fillers < _MOST_FILLERS:
+                fillers += 1
+            else:
+                break
+        return found
+
+    def _phrase(self, words: tuple[str, ...]) -> Phrase:
+        phrase = self._root
+        for word in words:
+            if word not in phrase.longer:
+                phrase.longer[word] = Phrase()
+            phrase = phrase.longer[word]
+        return phrase

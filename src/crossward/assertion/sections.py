@@ -1,0 +1,78 @@
+"""A note's outline: its sections, and the lists that hang on a line such as "Denies:"."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from crossward.assertion.labels import Assertion, Reason
+from crossward.assertion.lexicon import Lexicon
+from crossward.assertion.words import cue_keys
+from crossward.notes.cleaning import Span
+from crossward.notes.sentences import LIST_MARKER
+
+_HEADER = re.compile(r"[#*=\[ ]{0,6}([^\W\d_](?:[\w/&'(), -]{0,58}?[\w)])?)[*=\] ]{0,4}(:|\Z| - )")
+_ABBREVIATION = 4  # "CAD:" is as likely to be a field of the section as to open a new one.
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    """A header's `name` in lower case, and what it says of the diseases under it."""
+
+    name: str
+    body: int
+    assertion: Assertion | None
+
+
+def find_sections(text: str, sentences: Sequence[tuple[int, int]], lexicon: Lexicon) -> Iterator[Section | None]:
+    """The section of each sentence."""
+    section, inline, previous_end = None, False, 0
+    for start, end in sentences:
+        new_paragraph = text.count("\n", previous_end, start) > 1
+        if (header := _HEADER.match(text, start, end)) and (opened := _open(header, lexicon, new_paragraph)):
+            section, inline = opened, header.end() < end
+        elif section and section.assertion and inline and new_paragraph:
+            section = None
+        yield section
+        previous_end = end
+
+
+def _open(header: re.Match[str], lexicon: Lexicon, new_paragraph: bool) -> Section | None:
+    """The section that a label opens: any known header does, and an unknown one that is set like a header."""
+    name = header.group(1)
+    words = cue_keys(name)
+    reason = lexicon.sections.get(words)
+    if reason is None:
+        alone = header.end() == header.endpos
+        prominent = alone or new_paragraph or (name.isupper() and len(name) > _ABBREVIATION)
+        if header.group(2) != ":" or not prominent or len(words) > 6 or _holds_cue(words, lexicon):
+            return None
+    cue = Span(*header.span(1), name)
+    assertion = Assertion(reason.label, reason, cue) if reason and reason is not Reason.PRESENT else None
+    return Section(" ".join(name.lower().split()), header.end(), assertion)
+
+
+def _holds_cue(words: tuple[str, ...], lexicon: Lexicon) -> bool:
+    """Whether a label is like "MOTHER:" or "Negative for:", which belong to the section that they stand in."""
+    reasons = {reason for _, _, phrase in lexicon.find(words) for reason in phrase.roles.values()}
+    return Reason.FAMILY in reasons or Reason.NEGATED in reasons
+
+
+def find_lead_ins(text: str, sentences: Sequence[tuple[int, int]]) -> dict[int, int]:
+    """For each sentence that is an item of a list, the sentence ending in a colon that introduces the list."""
+    lead_ins: dict[int, int] = {}
+    lead_in, marked, previous_end = None, False, 0
+    for i, (start, end) in enumerate(sentences):
+        if text.endswith((":", ":,"), start, end):
+            lead_in = i
+        elif lead_in is not None:
+            has_marker = bool(LIST_MARKER.match(text, start, end))
+            if i == lead_in + 1:
+                marked = has_marker
+            elif has_marker != marked or text.count("\n", previous_end, start) > 1:
+                lead_in = None
+            elif not marked and (text[previous_end - 1] == "." or text.find(":", start, end) >= 0):
+                lead_in = None
+            if lead_in is not None:
+                lead_ins[i] = lead_in
+        previous_end = end
+    return lead_ins
