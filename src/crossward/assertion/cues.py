@@ -9,6 +9,7 @@ from typing import Any, Self
 from crossward.assertion.cue_files import LANGUAGES, CueData, checked, merged, read_cue_file
 from crossward.assertion.labels import PRESENT, Assertion, Label, Reason
 from crossward.assertion.lexicon import Lexicon
+from crossward.assertion.placing import Sentence
 from crossward.assertion.scopes import Scopes
 from crossward.assertion.sections import Section, find_lead_ins, find_sections
 from crossward.notes.sentences import split_sentences
@@ -69,9 +70,10 @@ class Reading:
             return PRESENT
         first = self.sentence_at(start)
         last = first if end <= self.sentences[first][1] else self.sentence_at(end - 1)
-        claims = self._scopes(first).before(start) | self._scopes(last).after(end)
+        before = self._scopes(first).before(start)
+        claims = before | self._scopes(last).after(end)
         section = self._sections[first]
-        if section and section.assertion and start >= section.body and Reason.PRESENT not in claims:
+        if section and section.assertion and start >= section.body and Reason.PRESENT not in before:
             claims.setdefault(section.assertion.reason, section.assertion)
         return next(claims[reason] for reason in _PRECEDENCE if reason in claims) if claims else PRESENT
 
@@ -98,5 +100,5 @@ class Reading:
             lead = {}
             if (lead_in := self._lead_ins.get(sentence)) is not None:
                 lead = self._scopes(lead_in).before(self.sentences[lead_in][1] - 1)
-            self._scanned[sentence] = Scopes(self.text, start, end, self._lexicon, lead)
+            self._scanned[sentence] = Scopes(Sentence(self.text, start, end, self._lexicon), self._lexicon, lead)
         return self._scanned[sentence]

@@ -46,24 +46,19 @@ class Lexicon:
                     else:
                         self._phrase(words).roles[role] = reason
 
-    def find(self, words: Sequence[str]) -> Iterator[tuple[int, int, Phrase]]:
-        """Phrases from left to right. A cue takes up its words; a phrase that only ends a scope leaves them free."""
-        taken = 0
-        for first in [i for i, word in enumerate(words) if word in self._root.longer]:
-            if first >= taken and (found := self._longest(words, first)):
-                stop, phrase = found
-                yield first, stop, phrase
-                if phrase.roles:
-                    taken = stop
+    def openings(self, words: Sequence[str]) -> list[int]:
+        """The places where a phrase may begin."""
+        return [i for i, word in enumerate(words) if word in self._root.longer]
 
-    def _longest(self, words: Sequence[str], first: int) -> tuple[int, Phrase] | None:
-        phrase, found, fillers = self._root, None, 0
+    def phrases_at(self, words: Sequence[str], first: int) -> list[tuple[int, Phrase]]:
+        """The phrases that begin at a word and where each stops, shortest first. Fillers may stand inside them."""
+        phrase, found, fillers = self._root, [], 0
         for i in range(first, len(words)):
             if longer := phrase.longer.get(words[i]):
                 phrase = longer
                 if phrase.roles or phrase.ends:
-                    found = i + 1, phrase
-            elif words[i] in self.fillers and fillers < _MOST_FILLERS:
+                    found.append((i + 1, phrase))
+            elif i > first and words[i] in self.fillers and fillers < _MOST_FILLERS:
                 fillers += 1
             else:
                 break

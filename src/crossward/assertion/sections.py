@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from crossward.assertion.cue_files import Role
 from crossward.assertion.labels import Assertion, Reason
 from crossward.assertion.lexicon import Lexicon
 from crossward.assertion.words import cue_keys
@@ -53,7 +54,8 @@ def _open(header: re.Match[str], lexicon: Lexicon, new_paragraph: bool) -> Secti
 
 def _holds_cue(words: tuple[str, ...], lexicon: Lexicon) -> bool:
     """Whether a label is like "MOTHER:" or "Negative for:", which belong to the section that they stand in."""
-    reasons = {reason for _, _, phrase in lexicon.find(words) for reason in phrase.roles.values()}
+    phrases = (phrase for first in lexicon.openings(words) for _, phrase in lexicon.phrases_at(words, first))
+    reasons = {reason for phrase in phrases for role, reason in phrase.roles.items() if role is Role.BEFORE_LIST}
     return Reason.FAMILY in reasons or Reason.NEGATED in reasons
 
 
