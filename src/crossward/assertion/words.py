@@ -5,7 +5,8 @@ import unicodedata
 from functools import lru_cache
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese have no spaces, so each character is a word.
-WORD = re.compile(rf"[^\W_{_UNSPACED}]+|\S")
+LETTERS = rf"[^\W_{_UNSPACED}]+"
+WORD = re.compile(rf"{LETTERS}|\S")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 
 
