@@ -26,3 +26,15 @@ def is_block(code: str) -> bool:
 
 def undotted(code: str) -> str:
     return code.replace(".", "")
+
+
+def ends(code: str) -> tuple[str, str]:
+    """The first and last category of a block, or a code's category twice."""
+    first, _, last = code.partition("-")
+    return first[:3], (last or first)[:3]
+
+
+def holds(block: str, code: str) -> bool:
+    """Whether a code, or a narrower block, lies in the block."""
+    (first, last), (low, high) = ends(block), ends(code)
+    return first <= low and high <= last and not (is_block(code) and (first, last) == (low, high))

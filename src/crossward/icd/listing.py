@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from crossward.icd.entries import Entry, is_block, undotted
+from crossward.icd.entries import Entry, ends, holds, is_block, undotted
 from crossward.icd.spelling import dotted, tidy
 
 
@@ -14,14 +14,14 @@ def listed_entries(rows: Iterable[tuple[str, str]], icd_version: int | None) -> 
         names.setdefault(code, {})[description.strip()] = None
     by_key = {undotted(code): code for code in names if not is_block(code)}
     blocks = [code for code in names if is_block(code)]
-    narrowest_first = sorted(sorted(blocks, key=lambda block: _ends(block)[1]), key=lambda b: _ends(b)[0], reverse=True)
+    narrowest_first = sorted(sorted(blocks, key=lambda block: ends(block)[1]), key=lambda b: ends(b)[0], reverse=True)
 
     def parent(code: str) -> str | None:
         key = undotted(code)
         shorter = () if is_block(code) else (key[:length] for length in range(len(key) - 1, 2, -1))
         if prefix := next(filter(by_key.__contains__, shorter), None):
             return by_key[prefix]
-        return next((block for block in narrowest_first if _holds(block, code)), None)
+        return next((block for block in narrowest_first if holds(block, code)), None)
 
     return [Entry(code, first, parent(code), tuple(others)) for code, (first, *others) in names.items()]
 
@@ -32,13 +32,3 @@ def revision_of(codes: Iterable[str]) -> int | None:
     digits = sum(map(str.isdigit, initials))
     letters = sum(initial.isalpha() and initial not in "EV" for initial in initials)
     return 9 if digits > letters else 10 if letters else None
-
-
-def _ends(code: str) -> tuple[str, str]:
-    first, _, last = code.partition("-")
-    return first[:3], (last or first)[:3]
-
-
-def _holds(block: str, code: str) -> bool:
-    (first, last), (low, high) = _ends(block), _ends(code)
-    return first <= low and high <= last and not (is_block(code) and (first, last) == (low, high))

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from crossward.errors import CrosswardError
-from crossward.icd.entries import Entry, is_block
+from crossward.icd.entries import Entry, holds, is_block
 
 # The XML states this exception to its own seventh characters in prose only, in a note under S06.
 _DEATH_BEFORE_WAKING = re.compile(r"S06\...[78]")
@@ -48,9 +48,6 @@ def _entries(node: Element, parent: str | None, sevenths: tuple[tuple[str, str],
         elif len(child):
             found = tuple(note.text.strip() for note in child.iterfind("note") if note.text)
             notes[child.tag] = notes.get(child.tag, ()) + found
-    if node.tag == "section" and not children:  # a heading over other sections, which are its siblings in the XML
-        yield Entry(code, description, parent)
-        return
     yield Entry(
         code,
         description,
@@ -61,8 +58,14 @@ def _entries(node: Element, parent: str | None, sevenths: tuple[tuple[str, str],
         code_first=notes.get("codeFirst", ()),
         use_additional=notes.get("useAdditionalCode", ()),
     )
+    headings: list[str] = []  # sections over other sections, which the XML lists as their siblings
     for child in children:
-        yield from _entries(child, code, sevenths)
+        above = code
+        if child.tag == "section":
+            block, _ = _code_and_description(child)
+            above = next((heading for heading in reversed(headings) if holds(heading, block)), code)
+            headings.append(block)
+        yield from _entries(child, above, sevenths)
 
 
 def _code_and_description(node: Element) -> tuple[str, str]:

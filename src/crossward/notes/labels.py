@@ -1,0 +1,159 @@
+"""Notes with their codes, from a column or from a second file with one code a row."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+
+from crossward.errors import CrosswardError
+from crossward.notes import columns
+from crossward.notes.columns import Header, plain
+from crossward.notes.formats import Row
+from crossward.notes.reading import Note, NoteReader, grouped, key_of
+from crossward.notes.tables import Source, Table, open_table
+
+_NO_CODE = {"na", "n/a", "nan", "none", "null", "<na>", "-"}
+_DECIMAL_COMMA = re.compile(r"\b([^\W\d]\d[\dA-Za-z]),(?=\d)")
+_SPACED_BLOCK = re.compile(r"(?<=\w\d\d) *[-‐-―−] *(?=[^\W\d]\d\d\b)")
+_CODE = re.compile(r"""[^\s;,|、\[\]{}()'"“”‘’]+""")
+_VERSION = re.compile(r"(?:icd)?(9|10)(?:cm)?")
+
+
+def split_codes(cell: str, icd_version: int | None = None) -> list[str]:
+    """The codes in a cell, however the list is written. No ICD-10 code starts with a digit, so `J18,9` is one."""
+    cell = _SPACED_BLOCK.sub("-", unicodedata.normalize("NFKC", cell))
+    if icd_version != 9:
+        cell = _DECIMAL_COMMA.sub(r"\1.", cell)
+    return [code for code in _CODE.findall(cell) if code.lower() not in _NO_CODE]
+
+
+def stated_version(header: Header, codes_column: str) -> Callable[[int, Row], int | None]:
+    """How to tell a row's ICD version: from `icd_version`, or else from the name of the column of codes."""
+    column = header.find(columns.ICD_VERSION)
+    in_name = re.search("icd(9|10)", plain(codes_column))
+
+    def version(number: int, row: Row) -> int | None:
+        if column and (cell := key_of(row[column])):
+            if match := _VERSION.fullmatch(plain(cell)):
+                return int(match.group(1))
+            raise CrosswardError(f"{header.source}, row {number}, has an {column} that is neither 9 nor 10.")
+        return int(in_name.group(1)) if in_name else None
+
+    return version
+
+
+@dataclass(frozen=True, slots=True)
+class LabelReader:
+    """Reads the labels of one ICD version. `spell` gives a code's spelling, or None for what is no code."""
+
+    icd_version: int | None
+    spell: Callable[[str], str | None]
+    left_out: Counter[str]
+    """Counts the rows of labels passed over, by reason."""
+
+    def attach(self, notes: NoteReader, labels: Source | None = None) -> Iterator[Note]:
+        """Each note that has labels, with them. Labels given for an admission make its notes one record."""
+        return self._from_column(notes) if labels is None else self._from_file(notes, labels)
+
+    def _from_column(self, notes: NoteReader) -> Iterator[Note]:
+        header = notes.header
+        option = "--codes-column, or give a file of codes with --labels"
+        column = header.required(notes.layout.codes, self._known_columns(), option, "codes")
+        read = self._cell_reader(header, column)
+
+        def labelled() -> Iterator[Note]:
+            for note in notes.ungrouped():
+                if (codes := read(note.row, note.fields)) is None:
+                    notes.left_out["coded in another ICD version"] += 1
+                else:
+                    yield replace(note, codes=tuple(dict.fromkeys(codes)))
+
+        return grouped(labelled(), notes.group_column) if notes.group_column else labelled()
+
+    def _from_file(self, notes: NoteReader, labels: Source) -> Iterator[Note]:
+        table = self._open(labels, notes.layout.codes)
+        column = table.header.required(notes.layout.codes, self._known_columns(), "--codes-column", "codes")
+        note_key, label_key = _join_columns(notes, table.header)
+        read = self._cell_reader(table.header, column)
+        codes: dict[str, dict[str, None]] = {}
+        rows: Counter[str] = Counter()
+        other_version: set[str] = set()
+        for number, row in table.rows:
+            key = key_of(row[label_key]).removesuffix(".txt")
+            if (found := read(number, row)) is None:
+                other_version.add(key)
+                self.left_out["of another ICD version"] += 1
+            else:
+                codes.setdefault(key, {}).update(dict.fromkeys(found))
+                rows[key] += 1
+
+        def labelled() -> Iterator[Note]:
+            for note in notes.ungrouped():
+                key = key_of(note.fields[note_key]).removesuffix(".txt")
+                if key and key in codes:
+                    rows.pop(key, None)
+                    yield replace(note, codes=tuple(codes[key]))
+                else:
+                    notes.left_out["coded in another ICD version" if key in other_version else "without labels"] += 1
+            self.left_out.update({"matching no note": rows.total()} if rows else {})
+
+        group_column = notes.group_column or (note_key if note_key != notes.id_column else None)
+        return grouped(labelled(), group_column) if group_column else labelled()
+
+    def _known_columns(self) -> list[str]:
+        """A table with a column for each ICD version is read by the code system's."""
+        other = "icd10" if self.icd_version == 9 else "icd9"
+        return sorted(columns.CODES, key=lambda name: other in name)
+
+    def _open(self, labels: Source, named: str | None) -> Table:
+        table = open_table(labels, [named] if named else columns.CODES)
+        source, first = table.header.source, table.header.columns
+        if len(first) != 2 or named or table.header.find(columns.CODES) or not self.spell(first[1]):
+            return table
+        pairs = chain([first], (tuple(row.values()) for _, row in table.rows))  # CodiEsp's file has no header
+        rows = ({"id": cells[0], "code": cells[-1]} for cells in pairs)
+        return Table(Header(source, ("id", "code")), enumerate(rows, 1))
+
+    def _cell_reader(self, header: Header, column: str) -> Callable[[int, Row], list[str] | None]:
+        version_of = stated_version(header, column)
+        accepted = self.icd_version
+
+        def read(number: int, row: Row) -> list[str] | None:
+            nonlocal accepted
+            version = version_of(number, row)
+            accepted = accepted or version
+            if version and version != accepted:
+                if self.icd_version is None:
+                    raise CrosswardError(f"{header.source} mixes ICD-9 and ICD-10. Pick one with --icd-version.")
+                return None
+            typed = split_codes(row[column], accepted)
+            codes = list(filter(None, map(self.spell, typed)))
+            if len(codes) < len(typed):
+                raise CrosswardError(
+                    f"{header.source}, row {number}, has words that are not codes in its column {column}.\n"
+                    "Keep only codes there, or name the right column with --codes-column."
+                )
+            return codes
+
+        return read
+
+
+def _join_columns(notes: NoteReader, labels: Header) -> tuple[str, str]:
+    """The notes' column and the labels' column to join on. MIMIC's `row_id` numbers each table's own rows."""
+    if notes.layout.join_on:
+        return notes.header.named(notes.layout.join_on, "--join-on"), labels.named(notes.layout.join_on, "--join-on")
+    own_name = [notes.id_column] if notes.id_column and plain(notes.id_column) != "rowid" else []
+    admissions = (name for name in columns.ADMISSION if labels.find([name]))
+    for ours, theirs in (
+        (notes.id_column, labels.find(columns.NOTE_ID)),
+        (admission := notes.header.find(admissions), admission and labels.find([admission])),
+        (notes.id_column, labels.find([*own_name, "id"])),
+    ):
+        if ours and theirs:
+            return ours, theirs
+    raise CrosswardError(
+        f"{notes.header.source} and {labels.source} have no note or admission id in common.\n"
+        "Name the column that they share with --join-on."
+    )

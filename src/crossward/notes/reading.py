@@ -1,0 +1,133 @@
+"""Notes from a table, one at a time."""
+
+import json
+import sqlite3
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from itertools import accumulate, groupby
+
+from crossward.errors import CrosswardError
+from crossward.notes import columns
+from crossward.notes.cleaning import Span
+from crossward.notes.columns import Layout
+from crossward.notes.formats import NOTE_LIMIT, Row, too_long
+from crossward.notes.tables import Source, open_table
+
+_BETWEEN = "\n\n"
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """A note, or a record: several notes read as one, with `parts` giving the id and the offset of each."""
+
+    id: str
+    text: str = field(repr=False)
+    patient: str = ""
+    date: str = ""
+    codes: tuple[str, ...] = ()
+    fields: Row = field(default_factory=dict, repr=False)
+    """The row's cells, other than its text."""
+    parts: tuple[tuple[str, int], ...] = ()
+    row: int = 0
+
+    def part(self, span: Span) -> tuple[str | None, Span]:
+        """Which of a record's notes a span lies in, and the span as that note's own."""
+        if not self.parts:
+            return None, span
+        note_id, offset = self.parts[bisect_right(self.parts, span.start, key=lambda part: part[1]) - 1]
+        return note_id, Span(span.start - offset, span.end - offset, span.text)
+
+
+class NoteReader:
+    """The notes of a source, which can be read once. `left_out` counts the rows passed over, by reason."""
+
+    def __init__(self, source: Source, layout: Layout | None = None) -> None:
+        self.layout = layout = layout or Layout()
+        self._table = open_table(source, layout.text or columns.TEXT, format=layout.format, sheet=layout.sheet)
+        self.header = header = self._table.header
+        self.text_columns = [header.named(name, "--text-column") for name in layout.text] or [
+            header.required(None, columns.TEXT, "--text-column", "note text")
+        ]
+        self.id_column = header.optional(layout.id, columns.ID, "--id-column")
+        self.patient_column = header.optional(layout.patient, columns.PATIENT, "--patient-column")
+        self.group_column = header.optional(layout.group_by, (), "--group-by")
+        self._date_column = header.optional(layout.date, columns.DATE, "--date-column")
+        self._error_column = header.find(columns.IS_ERROR)
+        self._where = {
+            header.named(name, "--where"): {values} if isinstance(values, str) else set(values)
+            for name, values in layout.where.items()
+        }
+        self.left_out: Counter[str] = Counter()
+
+    def __iter__(self) -> Iterator[Note]:
+        return grouped(self.ungrouped(), self.group_column) if self.group_column else self.ungrouped()
+
+    def ungrouped(self) -> Iterator[Note]:
+        for number, row in self._table.rows:
+            if any(row[column].strip() not in values for column, values in self._where.items()):
+                self.left_out["not matching --where"] += 1
+            elif self._error_column and key_of(row[self._error_column]).lower() in ("1", "true"):
+                self.left_out["marked as an error"] += 1
+            else:
+                yield self._note(number, row)
+
+    def _note(self, number: int, row: Row) -> Note:
+        text = _BETWEEN.join(filter(None, (row[column] for column in self.text_columns)))
+        if len(text) > NOTE_LIMIT:
+            raise too_long(f"{self.header.source}, row {number},")
+        return Note(
+            id=self.id_column and row[self.id_column].strip() or str(number),
+            text=text,
+            patient=key_of(row[self.patient_column]) if self.patient_column else "",
+            date=row[self._date_column].strip() if self._date_column else "",
+            fields={column: cell for column, cell in row.items() if column not in self.text_columns},
+            row=number,
+        )
+
+
+def key_of(cell: str) -> str:
+    """An id to compare by. pandas writes whole numbers as `142345.0` in a column that has gaps."""
+    key = cell.strip()
+    return key[:-2] if key.endswith(".0") and key[:-2].isdigit() else key
+
+
+def grouped(notes: Iterable[Note], column: str) -> Iterator[Note]:
+    """One record for each value of `column`, in order of first appearance. A note without a value stands alone.
+
+    The notes wait in a private database that SQLite deletes, so that memory does not grow with their number.
+    """
+    try:
+        with closing(sqlite3.connect("")) as waiting:
+            waiting.execute("CREATE TABLE notes (key TEXT, note TEXT)")
+            rows = ((key_of(note.fields[column]) or None, _stored(note)) for note in notes)
+            waiting.executemany("INSERT INTO notes VALUES (?, ?)", rows)
+            ordered = waiting.execute(
+                "SELECT iif(key IS NULL, rowid, min(rowid) OVER (PARTITION BY key)) AS first, key, note "
+                "FROM notes ORDER BY first, rowid"
+            )
+            for (_, key), members in groupby(ordered, lambda row: row[:2]):
+                yield _record(key, [Note(**json.loads(note)) for _, _, note in members], column)
+    except sqlite3.OperationalError as error:
+        raise CrosswardError(f"Grouping notes needs room in the temporary folder: {error}. Set TMPDIR.") from None
+
+
+def _stored(note: Note) -> str:
+    return json.dumps({name: getattr(note, name) for name in Note.__slots__})
+
+
+def _record(key: str | None, notes: Sequence[Note], column: str) -> Note:
+    text = _BETWEEN.join(note.text for note in notes)
+    if len(text) > NOTE_LIMIT:
+        raise too_long(f"The {column} of row {notes[0].row}, with all its notes,")
+    offsets = accumulate((len(note.text) + len(_BETWEEN) for note in notes), initial=0)
+    return replace(
+        notes[0],
+        id=key or notes[0].id,
+        text=text,
+        patient=next(filter(None, (note.patient for note in notes)), ""),
+        codes=tuple(dict.fromkeys(code for note in notes for code in note.codes)),
+        parts=tuple(zip((note.id for note in notes), offsets, strict=False)),
+    )

@@ -1,0 +1,39 @@
+"""Splits that keep a patient's notes together."""
+
+import hashlib
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def derive_seed(*parts: object) -> int:
+    """A seed that depends on all of, say, (seed, site, round), and is the same in every process."""
+    return int.from_bytes(hashlib.blake2b(repr(parts).encode("utf-8", "replace"), digest_size=4).digest())
+
+
+def group_numbers(*keys: Sequence[str]) -> NDArray[np.intp]:
+    """A number for each row, shared by rows linked through an equal, non-empty value of any key."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    links = []
+    for key in keys:
+        first: dict[str, int] = {}
+        links += [(row, first.setdefault(value, row)) for row, value in enumerate(key) if value]
+    size = len(keys[0])
+    rows, others = np.array(links, dtype=np.intp).reshape(-1, 2).T
+    graph = coo_array((np.ones(len(links)), (rows, others)), shape=(size, size))
+    return np.asarray(connected_components(graph, directed=False)[1], dtype=np.intp)
+
+
+def deal(groups: NDArray[np.intp], shares: Sequence[float], seed: int) -> NDArray[np.intp]:
+    """The part that each row falls in: whole groups at random, each to the part furthest below its share."""
+    _, member_of, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    order = np.random.default_rng(seed).permutation(len(sizes))
+    parts = np.empty(len(sizes), dtype=np.intp)
+    held = [0] * len(shares)
+    for group in order[np.argsort(-sizes[order], kind="stable")].tolist():
+        parts[group] = part = min(range(len(shares)), key=lambda each: held[each] / shares[each])
+        held[part] += int(sizes[group])
+    return parts[member_of]

@@ -1,0 +1,144 @@
+"""Any supported source, as a header and a stream of rows whose cells are strings."""
+
+import gzip
+import io
+import sys
+import zlib
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any, TypeAlias
+
+from crossward.errors import CrosswardError
+from crossward.notes import formats
+from crossward.notes.columns import Header, plain
+from crossward.notes.formats import Row, Rows
+from crossward.progress import counted, log
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Source: TypeAlias = "str | Path | pd.DataFrame | Iterable[str] | Iterable[Mapping[str, Any]]"
+
+STANDARD_INPUT = "-"
+_DELIMITED = ("csv", "tsv")
+_JSON_LINES = ("jsonl", "ndjson", "json")
+_PLAIN = ("txt", "text", "md")
+_SHEETS = ("xlsx", "xlsm", "xls", "ods")
+FORMATS = (*_DELIMITED, *_JSON_LINES, *_PLAIN, *_SHEETS, "parquet")
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    """`rows` can be read once. Each comes with its number, counted from 1 below the header."""
+
+    header: Header
+    rows: Iterator[tuple[int, Row]]
+
+
+def format_of(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix.lstrip(".")
+
+
+def open_table(
+    source: Source, wanted: Collection[str], *, format: str | None = None, sheet: str | None = None
+) -> Table:
+    """Open a path, `-` for standard input, a DataFrame, or texts or mappings. The header has a `wanted` column."""
+    names = {plain(name) for name in wanted}
+
+    def is_header(cells: Iterable[str]) -> bool:
+        return any(plain(cell) in names for cell in cells)
+
+    if isinstance(source, str | Path):
+        name = "standard input" if str(source) == STANDARD_INPUT else str(source)
+        rows = _explaining_failures(name, _read(Path(source), name, is_header, format, sheet))
+    else:
+        name, rows = "the table", formats.in_memory(source)
+    columns = next(rows)
+    assert isinstance(columns, tuple)
+    return Table(Header(name, columns), enumerate((row for row in rows if isinstance(row, dict)), 1))
+
+
+def _read(
+    path: Path, name: str, is_header: Callable[[Iterable[str]], bool], kind: str | None, sheet: str | None
+) -> Rows:
+    if path.is_dir():
+        yield from _folder(path)
+        return
+    piped = str(path) == STANDARD_INPUT
+    if not piped:
+        path.stat()
+    kind = kind.lower().lstrip(".") if kind else None if piped else format_of(path)
+    if kind not in FORMATS and not (piped and kind is None):
+        raise CrosswardError(
+            f"{name} is not named as a format that crossward reads: csv, tsv, xlsx, jsonl, parquet or txt.\n"
+            "Save it as one of these, or say which it is with --format."
+        )
+    if kind in _SHEETS:
+        yield from formats.spreadsheet(io.BytesIO(sys.stdin.buffer.read()) if piped else path, name, is_header, sheet)
+    elif kind == "parquet":
+        yield from formats.parquet(io.BytesIO(sys.stdin.buffer.read()) if piped else path, name)
+    else:
+        with _text(path) as stream:
+            lines = formats.bounded_lines(stream, name)
+            first = list(islice(lines, 1))
+            kind = kind or formats.guess_format("".join(first), is_header)
+            lines = chain(first, lines)
+            if kind in _PLAIN:
+                yield ("id", "text")
+                yield {"id": "1" if piped else _stem(path), "text": formats.plain_text(lines, name)}
+            elif kind in _JSON_LINES:
+                yield from formats.json_lines(lines, name)
+            else:
+                yield from formats.delimited(lines, name, is_header)
+
+
+def _folder(folder: Path) -> Rows:
+    visible = (path for path in folder.rglob("*") if not any(p.startswith(".") for p in path.relative_to(folder).parts))
+    files = sorted(filter(Path.is_file, visible))
+    notes = [path for path in files if format_of(path) == "txt"]
+    if not notes:
+        raise CrosswardError(f"{folder} holds no .txt file. Give a folder with one text file a note, or a table.")
+    if len(notes) < len(files):
+        log.warning(
+            "%s: passed over %s whose name does not end in .txt.", folder, counted(len(files) - len(notes), "file")
+        )
+    yield ("id", "text")
+    for path in notes:
+        with _explained(str(path)), _text(path) as stream:
+            text = formats.plain_text(formats.bounded_lines(stream, str(path)), str(path))
+        yield {"id": path.relative_to(folder).with_name(_stem(path)).as_posix(), "text": text}
+
+
+def _stem(path: Path) -> str:
+    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+
+
+def _text(path: Path) -> IO[str]:
+    """Line ends are left as they are, since offsets count them."""
+    if str(path) == STANDARD_INPUT:
+        return io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig", newline="")
+    if path.suffix.lower() == ".gz":
+        return gzip.open(path, "rt", encoding="utf-8-sig", newline="")
+    return path.open(encoding="utf-8-sig", newline="")
+
+
+def _explaining_failures(name: str, rows: Rows) -> Rows:
+    with _explained(name):
+        yield from rows
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError:
+        raise CrosswardError(
+            f"{name} is not UTF-8 text: it is binary, or in another encoding.\nSave it as UTF-8 (in Excel, as 'CSV UTF-8')."
+        ) from None
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise CrosswardError(f"{name} is cut short, damaged or not gzipped. Copy or export it again.") from None
+    except OSError as error:
+        raise CrosswardError(f"{name} could not be read: {error.strerror or 'it is damaged'}.") from None

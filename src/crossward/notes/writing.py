@@ -1,0 +1,101 @@
+"""Rows to a file whose suffix picks the format. The file appears whole or not at all."""
+
+import csv
+import gzip
+import io
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, Any
+
+from crossward.errors import CrosswardError
+from crossward.files import replacing
+from crossward.notes.tables import format_of
+
+TABLE_FORMATS = ("csv", "tsv", "jsonl", "ndjson", "xlsx", "parquet")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_XLSX_ROWS, _XLSX_CELL = 1_048_576, 32_767
+
+
+def output_format(path: Path, formats: Sequence[str] = TABLE_FORMATS) -> str:
+    """The format that `path` asks for. Call it before the work, so that a wrong name costs no time."""
+    kind = format_of(path)
+    if kind not in formats or (path.suffix.lower() == ".gz" and kind not in ("csv", "tsv", "jsonl", "ndjson")):
+        raise CrosswardError(f"{path} names no format that this command writes. End it in .{', .'.join(formats)}.")
+    if path.is_dir():
+        raise CrosswardError(f"{path} is a folder. Name a file.")
+    return "jsonl" if kind == "ndjson" else kind
+
+
+def json_line(row: Mapping[str, Any]) -> bytes:
+    """Only `\\n` ends the line, whatever splits it: the three other line ends that JSON leaves bare are escaped."""
+    line = json.dumps(row, ensure_ascii=False)
+    for end in "\x85\u2028\u2029":
+        line = line.replace(end, f"\\u{ord(end):04x}")
+    return (line + "\n").encode("utf-8", "backslashreplace")
+
+
+def write_table(rows: Iterable[Mapping[str, Any]], path: Path, columns: Mapping[str, type]) -> None:
+    """Write `columns`, each of `str`, `int`, `float` or `bool`. JSON Lines gets each row as it is."""
+    kind = output_format(path)
+    with replacing(path) as draft:
+        if kind == "xlsx":
+            _write_xlsx(_cells(rows, columns), draft)
+        elif kind == "parquet":
+            _write_parquet(iter(rows), draft, columns)
+        else:
+            with gzip.open(draft, "wb") if path.suffix.lower() == ".gz" else draft.open("wb") as stream:
+                if kind == "jsonl":
+                    stream.writelines(map(json_line, rows))
+                else:
+                    _write_delimited(_cells(rows, columns), stream, "," if kind == "csv" else "\t")
+
+
+def unguarded(cell: str) -> str:
+    """A cell without the apostrophe that CSV output puts before what a spreadsheet would run as a formula."""
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell
+
+
+def _cells(rows: Iterable[Mapping[str, Any]], columns: Iterable[str]) -> Iterator[list[Any]]:
+    return chain([list(columns)], ([row.get(column) for column in columns] for row in rows))
+
+
+def _write_delimited(rows: Iterable[list[Any]], stream: IO[bytes] | gzip.GzipFile, separator: str) -> None:
+    # Excel reads a CSV file as UTF-8 only if it starts with a byte-order mark.
+    with io.TextIOWrapper(stream, encoding="utf-8-sig", errors="backslashreplace", newline="") as text:
+        csv.writer(text, delimiter=separator).writerows(
+            [f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell for cell in row]
+            for row in rows
+        )
+
+
+def _write_xlsx(rows: Iterable[list[Any]], draft: Path) -> None:
+    from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
+
+    try:
+        with Workbook(draft, {"constant_memory": True, "tmpdir": draft.parent, "nan_inf_to_errors": True}) as book:
+            sheet = book.add_worksheet()
+            sheet.freeze_panes(1, 0)
+            for number, row in enumerate(rows):
+                if number == _XLSX_ROWS or any(isinstance(cell, str) and len(cell) > _XLSX_CELL for cell in row):
+                    raise CrosswardError(
+                        f"Row {number} does not fit in xlsx, which holds {_XLSX_ROWS:,} rows and {_XLSX_CELL:,} "
+                        "characters a cell.\nWrite .csv or .jsonl instead."
+                    )
+                for column, cell in enumerate(row):
+                    (sheet.write_string if isinstance(cell, str) and cell else sheet.write)(number, column, cell)
+    except FileCreateError as error:
+        raise error.args[0] from None
+
+
+def _write_parquet(rows: Iterator[Mapping[str, Any]], draft: Path, columns: Mapping[str, type]) -> None:
+    import pyarrow as pa
+    from pyarrow.parquet import ParquetWriter
+
+    types = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+    schema = pa.schema({name: types[kind] for name, kind in columns.items()})
+    with ParquetWriter(draft, schema) as writer:
+        while batch := list(islice(rows, 10_000)):
+            writer.write_table(pa.Table.from_pylist(batch, schema))
