@@ -17,7 +17,7 @@ from crossward.notes.sentences import split_sentences
 __all__ = ["LANGUAGES", "Assertion", "Cues", "Label", "Reading", "Reason"]
 
 # "No family history of gout" is negated, "mother may have gout" is family, "history of possible gout" is uncertain.
-_PRECEDENCE = (Reason.NEGATED, Reason.FAMILY, Reason.HYPOTHETICAL, Reason.UNCERTAIN, Reason.HISTORICAL, Reason.PRESENT)
+_PRECEDENCE = (Reason.NEGATED, Reason.FAMILY, Reason.HYPOTHETICAL, Reason.UNCERTAIN, Reason.HISTORICAL)
 
 
 class Cues:
@@ -75,7 +75,7 @@ class Reading:
         section = self._sections[first]
         if section and section.assertion and start >= section.body and Reason.PRESENT not in before:
             claims.setdefault(section.assertion.reason, section.assertion)
-        return next(claims[reason] for reason in _PRECEDENCE if reason in claims) if claims else PRESENT
+        return next((claims[reason] for reason in _PRECEDENCE if reason in claims), PRESENT)
 
     def section(self, offset: int) -> str | None:
         """The header that this offset stands under, in lower case."""

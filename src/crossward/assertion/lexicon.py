@@ -8,7 +8,7 @@ from crossward.assertion.labels import Reason
 from crossward.assertion.words import cue_keys
 from crossward.notes.cleaning import clean
 
-_MOST_FILLERS = 4
+_LONGEST_PHRASE = 14
 
 
 @dataclass(slots=True)
@@ -52,15 +52,13 @@ class Lexicon:
 
     def phrases_at(self, words: Sequence[str], first: int) -> list[tuple[int, Phrase]]:
         """The phrases that begin at a word and where each stops, shortest first. Fillers may stand inside them."""
-        phrase, found, fillers = self._root, [], 0
-        for i in range(first, len(words)):
-            if longer := phrase.longer.get(words[i]):
-                phrase = longer
-                if phrase.roles or phrase.ends:
-                    found.append((i + 1, phrase))
-            elif i > first and words[i] in self.fillers and fillers < _MOST_FILLERS:
-                fillers += 1
-            else:
+        begun, found = [self._root], []
+        for i in range(first, min(first + _LONGEST_PHRASE, len(words))):
+            word = words[i]
+            longer = [phrase.longer[word] for phrase in begun if word in phrase.longer]
+            found += [(i + 1, phrase) for phrase in reversed(longer) if phrase.roles or phrase.ends]
+            begun = longer + begun if i > first and word in self.fillers else longer
+            if not begun:
                 break
         return found
 

@@ -8,7 +8,7 @@ from crossward.assertion.lexicon import Lexicon, Phrase
 from crossward.assertion.words import WORD, cue_key
 from crossward.notes.cleaning import Span
 
-LINKS = frozenset(":-–—=?")
+LINKS = frozenset(":-–—=?(|")
 """What may join a form field to its value."""
 
 _PHRASE_ENDS = frozenset(["", *",;.)]!?|(-–—"])
@@ -72,6 +72,8 @@ class Sentence:
             return None
         if Role.ANSWERS in phrase.roles and self._is_answer(first, stop):
             return Role.ANSWERS
+        if Role.JUST_AFTER in phrase.roles and self.word(first - 1) == "-" and self._touches(first - 1):
+            return Role.JUST_AFTER
         trails = self._trails(first, stop)
         role = next((role for role in (_WHEN_TRAILING if trails else _WHEN_LEADING) if role in phrase.roles), None)
         if role is Role.AFTER and not trails and self.words[first] in self._lexicon.fillers:
@@ -80,15 +82,14 @@ class Sentence:
 
     def _is_answer(self, first: int, stop: int) -> bool:
         """Whether these words are all of a form field's value, as in "Asthma: no Gout: yes"."""
-        if first < 2 or self.words[first - 1] not in LINKS:
-            return False
         following = self.word(stop)
-        spaces = self.starts[stop] - self.ends[stop - 1] if following else 0
+        if first < 2 or self.words[first - 1] not in LINKS:
+            return self._opens_column(first) and (not following or self._opens_column(stop))
         if not following.isalnum():
-            return spaces > 0 or following not in ("-", "/", "'")
+            return following in _PHRASE_ENDS and not (following == "-" and self._touches(stop))
         ahead = self.words[stop : stop + 4]
         if ":" not in ahead:
-            return spaces > 1
+            return self._opens_column(stop)
         next_value = stop + ahead.index(":") + 1
         return self._text[self.starts[stop]].isupper() or any(
             Role.ANSWERS in phrase.roles for _, phrase in self._lexicon.phrases_at(self.words, next_value)
@@ -98,6 +99,13 @@ class Sentence:
         """Whether a cue closes its phrase ("pneumonia is likely") and does not open one ("likely pneumonia")."""
         following = self.word(stop)
         if self.words[first] == "?":
-            attached = self.word(first - 1).isalnum() and self.ends[first - 1] == self.starts[first]
-            return attached or not following.isalnum()
+            return not following.isalnum() or (self._touches(first) and not self._touches(stop))
         return following in _PHRASE_ENDS or following in self._lexicon.tails
+
+    def _touches(self, i: int) -> bool:
+        """Whether this word follows the one before it with no space."""
+        return i > 0 and self.ends[i - 1] == self.starts[i]
+
+    def _opens_column(self, i: int) -> bool:
+        gap = self._text[self.ends[i - 1] : self.starts[i]] if i > 0 else ""
+        return "\n" not in gap and (len(gap) > 1 or gap == "\t")

@@ -55,10 +55,10 @@ class Scopes:
             return
         length = depth = 0
         for i in range(cue.stop, min(cue.stop + _LONGEST_SCOPE, len(self._words))):
-            depth += _NESTING.get(self._words[i], 0)
+            outside, depth = depth == 0, depth + _NESTING.get(self._words[i], 0)
             length = self._item_length(length, i)
             too_far = length > _ITEM_REACH and cue.assertion.reason not in _FAR_REACHING
-            if too_far or depth < 0 or (depth == 0 and self._stops_before(i, cue)):
+            if too_far or depth < 0 or (outside and self._stops_before(i, cue)):
                 return
             yield i
 
@@ -67,10 +67,12 @@ class Scopes:
         reason, word = cue.assertion.reason, self._words[i]
         ended = reason in self._sentence.scope_ends.get(i, ())
         if i == cue.stop and word.isalnum():  # The next word is the cue's object, but for "his wife says".
-            return ended and reason is Reason.FAMILY
+            return ended and reason in _FAR_REACHING
         if word == ",":
             open_list = cue.role is Role.BEFORE_LIST and not ended and not self._has_own_verdict(i + 1, reason)
             return not (open_list or self._or_ahead[i])
+        if word in self._lexicon.ands and self._has_own_verdict(i + 1, reason):
+            return True
         if word == ":":
             return i > cue.stop + _NEAR and reason not in _FAR_REACHING
         return ended or (i in self._sentence.cues and self._gives_way(cue, self._sentence.cues[i]))
@@ -126,13 +128,15 @@ class Scopes:
                 return
             if depth == 0 and (word == ":" or (word == "," and not listing) or (word in self._lexicon.ands and single)):
                 return
+            if listing and word in self._lexicon.fillers:  # A verb: the "and" joined two clauses.
+                return
             listing = listing or word in self._lexicon.ands or word in self._lexicon.ors
             yield i
             if depth == 0 and cue.assertion.reason in self._sentence.scope_ends.get(i, ()):
                 return
 
     def _leads_to_cue(self, word: str) -> bool:
-        return word in LINKS or word in (",", "(") or word in self._lexicon.fillers
+        return word in LINKS or word == "," or word in self._lexicon.fillers
 
     def _item_length(self, length: int, i: int) -> int:
         """The count of words in a list item, one word further on."""

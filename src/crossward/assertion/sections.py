@@ -12,6 +12,7 @@ from crossward.notes.cleaning import Span
 from crossward.notes.sentences import LIST_MARKER
 
 _HEADER = re.compile(r"[#*=\[ ]{0,6}([^\W\d_](?:[\w/&'(), -]{0,58}?[\w)])?)[*=\] ]{0,4}(:|\Z| - )")
+_NARRATIVE = (Reason.FAMILY, Reason.HISTORICAL)  # These run over many lines, unlike "Allergies: none".
 _ABBREVIATION = 4  # "CAD:" is as likely to be a field of the section as to open a new one.
 
 
@@ -25,14 +26,16 @@ class Section:
 
 
 def find_sections(text: str, sentences: Sequence[tuple[int, int]], lexicon: Lexicon) -> Iterator[Section | None]:
-    """The section of each sentence."""
+    """The section of each sentence. One with text on its header's line asserts no further than that paragraph."""
     section, inline, previous_end = None, False, 0
     for start, end in sentences:
         new_paragraph = text.count("\n", previous_end, start) > 1
         if (header := _HEADER.match(text, start, end)) and (opened := _open(header, lexicon, new_paragraph)):
             section, inline = opened, header.end() < end
-        elif section and section.assertion and inline and new_paragraph:
-            section = None
+        elif section and section.assertion and inline:
+            new_line = text.find("\n", previous_end, start) >= 0 and not LIST_MARKER.match(text, start, end)
+            if new_paragraph or (new_line and section.assertion.reason not in _NARRATIVE):
+                section = None
         yield section
         previous_end = end
 

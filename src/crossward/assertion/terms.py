@@ -57,11 +57,13 @@ _FILLER = re.compile(
     r"|(?:,| of| in) (?:(?:site|part|type|organism) unspecified|unspecified\b[^,]*)",
     re.IGNORECASE,
 )
+_ABOUT_SOMETHING_ELSE = re.compile(r"abnormal|elevated|prolonged|poisoning|effect|infection status", re.IGNORECASE)
 _QUALIFIER = re.compile(r",(?!.* (?:or|and) ).*| without .*")
 _INSTRUCTION = re.compile(r"classifi|\b(?:code[sd]?|categor\w+|listed|specified|unspecified|other|any)\b|:", re.I)
 _TOO_GENERAL = re.compile(
     r"(?:(?:acute|chronic|general|minor|late) )?(?:disease|disorder|condition|complication|symptom|sign|finding|"
-    r"illness|problem|effect|change|type|form|cold|fit|stress|worries|falling|attack|sequela)s?",
+    r"illness|problem|effect|change|type|form|cold|fit|stress|worries|falling|attack|sequela|axis|dissection|displacement|"
+    r"enlargement|leakage|aortic arch|fat pad|accessory muscle)s?",
     re.IGNORECASE,
 )
 
@@ -78,8 +80,8 @@ def _icd10cm_names() -> Iterator[str]:
 def disease_names(term: str) -> list[str]:
     """What a note might call the disease of an official term: "Heart failure, unspecified" gives "Heart failure"."""
     plain = _FILLER.sub("", _BRACKETED.sub("", term)).strip(" ,")
-    names = [plain, *_SYNONYM.findall(term)]
-    if " " in (head := _QUALIFIER.sub("", plain)) or f"{head} without " in plain:
+    names = [plain] if _ABOUT_SOMETHING_ELSE.search(term) else [plain, *_SYNONYM.findall(term)]
+    if " " in (head := _QUALIFIER.sub("", plain).rstrip(",")) or f"{head} without " in plain:
         names.append(head)
     return [
         name

@@ -12,7 +12,8 @@ def _words(listed: str) -> frozenset[str]:
     return frozenset(listed.split())
 
 
-_TITLES = _words("dr drs dra mr mrs prof sr sra srta st vs cf e.g i.e eg ie p.ej approx aprox хр хрон остр им св")
+_TITLES = _words("dr drs dra mrs prof sr sra srta st vs cf e.g i.e eg ie p.ej approx aprox хр хрон остр им св")
+_CASED_TITLES = _words("Mr mr Ms")  # MR, MS and ms may end a sentence.
 _ABBREVIATIONS = _words(
     "pt pts hx dx sx tx fx h/o s/p r/o poss prob susp neg pos abd bilat ext rt lt inf ant lat sup dept etc fig al "
     "mg mcg ml cm mm kg gr hr hrs min mo mos yr yrs wk wks tab tabs cap caps sp spp incl esp resp ca inc jr ms "
@@ -76,7 +77,7 @@ def _ends_sentence(text: str, stop: re.Match[str]) -> bool:
         return spaced and bool(before[-1:].strip(" \n\t,:(-")) and not _ANSWER.match(text, end)
     if mark == "!":
         return True
-    if word.lower() in _TITLES and (not word.isupper() or word in ("VS", "DR") or not word.isascii()):
+    if word in _CASED_TITLES or word.lower() in _TITLES:
         return False
     if word.isdigit() and len(word) <= 2 and _opens_item(before[: -len(word)]):
         return False
@@ -110,8 +111,12 @@ def _line_breaks(text: str) -> Iterator[int]:
 
 def _continues(above: str, below: str, wrapped: bool) -> bool:
     """Whether a line carries on the one above it. `wrapped` says that the one above did so itself."""
-    if above.endswith((":", ".")) or LIST_MARKER.match(below):
-        return above.endswith(".") and below[0].islower() and not LIST_MARKER.match(below)
+    if LIST_MARKER.match(below):
+        return False
+    if above.endswith(":"):
+        return bool(_ANSWER.fullmatch(below.rstrip(".")))
+    if above.endswith("."):
+        return below[0].islower()  # The full stop itself decides.
     last = above[-_GLANCE:].split()[-1]
     answered = last.lower() in ("no", "denies", "denied", "out", "possible", "probable", "likely", "suspected") and (
         above[: -len(last)].rstrip().endswith((":", "-", "?", ",", "ruled"))
