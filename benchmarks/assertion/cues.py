@@ -2,7 +2,7 @@
 
     python benchmarks/assertion/cues.py [--data DIR] [--no-peers]
 
-The peers are installed under benchmarks/runs/peers, and their results are kept beside it. Delete those to run them anew.
+The peers are installed under benchmarks/runs/peers, and their results are kept beside it. Delete those to rerun.
 """
 
 import argparse

@@ -29,7 +29,7 @@ class Cue:
 
 
 class Sentence:
-    """A sentence's words, with the `cues` and the `scope_ends` that begin at each. The longest phrase that fits wins."""
+    """A sentence's words, with the `cues` and `scope_ends` that begin at each. The longest phrase that fits wins."""
 
     def __init__(self, text: str, start: int, end: int, lexicon: Lexicon) -> None:
         tokens = list(WORD.finditer(text, start, end))
@@ -72,9 +72,9 @@ class Sentence:
             return None
         if Role.ANSWERS in phrase.roles and self._is_answer(first, stop):
             return Role.ANSWERS
-        if Role.JUST_AFTER in phrase.roles and self.word(first - 1) == "-" and self._touches(first - 1):
-            return Role.JUST_AFTER
         trails = self._trails(first, stop)
+        if Role.JUST_AFTER in phrase.roles and not trails and self._follows_noun(first):
+            return Role.JUST_AFTER  # "HPV negative carcinoma", unlike "with negative cultures".
         role = next((role for role in (_WHEN_TRAILING if trails else _WHEN_LEADING) if role in phrase.roles), None)
         if role is Role.AFTER and not trails and self.words[first] in self._lexicon.fillers:
             return None  # "Gout was considered" is a cue, but not in "was considered to have gout".
@@ -101,6 +101,12 @@ class Sentence:
         if self.words[first] == "?":
             return not following.isalnum() or (self._touches(first) and not self._touches(stop))
         return following in _PHRASE_ENDS or following in self._lexicon.tails
+
+    def _follows_noun(self, i: int) -> bool:
+        previous = self.word(i - 1)
+        if previous == "-":
+            return self._touches(i - 1)
+        return len(previous) > 2 and previous not in self._lexicon.tails and previous not in self._lexicon.fillers
 
     def _touches(self, i: int) -> bool:
         """Whether this word follows the one before it with no space."""

@@ -72,12 +72,17 @@ def find_lead_ins(text: str, sentences: Sequence[tuple[int, int]]) -> dict[int, 
         elif lead_in is not None:
             has_marker = bool(LIST_MARKER.match(text, start, end))
             if i == lead_in + 1:
-                marked = has_marker
-            elif has_marker != marked or text.count("\n", previous_end, start) > 1:
-                lead_in = None
-            elif not marked and (text[previous_end - 1] == "." or text.find(":", start, end) >= 0):
-                lead_in = None
-            if lead_in is not None:
+                lead_ins[i], marked = lead_in, has_marker
+            elif has_marker == marked and _is_next_item(text, previous_end, start, end, marked):
                 lead_ins[i] = lead_in
+            else:
+                lead_in = None
         previous_end = end
     return lead_ins
+
+
+def _is_next_item(text: str, previous_end: int, start: int, end: int, marked: bool) -> bool:
+    """A blank line ends any list. One without bullets also ends at a full stop or a form field."""
+    if text.count("\n", previous_end, start) > 1:
+        return False
+    return marked or (not text.endswith((".", ".,"), 0, previous_end) and text.find(":", start, end) < 0)

@@ -12,17 +12,23 @@ def _words(listed: str) -> frozenset[str]:
     return frozenset(listed.split())
 
 
-_TITLES = _words("dr drs dra mrs prof sr sra srta st vs cf e.g i.e eg ie p.ej approx aprox хр хрон остр им св")
+_TITLES = _words(
+    "dr drs dra mrs prof sr sra srta st vs cf e.g i.e eg ie p.ej approx aprox poss susp хр хрон остр им св"
+)
 _CASED_TITLES = _words("Mr mr Ms")  # MR, MS and ms may end a sentence.
 _ABBREVIATIONS = _words(
-    "pt pts hx dx sx tx fx h/o s/p r/o poss prob susp neg pos abd bilat ext rt lt inf ant lat sup dept etc fig al "
+    "pt pts hx dx sx tx fx h/o s/p r/o prob neg pos abd bilat ext rt lt inf ant lat sup dept etc fig al "
     "mg mcg ml cm mm kg gr hr hrs min mo mos yr yrs wk wks tab tabs cap caps sp spp incl esp resp ca inc jr ms "
     "ej dcha dcho izq izda izdo tto enf sd sdr pac"
 )
 _DANGLING = _words(
-    "a an the of for to in on at by with without from and or nor but no not any is are was were has have had "
-    "denies denied out versus vs possible probable likely suspected known his her if than that as "
+    "a an the of for to in on at by with without from and or nor but not any is are was were has have had be been "
+    "versus vs his her if than that as "
     "de del la el los las un una y o ni con sin por para en que и или без с со в на по не для"
+)
+_MODIFIERS = _words(  # These dangle too, unless they close an entry, as in "Asthma: no" and "Gastritis, acute".
+    "no denies denied out possible probable likely suspected known acute chronic significant focal new active recent "
+    "pulmonary pleural cardiac renal atrial myocardial"
 )
 
 _UPPER = "A-ZÀ-ÖØ-ÞΑ-ΩЀ-Я"
@@ -33,6 +39,7 @@ _MARKER = r"(?:[-*+] |[-*](?=[^\W\d_])|[•·▪◦●#–—]|\(?\d{1,2}[.)](?!
 LIST_MARKER = re.compile(_MARKER)
 _FIELD = re.compile(_LABEL)
 _STOP = re.compile(r"""(?:[.!?]+|[。।؟])["')\]」』”]*,?""")
+_RUN_ON = re.compile(rf"[{_UPPER}][^\W\d_]|[^\W\d_]{{3,24}}:")
 _LAST_WORD = re.compile(r"[\w./]*")
 _NEXT = re.compile(r"\s{0,40}(\S?)")
 _ANSWER = re.compile(r"\s{0,9}(?:yes|no|none|denies|denied|s[ií]|да|нет)\b(?! ?\w)", re.IGNORECASE)
@@ -82,7 +89,7 @@ def _ends_sentence(text: str, stop: re.Match[str]) -> bool:
     if word.isdigit() and len(word) <= 2 and _opens_item(before[: -len(word)]):
         return False
     if not spaced and text[end - 1] == ".":  # Run on, as in "cough.ASSESSMENT:", unlike "2.5", "p.o." and "E.Coli".
-        return following.isupper() and text[end + 1 : end + 2].isalpha() and (len(word) != 1 or word.isdigit())
+        return bool(_RUN_ON.match(text, end)) and (len(word) != 1 or word.isdigit())
     if following.islower() or following.isdigit():
         return not _is_abbreviation(word)
     return True
@@ -118,10 +125,9 @@ def _continues(above: str, below: str, wrapped: bool) -> bool:
     if above.endswith("."):
         return below[0].islower()  # The full stop itself decides.
     last = above[-_GLANCE:].split()[-1]
-    answered = last.lower() in ("no", "denies", "denied", "out", "possible", "probable", "likely", "suspected") and (
-        above[: -len(last)].rstrip().endswith((":", "-", "?", ",", "ruled"))
-    )
-    if last.lower() in _DANGLING and last != "A" and not answered:
+    entry_marks = (":", "-", "?", "ruled") if below[0].islower() else (":", "-", "?", "ruled", ",")
+    answered = last.lower() in _MODIFIERS and above[: -len(last)].rstrip().endswith(entry_marks)
+    if (last.lower() in _DANGLING and last != "A") or (last.lower() in _MODIFIERS and not answered):
         return below[0].islower() or not _FIELD.match(below)
     if _FIELD.match(below) and not (below[0].islower() and len(above) >= _FULL_LINE):
         return False
@@ -130,7 +136,8 @@ def _continues(above: str, below: str, wrapped: bool) -> bool:
     prose = "." in below
     if below[0].islower():
         return len(above) >= _FULL_LINE or prose or (not answered and (wrapped or _opens_prose(above)))
-    return len(above) >= _FULL_LINE and prose and (not below[0].isalpha() or below[:2].isupper())
+    capitals = not below[0].isalpha() or below[:2].isupper()  # "COPD" and "2 cm" do not show that a sentence begins.
+    return len(above) >= _FULL_LINE and capitals and (prose or len(below) >= _FULL_LINE)
 
 
 def _opens_prose(line: str) -> bool:
