@@ -1,1 +1,34 @@
-"""crossward."""
+"""ICD-10 coding with evidence, and diagnosis assertion, for notes that stay in the hospital."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from crossward.coding.coder import Coder
+    from crossward.errors import CrosswardError
+    from crossward.icd.system import CodeSystem
+    from crossward.models.settings import Settings
+    from crossward.notes.columns import Layout
+    from crossward.tasks.comparison import compare
+    from crossward.tasks.evaluation import evaluate
+    from crossward.tasks.training import train
+
+__all__ = ["CodeSystem", "Coder", "CrosswardError", "Layout", "Settings", "compare", "evaluate", "train"]
+
+# Each name is imported when it is first used, so that `crossward --help` starts at once.
+_HOMES = {
+    "CodeSystem": "icd.system",
+    "Coder": "coding.coder",
+    "CrosswardError": "errors",
+    "Layout": "notes.columns",
+    "Settings": "models.settings",
+    "compare": "tasks.comparison",
+    "evaluate": "tasks.evaluation",
+    "train": "tasks.training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'crossward' has no attribute {name!r}")
+    return getattr(import_module(f"crossward.{_HOMES[name]}"), name)

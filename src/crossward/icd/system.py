@@ -1,5 +1,7 @@
 """A code system: its codes, their hierarchy and their rules."""
 
+import hashlib
+import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import date
@@ -137,6 +139,11 @@ class CodeSystem:
         """The Excludes1 note, the code's own or inherited, that forbids `other` beside it."""
         notes = (note for entry in self.lineage(code) for note in entry.excludes1)
         return next((note for note in notes if refers_to(note, other) and not refers_to(note, code)), None)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same for two systems with the same entries, whatever their files were called."""
+        return hashlib.blake2b(json.dumps(list(self.entries.values())).encode(), digest_size=12).hexdigest()
 
     @cached_property
     def children(self) -> dict[str, list[str]]:

@@ -6,8 +6,11 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+HAN = "\u3040-\u30ff\u3400-\u9fff"
+"""Chinese characters and kana, as a range for a character class. They are written without spaces."""
+
 _MARKS = "\u0300-\u036f\u3099\u309a\uff9e\uff9f\u1160-\u11ff"  # accents, kana voicing and Hangul vowels that compose
-_UNUSUAL = re.compile(rf"\r\n?|\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f]|[ -~]?[^\x00-\x7f]+")
+_UNUSUAL = re.compile(r"\r\n?|\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f]|[ -~]?[^\x00-\x7f]+")
 _CLUSTER = re.compile(rf".[{_MARKS}]*", re.DOTALL)
 _STAND_INS = {
     **dict.fromkeys([*range(0x09), *range(0x0E, 0x20), *range(0x7F, 0xA0), *range(0xD800, 0xE000)], " "),

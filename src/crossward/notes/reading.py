@@ -4,7 +4,7 @@ import json
 import sqlite3
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, groupby
@@ -15,6 +15,7 @@ from crossward.notes.cleaning import Span
 from crossward.notes.columns import Layout
 from crossward.notes.formats import NOTE_LIMIT, Row, too_long
 from crossward.notes.tables import Source, open_table
+from crossward.progress import counted, log
 
 _BETWEEN = "\n\n"
 
@@ -79,13 +80,36 @@ class NoteReader:
         if len(text) > NOTE_LIMIT:
             raise too_long(f"{self.header.source}, row {number},")
         return Note(
-            id=self.id_column and row[self.id_column].strip() or str(number),
+            id=(self.id_column and row[self.id_column].strip()) or str(number),
             text=text,
             patient=key_of(row[self.patient_column]) if self.patient_column else "",
             date=row[self._date_column].strip() if self._date_column else "",
             fields={column: cell for column, cell in row.items() if column not in self.text_columns},
             row=number,
         )
+
+
+def left_out_lines(counts: Mapping[str, int], noun: str = "note") -> list[str]:
+    return [f"Left out {counted(count, noun)}: {reason}." for reason, count in counts.items()]
+
+
+def report_left_out(counts: Mapping[str, int], noun: str = "note") -> None:
+    for line in left_out_lines(counts, noun):
+        log.warning("%s", line)
+
+
+def chunked(notes: Iterable[Note], most_notes: int = 256, most_characters: int = 60_000) -> Iterator[list[Note]]:
+    """Enough notes at a time to batch well, and few enough that the first results come at once."""
+    chunk: list[Note] = []
+    characters = 0
+    for note in notes:
+        chunk.append(note)
+        characters += len(note.text)
+        if len(chunk) == most_notes or characters >= most_characters:
+            yield chunk
+            chunk, characters = [], 0
+    if chunk:
+        yield chunk
 
 
 def key_of(cell: str) -> str:

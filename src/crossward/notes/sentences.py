@@ -47,9 +47,9 @@ _LINE = re.compile(r"\S[^\n]*")
 _INLINE_BREAK = re.compile(
     rf"[ \t](?<=[^:\s,][ \t])(?:[ \t]+|(?<=\t))(?=[{_UPPER}])(?={_LABEL})"  # a form's next column
     rf"|[ ,](?<![{_UPPER}/&:] )(?<!:,)(?={_HEADER})"  # a header in capitals in mid-line
-    rf"|[ ,](?=\d{{1,2}}[.)] {{1,3}}[{_UPPER}])(?<=[^\d\s][ ,])(?<![a-z] )"  # a numbered item in mid-line
     r"| (?=[•▪●])"
 )
+_NUMBERED = re.compile(rf"(?<![^\s,:.])(\d{{1,2}})[.)] {{1,3}}(?=[{_UPPER}])")
 _CONTENT = re.compile(r"[^\s,](?:.*\S)?", re.DOTALL)
 
 
@@ -59,7 +59,7 @@ def split_sentences(text: str) -> list[tuple[int, int]]:
     A list item, a form field and a header on its own line each count as a sentence.
     """
     inline = (match.end() for match in _INLINE_BREAK.finditer(text))
-    breaks = sorted({0, len(text), *_full_stops(text), *_line_breaks(text), *inline})
+    breaks = sorted({0, len(text), *_full_stops(text), *_line_breaks(text), *_numbered_items(text), *inline})
     return [found.span() for start, end in pairwise(breaks) if (found := _CONTENT.search(text, start, end))]
 
 
@@ -105,6 +105,16 @@ def _is_abbreviation(word: str) -> bool:
     if word[-1:].isdigit():
         return False
     return len(word) == 1 or "." in word or word.lower() in _ABBREVIATIONS or "а" <= word[-1:] <= "я"
+
+
+def _numbered_items(text: str) -> Iterator[int]:
+    """In mid-line, a number starts an item only if it carries on a list: "CKD 3. Gout" is a stage."""
+    last = None
+    for item in _NUMBERED.finditer(text):
+        number, before = int(item.group(1)), text[max(item.start() - 16, 0) : item.start()]
+        if _opens_item(before) or (number - 1 == last and not re.search("[a-z] $", before)):
+            last = number
+            yield item.start()
 
 
 def _line_breaks(text: str) -> Iterator[int]:

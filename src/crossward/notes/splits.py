@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from crossward.errors import CrosswardError
+
 
 def derive_seed(*parts: object) -> int:
     """A seed that depends on all of, say, (seed, site, round), and is the same in every process."""
@@ -37,3 +39,16 @@ def deal(groups: NDArray[np.intp], shares: Sequence[float], seed: int) -> NDArra
         parts[group] = part = min(range(len(shares)), key=lambda each: held[each] / shares[each])
         held[part] += int(sizes[group])
     return parts[member_of]
+
+
+def independent_groups(*keys: Sequence[str]) -> NDArray[np.intp]:
+    """`group_numbers`, of rows that can be split at all."""
+    groups = group_numbers(*keys)
+    if not groups.any():
+        raise CrosswardError("Training needs the notes of two patients or more, so that some can be set aside.")
+    return groups
+
+
+def set_aside(share: float, seed: int, *keys: Sequence[str]) -> NDArray[np.bool_]:
+    """About `share` of the rows, and at least one, with rows linked by any key on the same side."""
+    return np.asarray(deal(independent_groups(*keys), [1 - share, share], seed) == 1)

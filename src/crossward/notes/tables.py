@@ -2,14 +2,15 @@
 
 import gzip
 import io
+import os
 import sys
 import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, TypeAlias
+from typing import IO, Any, TypeAlias
 
 from crossward.errors import CrosswardError
 from crossward.notes import formats
@@ -17,10 +18,8 @@ from crossward.notes.columns import Header, plain
 from crossward.notes.formats import Row, Rows
 from crossward.progress import counted, log
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-Source: TypeAlias = "str | Path | pd.DataFrame | Iterable[str] | Iterable[Mapping[str, Any]]"
+Source: TypeAlias = str | Path | Iterable[Any]
+"""A path, a DataFrame, or an iterable of texts or of mappings."""
 
 STANDARD_INPUT = "-"
 _DELIMITED = ("csv", "tsv")
@@ -40,6 +39,16 @@ class Table:
 
 def format_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix.lstrip(".")
+
+
+def text_or_source(notes: Source) -> Source:
+    """A string is a note's text, unless it is one line that ends as a file's name does or names a folder."""
+    if not isinstance(notes, str):
+        return notes
+    if os.sep in notes and os.path.isdir(notes):  # noqa: PTH112  (Path raises on a text too long to be a name)
+        return notes
+    looks_like_a_file = "\n" not in notes and format_of(Path(notes)) in FORMATS
+    return notes if looks_like_a_file and (" " not in notes or os.path.exists(notes)) else [notes]  # noqa: PTH110
 
 
 def open_table(
@@ -136,7 +145,8 @@ def _explained(name: str) -> Iterator[None]:
         yield
     except UnicodeDecodeError:
         raise CrosswardError(
-            f"{name} is not UTF-8 text: it is binary, or in another encoding.\nSave it as UTF-8 (in Excel, as 'CSV UTF-8')."
+            f"{name} is not UTF-8 text: it is binary, or in another encoding.\n"
+            "Save it as UTF-8 (in Excel, as 'CSV UTF-8')."
         ) from None
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise CrosswardError(f"{name} is cut short, damaged or not gzipped. Copy or export it again.") from None

@@ -1,0 +1,60 @@
+"""The `crossward` command. Each subcommand is a thin call into the library, which it imports only when it runs."""
+
+import logging
+import os
+import signal
+import sys
+import traceback
+from importlib.metadata import version
+from typing import Annotated, NoReturn
+
+import typer
+
+from crossward.cli import code, compare, demo, evaluate, train
+from crossward.cli.terminal import ErrorStream
+from crossward.errors import CrosswardError
+from crossward.progress import log
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (demo.demo, code.code, train.train, evaluate.evaluate, compare.compare):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"crossward {version('crossward')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _crossward(
+    show_version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Print only results, warnings and errors.")] = False,
+) -> None:
+    """ICD-10 codes with their evidence, and diagnosis assertion, for notes that stay in the hospital."""
+    log.handlers = [ErrorStream()]
+    log.setLevel(logging.WARNING if quiet else logging.INFO)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that drafts are cleared away
+    try:
+        app(arguments, prog_name="crossward")
+    except CrosswardError as error:
+        _fail(str(error), 2)
+    except OSError as error:
+        _fail(f"{error.filename or 'The output'} could not be read or written: {error.strerror}.", 2)
+    except MemoryError:
+        _fail("There is not enough memory. Try fewer notes, --freeze or a lower --batch-tokens.", 2)
+    except Exception as error:
+        # The exception's own message may quote a note, so only its type and place are shown.
+        frames = "".join(traceback.format_tb(error.__traceback__)[-6:])
+        _fail(f"A fault in crossward raised {type(error).__name__}. Please report it, with these lines:\n{frames}", 1)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print("error:", message.replace("\n", "\n       "), file=sys.stderr)
+    sys.exit(status)

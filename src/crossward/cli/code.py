@@ -1,0 +1,95 @@
+"""`crossward code`."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from crossward.cli import options
+from crossward.cli.terminal import print_grids, print_json_lines
+from crossward.coding.results import CodedNote, Setting
+from crossward.notes.columns import Layout
+from crossward.progress import counted, log, progress
+from crossward.reports.figures import Grid
+
+if TYPE_CHECKING:
+    from crossward.notes.reading import Note
+
+
+@options.expanding(layout=options.layout_options)
+def code(
+    notes: Annotated[
+        Path, Argument(metavar="NOTES", help="A table, a text file, a folder of them, or - for standard input.")
+    ],
+    *,
+    model: options.Model = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="A .jsonl, .csv, .tsv, .xlsx, .parquet or .html file.")
+    ] = None,
+    top: Annotated[int | None, Option(min=1, metavar="K", help="List the K best codes, assigned or not.")] = None,
+    threshold: options.Threshold = None,
+    setting: Annotated[Setting, Option(help="Whose rules for an uncertain diagnosis apply.")] = Setting.INPATIENT,
+    code_system: options.CodeSystemFile = None,
+    icd_version: options.IcdVersion = None,
+    cues: options.CueSources = None,
+    device: options.Device = None,
+    layout: Layout,
+) -> None:
+    """Assign ICD codes to notes, each with the words that support it."""
+    from crossward.notes.reading import NoteReader, report_left_out
+    from crossward.notes.writing import output_format
+    from crossward.reports.coded_notes import FORMATS, write_coded_notes
+
+    options.refuse_to_overwrite(notes, out)
+    if out:
+        output_format(out, FORMATS)
+    reader = NoteReader(notes, layout)
+    coder = options.chosen_coder(model, device, code_system, icd_version, cues)
+    tally: Counter[str] = Counter()
+    to_terminal = not out and sys.stdout.isatty()
+
+    def results() -> Iterator[tuple["Note", CodedNote]]:
+        with nullcontext(lambda count: None) if to_terminal else progress("Coding notes") as advance:
+            for note, coded in coder.stream(reader, top=top, threshold=threshold, setting=setting):
+                tally.update(notes=1, codes=len(coded.assigned), empty=not note.text.strip())
+                advance(1)
+                yield note, coded
+
+    if out:
+        write_coded_notes(results(), out, coder.system.name)
+    elif to_terminal:
+        print_coded_notes(coded for _, coded in results())
+    else:
+        print_json_lines(coded.to_data() for _, coded in results())
+    empty = f" ({tally['empty']:,} empty)" if tally["empty"] else ""
+    log.info(
+        "Assigned %s of %s to %s%s.",
+        counted(tally["codes"], "code"),
+        coder.system.name,
+        counted(tally["notes"], "note"),
+        empty,
+    )
+    report_left_out(reader.left_out)
+
+
+def print_coded_notes(results: Iterable[CodedNote]) -> None:
+    print_grids(map(_grid, results), numbers=False)
+
+
+def _grid(coded: CodedNote) -> Grid:
+    rows = []
+    for each in coded.codes:
+        marks = [
+            *([] if each.assigned else ["not assigned"]),
+            *([] if each.assertion == "present" else [each.assertion]),
+        ]
+        remarks = ", ".join(dict.fromkeys([*marks, *(check.kind for check in each.checks)]))
+        evidence = "; ".join(dict.fromkeys(span.text for span in each.evidence))
+        rows.append(
+            [each.code, each.description + (f" [{remarks}]" if remarks else ""), f"{each.probability:.2f}", evidence]
+        )
+    return Grid(f"Note {coded.id}", ["Code", "Description", "Prob.", "Evidence"], rows, "" if rows else "No codes.")

@@ -1,0 +1,47 @@
+"""`crossward evaluate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from crossward.cli import options
+from crossward.cli.terminal import print_grids, print_json
+from crossward.coding.results import Setting
+from crossward.notes.columns import Layout
+
+
+@options.expanding(layout=options.layout_options)
+def evaluate(
+    data: Annotated[Path, Argument(metavar="DATA", help="Coded notes that the model was not trained on.")],
+    *,
+    model: options.Model = None,
+    labels: options.Labels = None,
+    by: Annotated[str | None, Option(metavar="COLUMN", help="Also score each value of this column.")] = None,
+    as_json: options.AsJson = False,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Also write the scores to an .html or .json file.")] = None,
+    threshold: options.Threshold = None,
+    setting: Annotated[Setting, Option(help="Whose rules for an uncertain diagnosis apply.")] = Setting.INPATIENT,
+    code_system: options.CodeSystemFile = None,
+    icd_version: options.IcdVersion = None,
+    cues: options.CueSources = None,
+    device: options.Device = None,
+    layout: Layout,
+) -> None:
+    """Score a model against true labels, with intervals."""
+    from crossward.notes.writing import output_format
+    from crossward.reports.coding_scores import evaluation_grids, write_evaluation, write_json
+    from crossward.tasks import evaluation
+
+    options.refuse_to_overwrite(data, out)
+    kind = out and output_format(out, ("html", "json"))
+    coder = options.chosen_coder(model, device, code_system, icd_version, cues)
+    result = evaluation.evaluate(data, coder, labels=labels, by=by, layout=layout, threshold=threshold, setting=setting)
+    if out and kind == "html":
+        write_evaluation(result, out)
+    elif out:
+        write_json(result.to_data(), out)
+    if as_json:
+        print_json(result.to_data())
+    else:
+        print_grids(evaluation_grids(result))

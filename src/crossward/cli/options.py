@@ -1,0 +1,141 @@
+"""Options that several commands share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from crossward.errors import CrosswardError
+from crossward.models.settings import Recipe, Settings
+from crossward.notes.columns import Layout
+
+if TYPE_CHECKING:
+    from crossward.coding.coder import Coder
+
+Command = Callable[..., None]
+
+Model = Annotated[
+    Path | None, Option(metavar="DIR", help="A model that `train` wrote. Without one, the built-in rules.")
+]
+Labels = Annotated[
+    Path | None, Option(metavar="FILE", help="A second table with one code a row, joined on the note or the admission.")
+]
+CodeSystemFile = Annotated[
+    Path | None,
+    Option("--code-system", metavar="FILE", help="A CDC tabular XML file, or a table of code and description."),
+]
+IcdVersion = Annotated[
+    int | None, Option(min=9, max=10, help="Which ICD revision of the --code-system table is meant.")
+]
+Threshold = Annotated[
+    float | None,
+    Option(min=0, max=1, metavar="P", help="Assign codes from this probability up, not from the model's own."),
+]
+Device = Annotated[str | None, Option(metavar="NAME", help="cpu, cuda, cuda:1 or mps. A GPU, if there is one.")]
+CueSources = Annotated[
+    list[str] | None,
+    Option("--cues", metavar="LANGUAGE|FILE", help="Assertion cues: en, es, ru or a file. Repeat to extend."),
+]
+Encoder = Annotated[
+    str | None, Option(metavar="NAME|FOLDER|none", help="A Hugging Face encoder, or none to train offline without one.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+def layout_options(
+    text_column: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="The column of text. Repeat to join several.")
+    ] = None,
+    id_column: Annotated[str | None, Option(metavar="COLUMN", help="The column of note ids.")] = None,
+    patient_column: Annotated[str | None, Option(metavar="COLUMN", help="The column of patient ids.")] = None,
+    codes_column: Annotated[str | None, Option(metavar="COLUMN", help="The column of codes.")] = None,
+    date_column: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column of dates, checked against the release.")
+    ] = None,
+    where: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN=VALUE", help="Keep only these rows. Repeat for more values or columns."),
+    ] = None,
+    group_by: Annotated[
+        str | None, Option(metavar="COLUMN", help="Read the notes of an admission as one record.")
+    ] = None,
+    join_on: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column that --labels shares with the notes.")
+    ] = None,
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None,
+    input_format: Annotated[
+        str | None, Option("--format", metavar="SUFFIX", help="The input's format, if its name does not say.")
+    ] = None,
+) -> Layout:
+    filters: dict[str, list[str]] = {}
+    for condition in where or ():
+        column, equals, value = condition.partition("=")
+        if not equals:
+            raise CrosswardError("--where takes COLUMN=VALUE, as in --where note_type=DS.")
+        filters.setdefault(column.strip(), []).append(value.strip())
+    columns = text_column or (), id_column, patient_column, codes_column, date_column
+    return Layout(*columns, where=filters, group_by=group_by, join_on=join_on, sheet=sheet, format=input_format)
+
+
+def training_options(
+    epochs: Annotated[
+        int | None, Option(min=1, metavar="N", help="Passes over the notes. The recipe's own, if left out.")
+    ] = None,
+    seed: Annotated[int, Option(min=0, max=2**31, metavar="N", help="The same seed and data give the same model.")] = 0,
+    fine_tune: Annotated[
+        bool | None, Option("--fine-tune/--freeze", help="Whether the encoder learns. Chosen for you, if left out.")
+    ] = None,
+    device: Device = None,
+    batch_tokens: Annotated[
+        int, Option(min=1, metavar="N", help="The most tokens in a step. Lower it to save memory.")
+    ] = 4096,
+    cues: CueSources = None,
+    attention: Annotated[bool, Option(help="Paper's coder: label attention, or a linear head.")] = True,
+    punctuation: Annotated[bool, Option(help="Paper's coder: keep punctuation.")] = True,
+    chinese: Annotated[bool, Option(help="Paper's coder: keep Chinese characters.")] = True,
+) -> Callable[[Recipe, str | None], Settings]:
+    """Settings, given the recipe and the encoder, which each command asks for in its own way."""
+    rest = epochs, seed, fine_tune, device, batch_tokens, tuple(cues or ()), attention, punctuation, chinese
+    return lambda recipe, encoder: Settings(recipe, encoder, *rest)
+
+
+def expanding(**groups: Callable[..., Any]) -> Callable[[Command], Command]:
+    """Show each group's parameters as options of the command, which gets the group's result under the group's name."""
+
+    def decorate(command: Command) -> Command:
+        members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+        own = [each for each in inspect.signature(command).parameters.values() if each.name not in groups]
+        shown = [
+            each.replace(kind=each.KEYWORD_ONLY)
+            for each in (*own, *(p for each in members.values() for p in each.values()))
+        ]
+
+        @functools.wraps(command)
+        def expanded(**given: Any) -> None:
+            built = {name: groups[name](**{member: given.pop(member) for member in members[name]}) for name in groups}
+            command(**given, **built)
+
+        expanded.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
+        expanded.__annotations__ = {each.name: each.annotation for each in shown}
+        return expanded
+
+    return decorate
+
+
+def chosen_coder(
+    model: Path | None, device: str | None, code_system: Path | None, icd_version: int | None, cues: list[str] | None
+) -> "Coder":
+    from crossward.coding.code_systems import load_code_system
+    from crossward.coding.coder import Coder
+
+    if model and (code_system or icd_version or cues):
+        raise CrosswardError("A trained model keeps its own code system and cues. Give those options to `train`.")
+    return Coder.load(model, device) if model else Coder.builtin(load_code_system(code_system, icd_version), cues or ())
+
+
+def refuse_to_overwrite(source: Path, out: Path | None) -> None:
+    if out and out.exists() and source.exists() and out.samefile(source):
+        raise CrosswardError(f"--out would overwrite the input, {source}. Name another file.")

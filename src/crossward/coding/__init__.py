@@ -1,0 +1,1 @@
+"""Coders: term evidence, label attention, the scorer and the coding rules."""

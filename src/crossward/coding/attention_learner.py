@@ -1,0 +1,132 @@
+"""Training definition attention on one site's notes."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from crossward.coding.attender import Attender, prior_logits
+from crossward.coding.attention import Head, mean_head
+from crossward.coding.corpus import NEVER, Corpus
+from crossward.coding.definitions import Definitions
+from crossward.coding.documents import Attend
+from crossward.encoding.batching import by_length, shuffled
+from crossward.encoding.encoder import Encoder
+from crossward.encoding.loop import Learner
+from crossward.encoding.note_states import NoteStates
+from crossward.encoding.word_states import word_states, worded
+
+_HARDEST = 192  # wrong codes scored for each note: the rest have next to no gradient
+_MOST_NOTES = 32
+
+
+class AttentionLearner(Learner):
+    """Trains a head for each of the corpus's `holdouts`, so that the scorer can learn from scores on unseen notes.
+
+    `seen` has, for each head, the number of notes that it trains on at all sites and how many have each code.
+    """
+
+    decay = 0.5
+
+    def __init__(
+        self,
+        corpus: Corpus,
+        states: NoteStates,
+        definitions: Definitions,
+        seen: Sequence[tuple[int, Counter[str]]],
+        batch_tokens: int,
+    ) -> None:
+        self.corpus, self.states, self.definitions, self.batch_tokens = corpus, states, definitions, batch_tokens
+        self.encoder = encoder = states.encoder
+        self.codes = sorted({code for _, counts in seen for code in counts})
+        self._row = {code: row for row, code in enumerate(self.codes)}
+        self._defined = torch.tensor(definitions[self.codes], device=encoder.device)
+        tallies = [[*(counts[code] for code in self.codes), 0] for _, counts in seen]
+        self._priors = torch.stack([prior_logits(each, notes) for each, (notes, _) in zip(tallies, seen, strict=True)])
+        self._priors = self._priors.to(encoder.device)
+        self._unseen = torch.tensor(tallies, device=encoder.device)[:, :-1] == 0
+        centre, spread = _typical_state(encoder, definitions)
+        self.heads = [Head(centre, spread, len(self.codes)).to(encoder.device) for _ in seen]
+        self.module = nn.ModuleDict({"heads": nn.ModuleList(self.heads)})
+        if not states.frozen:
+            self.module["encoder"] = encoder
+            self.warm_up = 0.05
+            encoder.unfreeze()
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        rates = {"projection": 1e-3, "centre": 1e-3, "offsets": 2e-3}
+        named = [each for head in self.heads for each in head.named_parameters()]
+        groups = [{"params": [each], "lr": rates.get(name, 1e-2)} for name, each in named]
+        tuned = [each for each in self.encoder.parameters() if each.requires_grad]
+        rate = 1e-4 if self.encoder.width <= 384 else 3e-5  # a wider encoder takes smaller steps, as is usual for BERT
+        return [*groups, *([{"params": tuned, "lr": rate}] if tuned and not self.states.frozen else [])]
+
+    def batches(self, seed: int) -> list[tuple[int, list[int]]]:
+        """(head, notes), the heads taking turns so that each follows the same schedule."""
+        turns = []
+        for head, rows in enumerate(self.corpus.trained_by_head):
+            most = int(np.clip(len(rows) // 40, 2, _MOST_NOTES))
+            batches = shuffled(self.states.lengths[rows].tolist(), self.batch_tokens, most, seed + head)
+            turns += [(at / len(batches), head, rows[batch].tolist()) for at, batch in enumerate(batches)]
+        return [(head, rows) for _, head, rows in sorted(turns)]
+
+    def loss(self, batch: tuple[int, list[int]]) -> Tensor:
+        return self._summed_loss(*batch) / len(batch[1])
+
+    def validation_loss(self) -> tuple[float, int]:
+        total, count = 0.0, 0
+        for head, rows in enumerate(self.corpus.validated_by_head):
+            for batch in by_length(self.states.lengths[rows].tolist(), self.batch_tokens):
+                total += float(self._summed_loss(head, rows[batch].tolist()))
+            count += len(rows)
+        return total, count
+
+    def attending(self, fold: int, rows: Sequence[int]) -> Iterator[Attend]:
+        """Attention over each of a fold's notes, by a head that has not learned from them."""
+        attender = self.attender()
+        if self.corpus.cross_fitted and fold != NEVER:
+            attender = Attender(self.encoder, self.definitions, self.heads[fold], self.codes, self._priors[fold])
+        for start in range(0, len(rows), _MOST_NOTES):
+            some = rows[start : start + _MOST_NOTES]
+            with torch.no_grad():
+                states = self.states[some]
+            yield from (
+                attender.attending(self.states.texts[row], each) for row, each in zip(some, states, strict=True)
+            )
+
+    def attender(self) -> Attender:
+        """The heads' mean, which has seen every note that any of them has."""
+        priors = torch.logit(self._priors.sigmoid().mean(0))
+        return Attender(self.encoder, self.definitions, mean_head(self.heads), self.codes, priors)
+
+    def _summed_loss(self, number: int, rows: list[int]) -> Tensor:
+        head, priors, unseen = self.heads[number], self._priors[number, :-1], self._unseen[number]
+        words, gates = head.words(self.states[rows])
+        vectors = head.vectors(self._defined, head.offsets)
+        truth = torch.zeros(len(rows), len(self.codes))
+        for at, row in enumerate(rows):
+            truth[at, [self._row[code] for code in self.corpus.labels[row] if code in self._row]] = 1
+        truth = truth.to(words.device)
+        with torch.no_grad():
+            bounds = head.logits(head.peaks(words, gates, vectors), priors, head.biases) + 1e3 * truth - 1e4 * unseen
+            chosen = bounds.topk(min(_HARDEST + int(truth.sum(1).max()), len(self.codes))).indices
+        scores, _, _ = head(words, gates, functional.embedding(chosen, vectors))
+        logits = head.logits(scores, priors[chosen], head.biases[chosen])
+        # A code that this head never sees must stay as an unseen code is, not learn that it is always wrong.
+        counted = (~unseen[chosen]).float()
+        return functional.binary_cross_entropy_with_logits(logits, truth.gather(1, chosen), counted, reduction="sum")
+
+
+@torch.no_grad()
+def _typical_state(encoder: Encoder, definitions: Definitions) -> tuple[Tensor, float]:
+    """The mean word state and the distance from it, over code descriptions: every site starts from the same."""
+    codes = definitions.codes[:: max(len(definitions.codes) // 300, 1)]
+    states = torch.cat(
+        word_states(encoder, worded(encoder, [definitions.system.describe(code) or code for code in codes]))
+    )
+    centre = states.mean(0)
+    return centre, max(float((states - centre).norm(dim=1).mean()), 1e-3)

@@ -1,0 +1,41 @@
+"""The code system that a user names: the packaged one, a CDC tabular list, or any table."""
+
+from pathlib import Path
+
+from crossward.errors import CrosswardError
+from crossward.icd.system import CodeSystem
+from crossward.notes.columns import CODES
+from crossward.notes.labels import stated_version
+from crossward.notes.tables import format_of, open_table
+
+_DESCRIPTION = ("description", "long_title", "long_description", "title", "name", "term", "desc", "short_title")
+
+
+def load_code_system(source: str | Path | CodeSystem | None, icd_version: int | None = None) -> CodeSystem:
+    """`icd_version` says which revision a table holds or, if it holds both as MIMIC-IV's does, which is wanted."""
+    if isinstance(source, CodeSystem):
+        return source
+    if source is not None and format_of(Path(source)) != "xml":
+        return _from_table(Path(source), icd_version)
+    if icd_version == 9:
+        raise CrosswardError("ICD-9 is not built in. Give a table of its codes and descriptions with --code-system.")
+    return CodeSystem.builtin() if source is None else CodeSystem.from_tabular(Path(source))
+
+
+def _from_table(path: Path, icd_version: int | None) -> CodeSystem:
+    table = open_table(path, CODES)
+    code, description = table.header.find(CODES), table.header.find(_DESCRIPTION)
+    if code and not description and len(table.header.columns) == 2:
+        (description,) = set(table.header.columns) - {code}
+    if not (code and description):
+        raise CrosswardError(f"{path} is no code system. It needs a column called code and one called description.")
+    version_of = stated_version(table.header, code)
+    rows = [(version_of(number, row), row[code], row[description]) for number, row in table.rows if row[code].strip()]
+    versions = {version for version, _, _ in rows if version}
+    if len(versions) > 1 and not icd_version:
+        raise CrosswardError(f"{path} holds both ICD-9 and ICD-10. Pick one with --icd-version.")
+    icd_version = icd_version or next(iter(versions), None)
+    kept = [(code, description) for version, code, description in rows if version in (None, icd_version)]
+    if not kept:
+        raise CrosswardError(f"{path} lists no codes{f' of ICD-{icd_version}' if icd_version else ''}.")
+    return CodeSystem.from_rows(path.name, kept, icd_version)

@@ -1,0 +1,212 @@
+"""ICD-10-CM's conventions for what is uncertain, past, a relative's or linked. See `data/conventions.toml`."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+from crossward.assertion.cues import Assertion, Label, Reading, Reason
+from crossward.coding.documents import Proposal, Stretch
+from crossward.coding.results import Check, Setting
+from crossward.icd.entries import holds, is_block
+from crossward.icd.system import CodeSystem
+
+_NEARBY = 200  # characters around a mention in which its sentence is searched
+_DENIED = {
+    Reason.NEGATED: "The note denies it.",
+    Reason.HYPOTHETICAL: "The note speaks of it only as a risk or a possibility ahead.",
+    Reason.FAMILY: "The note gives it to a relative.",
+}
+_STRONGEST_FIRST = (Reason.PRESENT, Reason.HISTORICAL, Reason.UNCERTAIN, Reason.FAMILY)
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One place where a note names a code."""
+
+    code: str
+    probability: float
+    stretch: Stretch
+    stems: frozenset[str]
+    assertion: Assertion
+
+
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    proposals: dict[str, Proposal]
+    withheld: dict[str, Check]
+    """The codes that the note names but the conventions do not allow, with why."""
+
+
+class Conventions:
+    """For a code system other than ICD-10-CM, only what is denied, a relative's or uncertain is ruled on."""
+
+    def __init__(self, data: dict[str, Any], system: CodeSystem) -> None:
+        self.data, self._system = data, system
+        self._cues = {name: re.compile(pattern, re.IGNORECASE) for name, pattern in data["cues"].items()}
+        self._links = data["links"] if system.is_icd10cm else []
+        self._look_up = lru_cache(1 << 16)(self._in_table)
+
+    def __reduce__(self) -> tuple[type["Conventions"], tuple[dict[str, Any], CodeSystem]]:
+        return Conventions, (self.data, self._system)
+
+    def rule(self, findings: Sequence[Finding], reading: Reading, setting: Setting, threshold: float) -> Ruling:
+        """The codes that the findings amount to. Those below the `threshold` neither link nor displace others."""
+        ruling = Ruling({}, {})
+        denials = {f.stems: f for f in findings if f.assertion.reason == Reason.NEGATED and f.probability >= threshold}
+        allowed: list[Finding] = []
+        for finding in findings:
+            code, check = self._recode(finding, denials.values(), reading, setting)
+            if check:
+                ruling.withheld.setdefault(finding.code, check)
+            if code:
+                allowed.append(replace(finding, code=code))
+        active = {f.code[:3] for f in allowed if f.probability >= threshold}
+        for finding in sorted(self._most_specific(allowed, threshold), key=lambda each: -each.probability):
+            if not self._is_history_of(finding.code, active):
+                _add(ruling.proposals, finding, threshold)
+        self._link(ruling, reading, threshold)
+        return Ruling(ruling.proposals, {c: why for c, why in ruling.withheld.items() if c not in ruling.proposals})
+
+    def objection(self, code: str, reason: Reason, setting: Setting) -> Check | None:
+        """Why a code may not be given on words that the note asserts in this way, if it may not."""
+        if reason in _DENIED:
+            fits = reason == Reason.FAMILY and self._system.describe(code).startswith("Family history")
+            return None if fits else Check(reason, _DENIED[reason])
+        if reason == Reason.UNCERTAIN and setting == Setting.OUTPATIENT:
+            return Check(reason, "An outpatient's uncertain diagnosis is not coded: code the symptoms.")
+        if reason == Reason.UNCERTAIN and self._look_up("confirmed_only", code):
+            return Check(reason, "It is uncertain, and is coded only when confirmed.")
+        return None
+
+    def _recode(
+        self, finding: Finding, denials: Iterable[Finding], reading: Reading, setting: Setting
+    ) -> tuple[str | None, Check | None]:
+        """The code that a finding leads to, if any, and why if that is not its own."""
+        code, reason = finding.code, finding.assertion.reason
+        timeless = self._look_up("timeless", code)
+        objection = self.objection(code, reason, setting)
+        if reason == Reason.FAMILY:
+            return self._look_up("family", code) if objection else code, objection
+        if reason.label == Label.NO:
+            return None, objection
+        if any(self._overturns(denial, finding) for denial in denials):
+            return None, Check("ruled_out", "The note later rules it out.")
+        if reason == Reason.UNCERTAIN:
+            instead = self._look_up("unconfirmed", code) if setting == Setting.INPATIENT else None
+            return instead if objection else code, objection
+        if self._says("remission", finding, reading, within=60) and (remitted := self._in_remission(code)):
+            return remitted, Check("remission", f"The note says that it is in remission, which is {remitted}.")
+        if reason == Reason.HISTORICAL and self._look_up("current_only", code):
+            return None, Check(reason, "The note tells it as past.")
+        if not timeless and (history := self._look_up("history", code)) and self._is_over(finding, reading, setting):
+            return history, Check(Reason.HISTORICAL, f"The note tells it as past and no longer treated: see {history}.")
+        return code, None
+
+    def _overturns(self, denial: Finding, finding: Finding) -> bool:
+        """Any later denial ends a doubt. A diagnosis once stated stands until ruled out: "no fever today" is news."""
+        if denial.stretch.start < finding.stretch.start or not (
+            denial.code == finding.code or denial.stems <= finding.stems
+        ):
+            return False
+        cue, reason = denial.assertion.cue, finding.assertion.reason
+        ruled_out = cue and self._cues["ruled_out"].search(cue.text)
+        return reason == Reason.UNCERTAIN or (reason == Reason.PRESENT and bool(ruled_out))
+
+    def _is_over(self, finding: Finding, reading: Reading, setting: Setting) -> bool:
+        cue = finding.assertion.cue
+        if finding.assertion.reason != Reason.HISTORICAL:
+            over = finding.code.startswith("C") and self._says("resolved", finding, reading)
+        elif setting == Setting.INPATIENT and cue and cue.start > finding.stretch.start:
+            over = self._says("past", finding, reading) or self._says("resolved", finding, reading)  # or this stay's
+        else:
+            over = True
+        treatments = self._cues["treated"].finditer(reading.text, *_around(finding, reading, _NEARBY, sentences=2))
+        return over and not any(_is_current(reading.assertion(*each.span())) for each in treatments)
+
+    def _says(self, cue: str, finding: Finding, reading: Reading, within: int = _NEARBY) -> bool:
+        start, end = _around(finding, reading, within)
+        return bool(self._cues[cue].search(reading.text, finding.stretch.start if cue == "remission" else start, end))
+
+    def _in_remission(self, code: str) -> str | None:
+        entry = self._system.entry(code)
+        siblings = self._system.children.get(entry.parent or "", []) if entry else []
+        said = (each for each in [code, *siblings] if self._system.describe(each).endswith("in remission"))
+        return self._look_up("remission", code) or next(said, None)
+
+    def _is_history_of(self, code: str, active: set[str]) -> bool:
+        """A cancer that one sentence puts in the past and another has now is not history."""
+        return code.startswith("Z85") and any(self._look_up("history", each) == code for each in active)
+
+    def _most_specific(self, findings: list[Finding], threshold: float) -> Iterator[Finding]:
+        """Plain "CKD" in a note that elsewhere says "CKD 3" is more evidence for that, not a second disease."""
+        firm = {(f.code, f.stems) for f in findings if f.probability >= threshold and f.assertion.label == Label.YES}
+        by_stem: dict[str, list[tuple[str, frozenset[str]]]] = {}
+        for code, stems in sorted(firm, key=lambda pair: (-len(pair[1]), pair[0])):
+            for stem in stems:
+                by_stem.setdefault(stem, []).append((code, stems))
+        for finding in findings:
+            fuller = (code for code, stems in by_stem.get(min(finding.stems), ()) if finding.stems < stems)
+            exact = next((code for code in fuller if self._same_disease(finding.code, code)), None)
+            yield replace(finding, code=exact, probability=min(finding.probability, threshold)) if exact else finding
+
+    def _same_disease(self, vague: str, specific: str) -> bool:
+        if not re.search("unspecified|without", self._system.describe(vague), re.IGNORECASE):
+            return False
+        related = vague[:3] == specific[:3] and not vague.startswith("R")
+        return related or (vague[0] == specific[0] and self._system.exclusion(vague, specific) is not None)
+
+    def _link(self, ruling: Ruling, reading: Reading, threshold: float) -> None:
+        proposals = ruling.proposals
+        for link in self._links:
+            firm = [
+                each for each in proposals.values() if each.probability >= threshold and each.reason != Reason.FAMILY
+            ]
+            parts = [
+                [each for each in firm if each.code.startswith(tuple(codes))]
+                for codes in (link["cause"], *link["with"])
+            ]
+            if not all(parts) or re.search(
+                f"{self.data['cues']['unrelated']}.{{0,20}}?(?:{link['name']})", reading.text, re.I
+            ):
+                continue
+            linked = Proposal(
+                link["gives"],
+                min(max(each.probability for each in part) for part in parts),
+                list(dict.fromkeys(stretch for part in parts for each in part for stretch in each.evidence)),
+                Reason.UNCERTAIN if any(part[0].reason == Reason.UNCERTAIN for part in parts) else Reason.PRESENT,
+            )
+            for code in [code for code in proposals if code.startswith(tuple(link["replaces"]))]:
+                del proposals[code]
+                ruling.withheld[code] = Check("linked", f"ICD-10-CM presumes a link here, which {linked.code} codes.")
+            proposals[linked.code] = linked
+
+    def _in_table(self, name: str, code: str) -> str | None:
+        """The value of the narrowest key that holds the code. A list gives the key itself."""
+        table = self.data[name] if self._system.is_icd10cm else {}
+        values = table if isinstance(table, Mapping) else {key: key for key in table}
+        prefixes = sorted((key for key in values if code.startswith(key)), key=len, reverse=True)
+        ranges = sorted((key for key in values if is_block(key) and holds(key, code)), key=lambda key: key[4:])
+        key = next(iter([*prefixes, *sorted(ranges, key=lambda key: key[:3], reverse=True)]), None)
+        found: str | None = values[key] if key else None
+        return found if found and (found == key or self._system.entry(found)) else None
+
+
+def _around(finding: Finding, reading: Reading, within: int, sentences: int = 1) -> tuple[int, int]:
+    first = reading.sentence_at(finding.stretch.start)
+    start, end = reading.sentences[first][0], reading.sentences[first : first + sentences][-1][1]
+    return max(start, finding.stretch.start - within), min(end, finding.stretch.end + within)
+
+
+def _is_current(assertion: Assertion) -> bool:
+    return assertion.label != Label.NO
+
+
+def _add(proposals: dict[str, Proposal], finding: Finding, threshold: float) -> None:
+    """Findings come likeliest first. An unlikely one adds nothing to a code that has a likely one."""
+    reason = finding.assertion.reason
+    proposal = proposals.setdefault(finding.code, Proposal(finding.code, finding.probability, [], reason))
+    if finding.probability >= threshold or proposal.probability < threshold:
+        proposal.reason = min(proposal.reason, reason, key=_STRONGEST_FIRST.index)
+        proposal.evidence.append(finding.stretch._replace(weight=finding.probability))

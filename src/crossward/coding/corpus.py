@@ -1,0 +1,74 @@
+"""One site's coded notes, and which of them each part of a model may learn from."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crossward.notes.cleaning import clean
+from crossward.notes.reading import Note
+from crossward.notes.splits import deal, independent_groups
+
+FOLDS = 5
+ALWAYS, NEVER = -1, -2
+"""The folds of a note that every part learns from, and of one from a validation file."""
+
+_HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 4000
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    """Notes in folds, each of which is set aside in turn to validate what was learned from the others.
+
+    With `cross_fitted`, every note is in a fold and each fold has a head of its own. Otherwise the folds are a
+    share of the notes, and one head learns from the rest.
+    """
+
+    texts: list[str]
+    labels: list[tuple[str, ...]]
+    patients: NDArray[np.intp] | None
+    """A number for each note's patient, where patients are named. Notes that name none count as one patient's."""
+    fold: NDArray[np.intp]
+    cross_fitted: bool
+
+    @staticmethod
+    def of(notes: Sequence[Note], validation: Sequence[Note], seed: int, *, cross_fitted: bool) -> "Corpus":
+        groups = independent_groups([note.patient for note in notes], [note.text for note in notes])
+        share = 1 if cross_fitted else min(_HELD_OUT_SHARE, _MOST_HELD_OUT / len(notes))
+        fold = deal(groups, [*([1 - share] * (share < 1)), *[share / FOLDS] * FOLDS], seed) - (share < 1)
+        everything = [*notes, *validation]
+        named = any(note.patient for note in notes)
+        return Corpus(
+            [clean(note.text).text for note in everything],
+            [note.codes for note in everything],
+            np.unique([note.patient for note in everything], return_inverse=True)[1] if named else None,
+            np.concatenate([fold, np.full(len(validation), NEVER)]),
+            cross_fitted,
+        )
+
+    def rows(self, fold: int) -> NDArray[np.intp]:
+        return np.flatnonzero(self.fold == fold)
+
+    def trained(self, without: int | None = None) -> NDArray[np.intp]:
+        """The rows that are learned from, less a fold's."""
+        return np.flatnonzero((self.fold != NEVER) & (self.fold != without))
+
+    @cached_property
+    def trained_by_head(self) -> list[NDArray[np.intp]]:
+        return [self.trained(fold) for fold in range(FOLDS)] if self.cross_fitted else [self.rows(ALWAYS)]
+
+    @cached_property
+    def validated_by_head(self) -> list[NDArray[np.intp]]:
+        if len(given := self.rows(NEVER)):
+            return [given] * len(self.trained_by_head)
+        return [self.rows(fold) for fold in range(FOLDS)] if self.cross_fitted else [np.flatnonzero(self.fold >= 0)]
+
+    def seen_by_head(self) -> list[tuple[int, Counter[str]]]:
+        """How many notes each head learns from, and how many of them have each code."""
+        return [(len(rows), self.code_counts(rows)) for rows in self.trained_by_head]
+
+    def code_counts(self, rows: NDArray[np.intp]) -> Counter[str]:
+        return Counter(code for row in rows.tolist() for code in self.labels[row])

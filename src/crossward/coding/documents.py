@@ -1,0 +1,56 @@
+"""A note as the coders see it, and what they propose for it."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from crossward.assertion.cues import Assertion, Reading, Reason
+from crossward.coding.results import Check
+from crossward.coding.words import Word
+
+
+class Stretch(NamedTuple):
+    """Offsets in a cleaned text, and how strongly the words there support a code."""
+
+    start: int
+    end: int
+    weight: float = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    reading: Reading
+    words: list[Word]
+
+    def stretch(self, first: int, last: int, weight: float = 1.0) -> Stretch:
+        """From the word at `first` to the word at `last`."""
+        return Stretch(self.words[first].start, self.words[last].end, weight)
+
+    def assertion(self, first: int, last: int) -> Assertion:
+        return self.reading.assertion(self.words[first].start, self.words[last].end)
+
+
+@dataclass(slots=True)
+class Proposal:
+    code: str
+    probability: float
+    evidence: list[Stretch] = field(default_factory=list)
+    reason: Reason = Reason.PRESENT
+    checks: list[Check] = field(default_factory=list)
+
+
+class Attended(NamedTuple):
+    """What definition attention makes of one code in one note."""
+
+    logit: float
+    peak: float
+    """The best word's gated cosine with the code's vector."""
+    plain_peak: float
+    """The same with its definition alone."""
+    shares: list[float]
+    """The attention on the few best words, best first."""
+    spans: list[list[int]]
+
+
+Attend = Callable[[Collection[str]], dict[str, Attended]]
+"""Attention over one note, for the codes asked about and for its own best guesses."""

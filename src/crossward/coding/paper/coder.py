@@ -1,0 +1,102 @@
+"""The paper's trained model as a coder."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+
+from crossward.assertion.cues import Cues, Reason
+from crossward.coding.documents import Proposal, Stretch
+from crossward.coding.paper.network import PaperNetwork
+from crossward.coding.paper.preprocessing import Preprocessing
+from crossward.coding.results import Setting
+from crossward.encoding.encoder import Encoder, Tokens
+from crossward.icd.system import CodeSystem
+from crossward.models.folder import ModelFolder
+
+_LISTED = 100
+_TOKENS_SHOWN = 8
+
+
+@dataclass(eq=False)
+class PaperCoder:
+    kind: ClassVar[str] = "codes/paper"
+    threshold: ClassVar[float] = 0.5
+
+    system: CodeSystem
+    seen: dict[str, int]
+    """In the order of the network's outputs."""
+    network: PaperNetwork
+    preprocessing: Preprocessing
+    cues: Cues
+    """They say how the evidence is asserted, and do not change a probability."""
+    truncated: int = 0
+    """How many of the notes coded so far were longer than the encoder reads."""
+
+    def save(self, folder: ModelFolder) -> None:
+        encoder = self.network.encoder
+        encoder.save(folder.path / "encoder")
+        folder.write_json("code-system", self.system.to_data())
+        about = {"encoder": encoder.name, "codes": self.seen, "preprocessing": asdict(self.preprocessing)}
+        folder.write_json("head", about | {"cues": self.cues.to_data()})
+        folder.write_arrays("head", {name: each.cpu().numpy() for name, each in self.network.head.state_dict().items()})
+
+    @staticmethod
+    def load(folder: ModelFolder, device: str | None) -> "PaperCoder":
+        about, weights = folder.json("head"), folder.arrays("head")
+        encoder = Encoder.load(folder.path / "encoder", device, name=about["encoder"])
+        network = PaperNetwork(encoder, len(about["codes"]), label_attention="queries.weight" in weights)
+        network.head.load_state_dict({name: torch.tensor(each) for name, each in weights.items()})
+        system, preprocessing = (
+            CodeSystem.from_data(folder.json("code-system")),
+            Preprocessing(**about["preprocessing"]),
+        )
+        return PaperCoder(system, about["codes"], network.eval(), preprocessing, Cues.from_data(about["cues"]))
+
+    @torch.no_grad()
+    def propose(self, texts: Sequence[str], setting: Setting, top: int = 0) -> list[list[Proposal]]:
+        encoder = self.network.encoder
+        tokens = encoder.tokenize([self.preprocessing(text) for text in texts])
+        self.truncated += sum(len(each) > encoder.capacity for each in tokens)
+        states = encoder([each.ids[: encoder.capacity] for each in tokens], framed=True)
+        probabilities = self.network.logits(states).sigmoid()
+        return [self._proposals(*each, top) for each in zip(texts, tokens, states, probabilities, strict=True)]
+
+    def _proposals(self, text: str, tokens: Tokens, states: Tensor, probabilities: Tensor, top: int) -> list[Proposal]:
+        if not len(tokens):
+            return []
+        count = min(max(_LISTED, top, int((probabilities >= self.threshold).sum())), len(probabilities))
+        best, rows = (each.tolist() for each in probabilities.topk(count))
+        evidence: list[list[Stretch]] = [[] for _ in rows]
+        if "queries" in self.network.head:
+            start = self.network.encoder.opening_length
+            attention = self.network.attention(states, rows)[
+                :, start : start + min(len(tokens), self.network.encoder.capacity)
+            ]
+            evidence = [_words_attended(text, tokens, each) for each in attention]
+        reading, codes = self.cues.read(text), list(self.seen)
+        return [
+            Proposal(codes[row], chance, found, reading.assertion(*found[0][:2]).reason if found else Reason.PRESENT)
+            for row, chance, found in zip(rows, best, evidence, strict=True)
+        ]
+
+
+def _words_attended(text: str, tokens: Tokens, attention: Tensor) -> list[Stretch]:
+    """The whole words around the tokens with most attention, strongest first."""
+    shares, places = attention.topk(min(_TOKENS_SHOWN, len(attention)))
+    words: dict[tuple[int, int], float] = {}
+    for share, (start, end) in zip(shares.tolist(), tokens.offsets[places.tolist()].tolist(), strict=True):
+        start += len(text[start:end]) - len(text[start:end].lstrip())
+        while start and _in_word(text[start - 1 : start + 1]):
+            start -= 1
+        while end < len(text) and _in_word(text[end - 1 : end + 1]):
+            end += 1
+        if start < end and share >= shares[0] / 4:
+            words.setdefault((start, end), share)
+    return [Stretch(*span, share) for span, share in words.items()]
+
+
+def _in_word(pair: str) -> bool:
+    return pair.isalnum() and max(pair, default="") < "\u3040"

@@ -1,0 +1,107 @@
+"""One small network, shared by all codes, that turns a candidate's features into a logit."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crossward.coding.corpus import FOLDS
+from crossward.models.folder import Arrays
+
+_HIDDEN, _BATCH = 64, 512
+_PASSES, _FEWEST_STEPS, _MOST_STEPS = 10, 600, 6000
+_LAYERS = ("hidden", "output", "hidden_bias", "output_bias")
+
+
+def feature_sums(features: NDArray[np.float32]) -> NDArray[np.float64]:
+    """The count, sum and sum of squares of each feature, which add up across sites."""
+    return np.stack(
+        [np.full(features.shape[1], len(features)), features.sum(0, np.float64), np.square(features).sum(0, np.float64)]
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """A member for each fold, which never learns from that fold's notes. A new note gets the members' mean."""
+
+    weights: Arrays
+    """`mean` and `scale` of the features, and each of the layers with the members along its first axis."""
+
+    @classmethod
+    def initial(cls, sums: NDArray[np.float64], seed: int) -> Self:
+        count, total, squares = sums
+        mean = total / count
+        random = np.random.default_rng(seed)
+        weights = {
+            "mean": mean,
+            "scale": np.sqrt(np.maximum(squares / count - mean**2, 0)) + 0.1,
+            "hidden": random.normal(0, 0.5 / np.sqrt(len(mean)), (FOLDS, len(mean), _HIDDEN)),
+            "output": random.normal(0, 0.5 / np.sqrt(_HIDDEN), (FOLDS, _HIDDEN, 1)),
+            "hidden_bias": np.zeros((FOLDS, _HIDDEN)),
+            "output_bias": np.full((FOLDS, 1), -2.0),
+        }
+        return cls({name: each.astype(np.float32) for name, each in weights.items()})
+
+    def fitted(
+        self,
+        features: NDArray[np.float32],
+        right: NDArray[np.bool_],
+        fold: NDArray[np.intp],
+        seed: int,
+        share: float = 1,
+    ) -> Self:
+        """This scorer after `share` of a full training on these candidates. Rows outside the folds are not used."""
+        standard = self._standard(features)
+        members = []
+        for member in range(FOLDS):
+            rows = (fold >= 0) & (fold != member)
+            start = [self.weights[name][member].copy() for name in _LAYERS]
+            members.append(_fit(start, standard[rows], right[rows], seed + member, share) if rows.any() else start)
+        return type(self)(self.weights | dict(zip(_LAYERS, map(np.stack, zip(*members, strict=True)), strict=True)))
+
+    def logits(self, features: NDArray[np.float32], fold: NDArray[np.intp] | None = None) -> NDArray[np.float32]:
+        """The members' mean or, for rows in a `fold`, the logit of the member that never learned from it."""
+        standard, layers = self._standard(features), zip(*(self.weights[name] for name in _LAYERS), strict=True)
+        each = np.hstack(
+            [np.maximum(standard @ hidden + bias, 0) @ output + last for hidden, output, bias, last in layers]
+        )
+        if fold is None:
+            return np.asarray(each.mean(1))
+        return np.where(fold >= 0, each[np.arange(len(each)), np.maximum(fold, 0)], each.mean(1))
+
+    def _standard(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
+        # Far outside what training saw, as for the length of a 600-page note, a network's guess is wild.
+        return np.asarray(np.clip((features - self.weights["mean"]) / self.weights["scale"], -8, 8))
+
+
+def _fit(
+    start: Sequence[NDArray[np.float32]],
+    features: NDArray[np.float32],
+    right: NDArray[np.bool_],
+    seed: int,
+    share: float,
+) -> list[NDArray[np.float32]]:
+    from sklearn.neural_network import MLPClassifier
+
+    random = np.random.default_rng(seed)
+    steps = share * np.clip(_PASSES * len(features) / _BATCH, _FEWEST_STEPS, _MOST_STEPS)
+    order = np.resize(random.permutation(len(features)), int(steps) * _BATCH)
+    network = MLPClassifier(
+        (_HIDDEN,), alpha=0.05, batch_size=_BATCH, learning_rate_init=2e-3, shuffle=False, random_state=0
+    )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "Training interrupted")  # scikit-learn would swallow Ctrl-C and carry on
+        network.partial_fit(features[order[:_BATCH]], right[order[:_BATCH]], classes=[False, True])
+        network.coefs_, network.intercepts_ = list(start[:2]), list(start[2:])
+        # The mean of the weights along the second half of the path is steadier than their last value.
+        path = []
+        for part in np.array_split(order.reshape(-1, _BATCH), 20):
+            try:
+                network.partial_fit(features[part.ravel()], right[part.ravel()])
+            except UserWarning:
+                raise KeyboardInterrupt from None
+            path.append([each.copy() for each in (*network.coefs_, *network.intercepts_)])
+    return [np.mean(layer, axis=0) for layer in zip(*path[10:], strict=True)]

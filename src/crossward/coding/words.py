@@ -1,0 +1,130 @@
+"""Notes and terms as comparable words: stemmed, with shorthand spelled out and synonyms made one."""
+
+import re
+import tomllib
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+from Stemmer import Stemmer
+
+from crossward.notes.cleaning import HAN
+
+_TOKEN = re.compile(rf"[{HAN}]|\d+[.,]\d+|[^\W_{HAN}]+|[,;:()]")
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_ENGLISH = Stemmer("english", 0)
+# Endings of nouns and adjectives only: Snowball takes the -ит of гастрит for a verb's, but leaves it in гастрита.
+_RUSSIAN_ENDING = re.compile(
+    "(?<=...)(?:[оеая]м|[ое]в)?(?:и?[ыиая]ми|[ое]го|[ое]му|и?[аяыи][мх]|[ое][мв]|[аеиоуыэюяйь]{1,3})?$"
+)
+_FLEETING_VOWEL = re.compile("(?<=...)[ео](?=[кц]$)")  # почки, почек
+_LONGEST_WORD = 60
+_LATIN = str.maketrans("авсе", "abce")  # hepatitis is lettered in either alphabet
+
+SENTENCE_GAP = 100
+"""Positions jump by this much between sentences, so that words near each other share a sentence."""
+
+
+class Word(NamedTuple):
+    stem: str
+    written: str
+    start: int
+    end: int
+    position: int
+    clause: int
+
+
+@lru_cache(1 << 18)
+def stem(word: str) -> str:
+    if len(word) > _LONGEST_WORD:
+        return word
+    if "а" <= word[0] <= "ё":
+        return _FLEETING_VOWEL.sub("", _RUSSIAN_ENDING.sub("", word.replace("ё", "е"), count=1))
+    return str(_ENGLISH.stemWord(unaccented(word)))
+
+
+def unaccented(word: str) -> str:
+    return word if word.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFD", word))
+
+
+class Wording:
+    """The rules of `data/wording.toml`, and the names of `data/index.txt`."""
+
+    def __init__(self, data: dict[str, Any]) -> None:
+        self.data = data
+        self._stop = frozenset(data["stop"].split())
+        self._breaks = frozenset([*data["breaks"].split(), *",;:()"])
+        self._before_letters = frozenset(map(stem, data["before_letters"].split()))
+        self.sides = frozenset(map(stem, data["sides"].split()))
+        self._spelled_out = lru_cache(1 << 18)(self._spell_out)
+        self._same: dict[str, list[tuple[list[str], str]]] = {}
+        pairs = [(phrase, key) for key, phrases in data["same"].items() for phrase in phrases]
+        for phrase, key in sorted(pairs, key=lambda pair: -len(pair[0].split())):
+            stems = [*map(stem, phrase.split())]
+            self._same.setdefault(stems[0], []).append((stems, stem(key)))
+
+    def __reduce__(self) -> tuple[type["Wording"], tuple[dict[str, Any]]]:
+        return Wording, (self.data,)
+
+    @staticmethod
+    def shipped() -> "Wording":
+        folder = files("crossward.coding") / "data"
+        lines = (folder / "index.txt").read_text("utf-8").splitlines()
+        index = [line.split(" ", 1) for line in lines if not line.startswith("#")]
+        names = [[code, name] for code, joined in index for name in joined.split("; ")]
+        return Wording(tomllib.loads((folder / "wording.toml").read_text("utf-8")) | {"index": names})
+
+    def words(self, text: str, sentences: Iterable[tuple[int, int]]) -> list[Word]:
+        """The words of a cleaned text that can name a diagnosis."""
+        words: list[Word] = []
+        position = clause = 0
+        for start, end in sentences:
+            for found, written, first, last in self._unified(list(self._tokens(text, start, end))):
+                if found:
+                    words.append(Word(found, written, first, last, position, clause))
+                    position += 1
+                else:
+                    clause += 1
+            position += SENTENCE_GAP
+            clause += 1
+        return words
+
+    def stems(self, term: str) -> list[str]:
+        return [word.stem for word in self.words(term, [(0, len(term))])]
+
+    def _tokens(self, text: str, start: int, end: int) -> Iterator[tuple[str, str, int, int]]:
+        """(stem, word as written, start, end), with an empty stem for a break between clauses."""
+        previous = ""
+        for match in _TOKEN.finditer(text, start, end):
+            for written in self._spelled_out(match.group()):
+                is_letter = len(written) == 1 and written.islower()
+                if is_letter and previous in self._before_letters:
+                    previous = written.translate(_LATIN)
+                elif written in self._breaks:
+                    previous = ""
+                elif is_letter or written in self._stop:
+                    continue
+                else:
+                    previous = stem(written)
+                yield previous, written, *match.span()
+
+    def _spell_out(self, token: str) -> Sequence[str]:
+        lower = token.lower()
+        return str(self.data["capitals"].get(token) or self.data["shorthand"].get(lower, lower)).lower().split()
+
+    def _unified(self, tokens: list[tuple[str, str, int, int]]) -> Iterator[tuple[str, str, int, int]]:
+        stems = [token[0] for token in tokens]
+        at = 0
+        while at < len(tokens):
+            token, length = tokens[at], 1
+            for phrase, key in self._same.get(token[0], ()):
+                if stems[at : at + len(phrase)] == phrase:
+                    length = len(phrase)
+                    token = key, token[1], token[2], tokens[at + length - 1][3]
+                    break
+            afterthought = not token[0] and stems[at + 1 : at + 2] and stems[at + 1] in self.sides
+            if not (afterthought and not any(stems[at + 2 : at + 3])):  # "knee pain, left" is one clause
+                yield token
+            at += length

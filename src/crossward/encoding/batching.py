@@ -1,0 +1,29 @@
+"""Batches of about equal length under a budget of tokens, so that little time goes on padding."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+
+def by_length(lengths: Sequence[int], budget: int) -> list[list[int]]:
+    """Places in `lengths`, longest first, in batches that pad to at most `budget`. One over it goes alone."""
+    batches: list[list[int]] = []
+    for place in np.argsort(-np.asarray(lengths, dtype=np.int64), kind="stable").tolist():
+        if batches and (len(batches[-1]) + 1) * max(lengths[batches[-1][0]], 1) <= budget:
+            batches[-1].append(place)
+        else:
+            batches.append([place])
+    return batches
+
+
+def shuffled(lengths: Sequence[int], budget: int, most: int, seed: int) -> list[list[int]]:
+    """Places in `lengths` in random batches, each of at most `most` that together stay within `budget`."""
+    batches: list[list[int]] = []
+    used = 0
+    for place in np.random.default_rng(seed).permutation(len(lengths)).tolist():
+        if not batches or len(batches[-1]) == most or used + lengths[place] > budget:
+            batches.append([])
+            used = 0
+        batches[-1].append(place)
+        used += lengths[place]
+    return batches

@@ -1,0 +1,51 @@
+"""One encoder state for each word of a text of any length, read a sentence at a time."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from crossward.encoding.encoder import Encoder, Tokens
+from crossward.encoding.windows import by_sentence
+from crossward.notes.cleaning import HAN
+from crossward.notes.sentences import split_sentences
+
+_WORD = re.compile(rf"[{HAN}]|[^\W{HAN}]+")
+_WINDOW = 64  # short windows keep a word's state about that word, and attention within them is cheap
+
+
+@dataclass(frozen=True, slots=True)
+class Worded:
+    """A text's tokens, its words' (start, end) offsets, and each token's word, or the number of words for none."""
+
+    tokens: Tokens
+    offsets: NDArray[np.int32]
+    word_of: NDArray[np.int32]
+
+    def __len__(self) -> int:
+        return len(self.offsets)
+
+
+def worded(encoder: Encoder, texts: Sequence[str]) -> list[Worded]:
+    results = []
+    for text, tokens in zip(texts, encoder.tokenize(texts), strict=True):
+        offsets = np.array([word.span() for word in _WORD.finditer(text)], np.int32).reshape(-1, 2)
+        word = np.searchsorted(offsets[:, 1], tokens.offsets[:, 0], side="right")
+        inside = np.append(offsets[:, 0], len(text))[word] < tokens.offsets[:, 1]
+        windowed = by_sentence(tokens, split_sentences(text), min(_WINDOW, encoder.capacity))
+        results.append(Worded(windowed, offsets, np.where(inside, word, len(offsets)).astype(np.int32)))
+    return results
+
+
+def word_states(encoder: Encoder, texts: Sequence[Worded]) -> list[Tensor]:
+    """For each text, the mean state of each word's tokens."""
+    results = []
+    for text, states in zip(texts, encoder.read([text.tokens for text in texts]), strict=True):
+        word = torch.tensor(text.word_of, dtype=torch.long, device=states.device)
+        sums = states.new_zeros(len(text) + 1, encoder.width).index_add(0, word, states)
+        results.append((sums / torch.bincount(word, minlength=len(sums)).clamp(min=1)[:, None])[:-1])
+    return results

@@ -1,0 +1,1 @@
+"""Training across hospitals: rounds and sites. Flower is imported only in `federation.flower`."""

@@ -1,0 +1,1 @@
+"""The Model protocol, the folder format and the profile that every model stores."""

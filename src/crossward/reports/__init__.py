@@ -1,0 +1,1 @@
+"""Results in; a table, or one self-contained HTML file, out."""

@@ -1,0 +1,88 @@
+"""A coder's evaluation, and a comparison of coders, as tables."""
+
+import json
+from pathlib import Path
+
+from crossward.files import replacing
+from crossward.metrics.coding import RANKS, Scores
+from crossward.models.settings import Vary
+from crossward.notes.writing import write_table
+from crossward.reports.figures import Grid, figure, with_interval
+from crossward.reports.pages import write_page
+from crossward.tasks.comparison import Comparison
+from crossward.tasks.evaluation import Evaluation
+
+_INTERVALS = "In brackets: 95% intervals, from resampling patients."
+_NAMES = {
+    **{
+        f"{mean}_{name.lower()}": f"{mean.capitalize()} {name}"
+        for mean in ("micro", "macro")
+        for name in ("precision", "recall", "F1")
+    },
+    "map": "MAP",
+    **{f"precision_at_{k}": f"Precision at {k}" for k in RANKS},
+}
+_VARIED = {
+    Vary.ENCODER: "Encoders",
+    Vary.PREPROCESSING: "Punctuation and Chinese characters",
+    Vary.ATTENTION: "Attention",
+    Vary.TEXT: "Text",
+}
+
+
+def shown(scores: Scores, name: str) -> str:
+    return with_interval(scores[name], scores.intervals.get(name))
+
+
+def evaluation_grids(evaluation: Evaluation) -> list[Grid]:
+    overall = [
+        [title, shown(evaluation.codes, name), shown(evaluation.categories, name)] for name, title in _NAMES.items()
+    ]
+    title = f"{evaluation.codes.notes:,} notes, {evaluation.code_system}, threshold {evaluation.threshold}"
+    parts = {
+        "By chapter": evaluation.by_chapter,
+        "By code frequency": evaluation.by_frequency,
+        "By group": evaluation.by,
+    }
+    return [
+        Grid(title, ["", "Full codes", "Categories"], overall, _INTERVALS),
+        *(
+            Grid(
+                heading,
+                ["", "Labels", "Precision", "Recall", "Micro F1"],
+                [[name, f"{each.labels:,}", *_micro(each)] for name, each in part.items()],
+            )
+            for heading, part in parts.items()
+            if part
+        ),
+    ]
+
+
+def comparison_grid(comparison: Comparison) -> Grid:
+    rows = [
+        [arm.name, str(arm.mean_tokens or ""), *_micro(arm.scores), shown(arm.scores, "map")] for arm in comparison.arms
+    ]
+    title = f"{_VARIED[comparison.vary]}: {comparison.recipe} recipe, {comparison.code_system}"
+    return Grid(title, ["", "Mean tokens", "Precision", "Recall", "Micro F1", "MAP"], rows, _INTERVALS)
+
+
+def write_evaluation(evaluation: Evaluation, path: Path) -> None:
+    write_page("tables.html", path, title="Evaluation", lead="", grids=evaluation_grids(evaluation))
+
+
+def write_comparison(comparison: Comparison, folder: Path) -> None:
+    """As `report.html`, `report.json` and `table.csv`."""
+    data = comparison.to_data()
+    columns = {"name": str, "mean_tokens": float, **dict.fromkeys(_NAMES, float)}
+    write_table(data["rows"], folder / "table.csv", columns)
+    write_json(data, folder / "report.json")
+    write_page("tables.html", folder / "report.html", title="Comparison", lead="", grids=[comparison_grid(comparison)])
+
+
+def write_json(data: object, path: Path) -> None:
+    with replacing(path) as draft:
+        draft.write_text(json.dumps(data, indent=2, ensure_ascii=False) + "\n", "utf-8")
+
+
+def _micro(scores: Scores) -> list[str]:
+    return [figure(scores["micro_precision"]), figure(scores["micro_recall"]), shown(scores, "micro_f1")]

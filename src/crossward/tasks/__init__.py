@@ -1,0 +1,1 @@
+"""Train, evaluate, compare and pick, for any kind of model."""

@@ -1,0 +1,45 @@
+"""The whole product on made-up notes, offline."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from crossward.coding.coder import Coder
+from crossward.coding.results import CodedNote
+from crossward.errors import CrosswardError
+from crossward.files import replacing
+from crossward.models.settings import NO_ENCODER, Settings
+from crossward.notes.reading import Note, NoteReader
+from crossward.notes.writing import write_table
+from crossward.tasks.evaluation import Evaluation, evaluate
+from crossward.tasks.synthetic import WRITTEN_NOTES, generated_notes
+from crossward.tasks.training import train
+
+_MARK = ".crossward-demo"
+_OWN_NAMES = ("notes.csv", "train.csv", "test.csv", "model", "report.html")
+
+
+@dataclass(frozen=True, slots=True)
+class Demo:
+    coded: list[tuple[Note, CodedNote]]
+    evaluations: dict[str, Evaluation]
+
+
+def run_demo(out: Path) -> Demo:
+    if not (out / _MARK).exists() and (taken := [name for name in _OWN_NAMES if (out / name).exists()]):
+        raise CrosswardError(f"The demo would overwrite {out / taken[0]}. Name another folder with --out.")
+    with replacing(out / _MARK) as draft:
+        draft.touch()
+    columns = dict.fromkeys(("id", "patient", "site", "text", "codes"), str)
+    write_table(
+        ({"id": id, "text": text} for id, text in WRITTEN_NOTES.items()), out / "notes.csv", {"id": str, "text": str}
+    )
+    write_table(generated_notes(360, seed=1), out / "train.csv", columns)
+    write_table(generated_notes(150, seed=2), out / "test.csv", columns)
+
+    builtin = Coder.builtin()
+    model = train(out / "train.csv", out / "model", Settings(encoder=NO_ENCODER)).path
+    evaluations = {
+        "Built-in coder": evaluate(out / "test.csv", builtin),
+        "Trained coder": evaluate(out / "test.csv", model),
+    }
+    return Demo(list(builtin.stream(NoteReader(out / "notes.csv"))), evaluations)
