@@ -16,7 +16,7 @@ from crossward.coding.features import Describer, Slate
 from crossward.coding.phrases import PhraseCounter, PhraseRule, phrases_in
 from crossward.coding.scorer import Scorer
 from crossward.coding.sightings import Sightings
-from crossward.metrics.histogram import Histogram
+from crossward.models.histogram import Histogram
 from crossward.progress import progress
 
 if TYPE_CHECKING:

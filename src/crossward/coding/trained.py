@@ -15,8 +15,8 @@ from crossward.coding.results import Setting
 from crossward.coding.scorer import Scorer
 from crossward.coding.sightings import Sightings
 from crossward.icd.system import CodeSystem
-from crossward.metrics.histogram import Calibration
 from crossward.models.folder import ModelFolder
+from crossward.models.histogram import Calibration
 
 if TYPE_CHECKING:
     from crossward.coding.attender import Attender

@@ -1,5 +1,6 @@
 """Batches of about equal length under a budget of tokens, so that little time goes on padding."""
 
+from bisect import bisect_left, insort
 from collections.abc import Sequence
 
 import numpy as np
@@ -27,3 +28,18 @@ def shuffled(lengths: Sequence[int], budget: int, most: int, seed: int) -> list[
         batches[-1].append(place)
         used += lengths[place]
     return batches
+
+
+def packed(lengths: Sequence[int], width: int) -> list[list[int]]:
+    """Places in `lengths` in rows of at most `width` tokens: longest first, each into the row that it fills best."""
+    rows: list[list[int]] = []
+    by_room: list[tuple[int, int]] = []
+    for place in sorted(range(len(lengths)), key=lambda each: -lengths[each]):
+        if (at := bisect_left(by_room, (lengths[place], 0))) < len(by_room):
+            room, row = by_room.pop(at)
+        else:
+            room, row = width, len(rows)
+            rows.append([])
+        rows[row].append(place)
+        insort(by_room, (room - lengths[place], row))
+    return rows

@@ -13,13 +13,15 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from transformers import AutoModel, AutoTokenizer
 
-from crossward.encoding.batching import by_length
+from crossward.encoding.batching import by_length, packed
 from crossward.encoding.devices import fast_precision, pick_device
 from crossward.errors import CrosswardError
 from crossward.progress import progress
 
 _TOKENS_AT_ONCE = {"cpu": 2048}
 _TOKENS_AT_ONCE_ON_A_GPU = 32_768
+_PACKABLE = ("bert", "roberta", "xlm-roberta")  # these take a mask for each pair of tokens, and positions as given
+_ROUND = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,9 +51,9 @@ class Encoder(nn.Module):
         self._closing: list[int] = framed["input_ids"][len(special) - special[::-1].index(0) :]
         self.opening_length = len(self._opening)
         # RoBERTa's positions start after its padding index.
-        unusable = getattr(getattr(model, "embeddings", None), "padding_idx", -1) + 1
-        positions = min(getattr(model.config, "max_position_embeddings", 512) - unusable, 512)
-        self.capacity: int = positions - len(self._opening) - len(self._closing)
+        self._first_position: int = getattr(getattr(model, "embeddings", None), "padding_idx", -1) + 1
+        self._positions: int = min(getattr(model.config, "max_position_embeddings", 512) - self._first_position, 512)
+        self.capacity = self._positions - len(self._opening) - len(self._closing)
         """The most tokens of text in one window."""
 
     @staticmethod
@@ -124,22 +126,41 @@ class Encoder(nn.Module):
     def forward(self, windows: Sequence[NDArray[np.int32]], *, framed: bool = False) -> list[Tensor]:
         """The states of each window's tokens: with `framed`, those of [CLS] and [SEP] as well."""
         rows = [[*self._opening, *window.tolist(), *self._closing] for window in windows]
+        lengths = [len(row) for row in rows]
         budget = _TOKENS_AT_ONCE.get(self.device.type, _TOKENS_AT_ONCE_ON_A_GPU)
+        if self.model.config.model_type in _PACKABLE:
+            width = min(_whole(max(lengths, default=1), _ROUND), self._positions)
+            lines = packed(lengths, width)
+            step = max(budget // width, 1)
+            batches = [lines[start : start + step] for start in range(0, len(lines), step)]
+        else:
+            batches = [[[place] for place in batch] for batch in by_length(lengths, budget)]
         states: dict[int, Tensor] = {}
-        for batch in by_length([len(row) for row in rows], budget):
-            lengths = [len(rows[place]) for place in batch]
-            ids = [
-                rows[place] + [self.tokenizer.pad_token_id or 0] * (lengths[0] - len(rows[place])) for place in batch
-            ]
-            mask = torch.arange(lengths[0]) < torch.tensor(lengths)[:, None]
-            with fast_precision(self.device):
-                output = self.model(
-                    input_ids=torch.tensor(ids, device=self.device), attention_mask=mask.to(self.device)
-                )
-            kept = output.last_hidden_state[mask.to(self.device)].float()
-            states.update(zip(batch, kept.split(lengths), strict=True))
+        for batch in batches:
+            places = [place for line in batch for place in line]
+            flat = self._states([[rows[place] for place in line] for line in batch])
+            states.update(zip(places, flat.split([lengths[place] for place in places]), strict=True))
         skip = (0, 0) if framed else (len(self._opening), len(self._closing))
         return [states[place][skip[0] : len(row) - skip[1]] for place, row in enumerate(rows)]
+
+    def _states(self, lines: list[list[list[int]]]) -> Tensor:
+        """The states of all the tokens, end to end. The windows that share a line see only themselves."""
+        # Few distinct shapes, since a CPU compiles and keeps a kernel for each.
+        width = min(_whole(max(sum(map(len, line)) for line in lines), _ROUND), self._positions)
+        grid = np.zeros((3, len(lines), width), np.int64)
+        grid[0] = self.tokenizer.pad_token_id or 0
+        for row, line in enumerate(lines):
+            start = 0
+            for number, window in enumerate(line, 1):
+                grid[:, row, start : start + len(window)] = window, range(len(window)), [number] * len(window)
+                start += len(window)
+        ids, positions, owner = torch.tensor(grid, device=self.device)
+        given = {"attention_mask": owner > 0}
+        if self.model.config.model_type in _PACKABLE:
+            apart = (owner[:, :, None] != owner[:, None, :])[:, None]
+            given = {"attention_mask": apart * -1e4, "position_ids": positions + self._first_position}
+        with fast_precision(self.device):
+            return torch.as_tensor(self.model(input_ids=ids, **given).last_hidden_state[owner > 0].float())
 
     def read(self, texts: Sequence[Tokens], *, framed: bool = False) -> list[Tensor]:
         """The states of each text's tokens, its windows end to end."""
@@ -157,3 +178,7 @@ class Encoder(nn.Module):
                 vectors[batch] = torch.stack([each.sum(0) / max(len(each), 1) for each in states]).cpu().numpy()
                 advance(len(batch))
         return vectors
+
+
+def _whole(length: int, multiple: int) -> int:
+    return -(-length // multiple) * multiple

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from crossward.metrics.histogram import Histogram
+from crossward.models.histogram import Histogram
 
 _FEWEST_NOTES = 10
 

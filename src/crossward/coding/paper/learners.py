@@ -13,7 +13,7 @@ from crossward.coding.paper.network import PaperNetwork
 from crossward.encoding.batching import by_length, shuffled
 from crossward.encoding.encoder import Encoder
 from crossward.encoding.loop import Learner
-from crossward.metrics.histogram import Histogram
+from crossward.models.histogram import Histogram
 
 LEARNING_RATE = 5e-5
 _MOST_NOTES = 32

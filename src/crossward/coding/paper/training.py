@@ -17,8 +17,8 @@ from crossward.encoding.encoder import Encoder
 from crossward.encoding.loop import Loop, fit
 from crossward.errors import CrosswardError
 from crossward.icd.system import CodeSystem
-from crossward.metrics.histogram import Calibration
 from crossward.models.checkpoint import Checkpoint
+from crossward.models.histogram import Calibration
 from crossward.models.model import Trained
 from crossward.models.profile import Moments, Profile
 from crossward.models.settings import Settings

@@ -1,0 +1,71 @@
+import json
+import logging
+import os
+import string
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import settings
+
+from crossward.cli import main
+from crossward.progress import log
+
+os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # tiny models run slower on more
+settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["CROSSWARD_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory):
+    """The folder of an untrained one-layer BERT that knows the demo's words, and spells any other out."""
+    import re
+
+    import torch
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    from crossward.tasks.synthetic import generated_notes
+
+    characters = string.ascii_lowercase + string.digits
+    words = sorted(
+        {word for note in generated_notes(300, 0) for word in re.findall(r"[a-z]{2,}", note["text"].lower())}
+    )
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *string.punctuation, *characters, *words]
+    pieces += [f"##{character}" for character in characters]
+    folder = tmp_path_factory.mktemp("encoders") / "tiny"
+    BertTokenizer(vocab={piece: number for number, piece in enumerate(pieces)}).save_pretrained(folder)
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 64}
+    BertModel(BertConfig(vocab_size=len(pieces), **sizes)).save_pretrained(folder)
+    return folder
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def rows(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+
+@pytest.fixture
+def run(capfd):
+    """Run the command line in this process."""
+
+    def run(*arguments):
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as stopped:
+            main([str(each) for each in arguments])
+        return Result(stopped.value.code or 0, *capfd.readouterr())
+
+    yield run
+    log.handlers = []
+    log.setLevel(logging.NOTSET)
