@@ -69,3 +69,14 @@ def run(capfd):
     yield run
     log.handlers = []
     log.setLevel(logging.NOTSET)
+
+
+@pytest.fixture(scope="session")
+def small_system():
+    """The demo's codes and a few more, since embedding all of ICD-10-CM would take most of the tests' time."""
+    from crossward import CodeSystem
+    from crossward.tasks.synthetic import generated_notes
+
+    codes = {code for note in generated_notes(300, 0) for code in note["codes"].split(";") if code}
+    codes |= {"E83.01", "L40.9", "K35.80", "W19.XXXA", "B20"}
+    return CodeSystem.from_rows("small", [(code, CodeSystem.builtin().describe(code)) for code in sorted(codes)])

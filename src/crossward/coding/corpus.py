@@ -16,7 +16,7 @@ FOLDS = 5
 ALWAYS, NEVER = -1, -2
 """The folds of a note that every part learns from, and of one from a validation file."""
 
-_HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 4000
+_HELD_OUT_SHARE, _MOST_HELD_OUT = 0.15, 4000
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,8 +22,9 @@ from crossward.progress import log
 if TYPE_CHECKING:
     from crossward.encoding.encoder import Encoder
 
-EPOCHS = 4
-_MOST_CROSS_FITTED = 5000  # with more notes, a fifth of them is enough for the scorer
+EPOCHS = {False: 3, True: 6}
+"""Under a frozen encoder, and when fine-tuning."""
+_MOST_CROSS_FITTED = 5000  # with more notes, a share of them is enough for the scorer
 _FEWEST_TO_TUNE = 1500
 _MOST_WORK_ON_A_CPU = 5e13  # characters read, times the encoder's weights: about a quarter of an hour on two cores
 
@@ -59,7 +60,7 @@ def train_coder(
         states = NoteStates(encoder, corpus.texts, frozen=not fine_tune)
         moments = states.prepare(corpus.trained().tolist())
         learner = AttentionLearner(corpus, states, definitions, corpus.seen_by_head(), settings.batch_tokens)
-        losses = fit(learner, settings.epochs or EPOCHS, settings.seed, checkpoint)
+        losses = fit(learner, settings.epochs or EPOCHS[fine_tune], settings.seed, checkpoint)
         facts |= {"epochs": len(losses), "best_epoch": losses.index(min(losses)) + 1}
         attender, held_out = learner.attender(), site.held_out(counts, learner)
 
@@ -88,8 +89,8 @@ def load_encoder(settings: Settings) -> "Encoder | None":
 
 
 def should_fine_tune(encoder: "Encoder", notes: Sequence[Note], settings: Settings) -> bool:
-    """Fine-tuning must set a fifth of the notes aside for the scorer, which only a larger set repays."""
-    work = sum(len(note.text) for note in notes) * encoder.size * (settings.epochs or EPOCHS)
+    """Fine-tuning must set notes aside for the scorer, which only a larger set repays."""
+    work = sum(len(note.text) for note in notes) * encoder.size * (settings.epochs or EPOCHS[True])
     if settings.fine_tune is not None:
         tune, why = settings.fine_tune, "as asked"
     elif len(notes) < _FEWEST_TO_TUNE:

@@ -1,0 +1,49 @@
+"""What the benchmarks share: where the data is, results that are kept so that a run resumes, and measured commands."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from crossward.reports.coding_scores import write_json
+
+ROOT = Path(__file__).parents[1]
+RUNS = ROOT / "benchmarks/runs"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+BERT_BASE = "google-bert/bert-base-uncased"
+
+
+def arguments(description, parts):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all, if none is named")
+    parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data")
+    parsed = parser.parse_args()
+    if unknown := set(parsed.parts) - set(parts):
+        parser.error(f"no such part: {', '.join(unknown)}")
+    return parsed.data, parsed.parts or list(parts)
+
+
+def kept(path, measure):
+    """What `measure` gives, from `path` if it has been measured before."""
+    if not path.exists():
+        write_json(measure(), path)
+    return json.loads(path.read_text("utf-8"))
+
+
+def crossward(*words):
+    return [sys.executable, "-m", "crossward", *map(str, words)]
+
+
+def measured(command, **options):
+    """Run a command, and give its seconds on the clock and on the processors, and its peak memory."""
+    started = time.monotonic()
+    process = subprocess.Popen(command, **options)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"Failed: {' '.join(command)}")
+    seconds = {"seconds": time.monotonic() - started, "cpu_seconds": usage.ru_utime + usage.ru_stime}
+    return seconds | {"peak_gib": usage.ru_maxrss / 2**20}

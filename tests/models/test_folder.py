@@ -1,0 +1,60 @@
+import json
+
+import numpy as np
+import pytest
+
+from crossward import CrosswardError
+from crossward.models.checkpoint import Checkpoint
+from crossward.models.folder import ModelFolder
+
+
+def write(path, value):
+    with ModelFolder.create(path, {"kind": "codes/default"}) as folder:
+        folder.write_json("counts", [value])
+        if value is None:
+            raise OSError(28, "No space left on device")
+
+
+def edit_manifest(path, **changes):
+    (path / "model.json").write_text(json.dumps(json.loads((path / "model.json").read_text()) | changes))
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda path: (path / "counts.json").write_text("[2]"), "counts.json is cut short or has been changed"),
+        (lambda path: (path / "counts.json").unlink(), "counts.json is missing"),
+        (lambda path: (path / "model.json").write_text("{"), "model.json cannot be read"),
+        (lambda path: (path / "model.json").unlink(), "no crossward model"),
+        (lambda path: edit_manifest(path, files={}), "model.json has been changed"),
+        (lambda path: edit_manifest(path, format_version=99), "newer crossward"),
+    ],
+)
+def test_a_damaged_or_newer_folder_is_refused(tmp_path, damage, cause):
+    write(tmp_path / "model", 1)
+    damage(tmp_path / "model")
+    with pytest.raises(CrosswardError, match=cause):
+        ModelFolder.open(tmp_path / "model")
+
+
+def test_a_model_is_replaced_only_by_a_whole_one(tmp_path):
+    write(tmp_path / "model", 1)
+    write(tmp_path / "model", 2)
+    with pytest.raises(CrosswardError, match="No space left"):
+        write(tmp_path / "model", None)
+    assert ModelFolder.open(tmp_path / "model").json("counts") == [2]
+    assert [each.name for each in tmp_path.iterdir()] == ["model"]
+
+
+def test_a_folder_with_a_users_own_files_is_not_replaced(tmp_path):
+    write(tmp_path / "model", 1)
+    (tmp_path / "model/results.csv").write_text("mine")
+    with pytest.raises(CrosswardError, match=r"results\.csv"):
+        write(tmp_path / "model", 2)
+
+
+def test_only_the_same_run_resumes_from_a_checkpoint(tmp_path):
+    Checkpoint.beside(tmp_path / "model", "one").save({"epoch": 3}, weights={"a/b": np.ones(2)})
+    saved = Checkpoint.beside(tmp_path / "model", "one").load()
+    assert (saved.facts, saved.arrays["weights"]["a/b"].tolist()) == ({"epoch": 3}, [1, 1])
+    assert Checkpoint.beside(tmp_path / "model", "another").load() is None

@@ -1,0 +1,19 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from crossward.notes.splits import deal, group_numbers, set_aside
+
+
+@given(st.lists(st.tuples(st.sampled_from(["", *"abcdef"]), st.sampled_from("uvwxyz")), min_size=1), st.integers(0, 9))
+def test_a_patient_or_a_text_is_never_in_two_parts(rows, seed):
+    patients, texts = zip(*rows, strict=True)
+    parts = deal(group_numbers(patients, texts), [0.5, 0.3, 0.2], seed).tolist()
+    for key in (patients, texts):
+        named = [(value, part) for value, part in zip(key, parts, strict=True) if value]
+        assert len(set(named)) == len(dict(named))
+
+
+def test_the_share_set_aside_is_the_one_asked_for_and_follows_the_seed():
+    first, second = (set_aside(0.2, seed, [""] * 100) for seed in (0, 1))
+    assert first.sum() == second.sum() == 20
+    assert (first != second).any()
