@@ -55,6 +55,8 @@ def layout_options(
     date_column: Annotated[
         str | None, Option(metavar="COLUMN", help="The column of dates, checked against the release.")
     ] = None,
+    disease_column: Annotated[str | None, Option(metavar="COLUMN", help="The column of mentioned diseases.")] = None,
+    label_column: Annotated[str | None, Option(metavar="COLUMN", help="The column of Yes, No and Maybe.")] = None,
     where: Annotated[
         list[str] | None,
         Option(metavar="COLUMN=VALUE", help="Keep only these rows. Repeat for more values or columns."),
@@ -77,7 +79,7 @@ def layout_options(
             raise CrosswardError("--where takes COLUMN=VALUE, as in --where note_type=DS.")
         filters.setdefault(column.strip(), []).append(value.strip())
     columns = text_column or (), id_column, patient_column, codes_column, date_column
-    return Layout(*columns, where=filters, group_by=group_by, join_on=join_on, sheet=sheet, format=input_format)
+    return Layout(*columns, filters, group_by, join_on, sheet, input_format, disease_column, label_column)
 
 
 def training_options(

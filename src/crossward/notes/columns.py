@@ -56,6 +56,9 @@ class Layout:
     sheet: str | None = None
     format: str | None = None
     """A suffix such as `csv`, for standard input or a file whose name does not say."""
+    disease: str | None = None
+    label: str | None = None
+    """With `disease`, the columns of a table of mentions."""
 
     def __post_init__(self) -> None:
         if isinstance(self.text, str):
