@@ -4,26 +4,44 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from crossward.assertion.classifier import Classifier
     from crossward.coding.coder import Coder
     from crossward.errors import CrosswardError
     from crossward.icd.system import CodeSystem
     from crossward.models.settings import Settings
     from crossward.notes.columns import Layout
     from crossward.tasks.comparison import compare
-    from crossward.tasks.evaluation import evaluate
+    from crossward.tasks.dispatch import evaluate
+    from crossward.tasks.mention_listing import mentions
+    from crossward.tasks.picking import pick
     from crossward.tasks.training import train
 
-__all__ = ["CodeSystem", "Coder", "CrosswardError", "Layout", "Settings", "compare", "evaluate", "train"]
+__all__ = [
+    "Classifier",
+    "CodeSystem",
+    "Coder",
+    "CrosswardError",
+    "Layout",
+    "Settings",
+    "compare",
+    "evaluate",
+    "mentions",
+    "pick",
+    "train",
+]
 
 # Each name is imported when it is first used, so that `crossward --help` starts at once.
 _HOMES = {
+    "Classifier": "assertion.classifier",
     "CodeSystem": "icd.system",
     "Coder": "coding.coder",
     "CrosswardError": "errors",
     "Layout": "notes.columns",
     "Settings": "models.settings",
     "compare": "tasks.comparison",
-    "evaluate": "tasks.evaluation",
+    "evaluate": "tasks.dispatch",
+    "mentions": "tasks.mention_listing",
+    "pick": "tasks.picking",
     "train": "tasks.training",
 }
 

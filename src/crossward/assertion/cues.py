@@ -77,6 +77,10 @@ class Reading:
             claims.setdefault(section.assertion.reason, section.assertion)
         return next((claims[reason] for reason in _PRECEDENCE if reason in claims), PRESENT)
 
+    def nearest_cues(self, start: int, end: int) -> tuple[Reason | None, Reason | None]:
+        """The reasons of the nearest cues before and after a span in its sentence, whether or not they reach it."""
+        return self._scopes(self.sentence_at(start)).nearest(start, end) if self.sentences else (None, None)
+
     def section(self, offset: int) -> str | None:
         """The header that this offset stands under, in lower case."""
         section = self._sections[self.sentence_at(offset)] if self.sentences else None

@@ -47,6 +47,20 @@ class Scopes:
         """The claims of cues to the right on a span that ends here."""
         return self._from_right.get(bisect_left(self._sentence.starts, end) - 1, {})
 
+    def nearest(self, start: int, end: int) -> tuple[Reason | None, Reason | None]:
+        """The reasons of the nearest cue on each side of a span, whatever their scopes."""
+        sentence = self._sentence
+        before = bisect_left(self._firsts, bisect_right(sentence.ends, start)) - 1
+        after = bisect_left(self._firsts, bisect_left(sentence.starts, end))
+        return self._reason(before), self._reason(after)
+
+    @cached_property
+    def _firsts(self) -> list[int]:
+        return list(self._sentence.cues)
+
+    def _reason(self, cue: int) -> Reason | None:
+        return self._sentence.cues[self._firsts[cue]].assertion.reason if 0 <= cue < len(self._firsts) else None
+
     def _scope_after(self, cue: Cue) -> Iterator[int]:
         yield from range(cue.first + 1, cue.stop)  # "No signs of" denies the signs too.
         if cue.role is Role.JUST_BEFORE:

@@ -10,13 +10,22 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from crossward.cli import code, compare, demo, evaluate, train
+from crossward.cli import classify, code, compare, demo, evaluate, mentions, pick, train
 from crossward.cli.terminal import ErrorStream
 from crossward.errors import CrosswardError
 from crossward.progress import log
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo.demo, code.code, train.train, evaluate.evaluate, compare.compare):
+for command in (
+    demo.demo,
+    code.code,
+    mentions.mentions,
+    classify.classify,
+    pick.pick,
+    train.train,
+    evaluate.evaluate,
+    compare.compare,
+):
     app.command()(command)
 
 

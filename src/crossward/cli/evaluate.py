@@ -6,16 +6,23 @@ from typing import Annotated
 from typer import Argument, Option
 
 from crossward.cli import options
+from crossward.cli.mention_rows import chosen_classifier
 from crossward.cli.terminal import print_grids, print_json
 from crossward.coding.results import Setting
+from crossward.models.settings import Task
 from crossward.notes.columns import Layout
 
 
 @options.expanding(layout=options.layout_options)
 def evaluate(
-    data: Annotated[Path, Argument(metavar="DATA", help="Coded notes that the model was not trained on.")],
+    data: Annotated[
+        Path, Argument(metavar="DATA", help="Coded notes or labelled mentions that the model was not trained on.")
+    ],
     *,
     model: options.Model = None,
+    task: Annotated[
+        Task | None, Option(help="Needed only for mentions on standard input, when no model is given.")
+    ] = None,
     labels: options.Labels = None,
     by: Annotated[str | None, Option(metavar="COLUMN", help="Also score each value of this column.")] = None,
     as_json: options.AsJson = False,
@@ -30,18 +37,26 @@ def evaluate(
 ) -> None:
     """Score a model against true labels, with intervals."""
     from crossward.notes.writing import output_format
+    from crossward.reports.assertion_scores import assertion_grids, write_assertion_evaluation
     from crossward.reports.coding_scores import evaluation_grids, write_evaluation, write_json
-    from crossward.tasks import evaluation
+    from crossward.tasks import dispatch
+    from crossward.tasks.evaluation import Evaluation
+    from crossward.tasks.labelled_mentions import refuse_coding_options
 
     options.refuse_to_overwrite(data, out)
     kind = out and output_format(out, ("html", "json"))
-    coder = options.chosen_coder(model, device, code_system, icd_version, cues)
-    result = evaluation.evaluate(data, coder, labels=labels, by=by, layout=layout, threshold=threshold, setting=setting)
-    if out and kind == "html":
-        write_evaluation(result, out)
-    elif out:
+    scored: dispatch.AnyModel
+    if (task or dispatch.task_of(data, model, layout)) is Task.ASSERTION:
+        refuse_coding_options(code_system=code_system, icd_version=icd_version)
+        scored = chosen_classifier(model, device, cues)
+    else:
+        scored = options.chosen_coder(model, device, code_system, icd_version, cues)
+    result = dispatch.evaluate(data, scored, labels=labels, by=by, layout=layout, threshold=threshold, setting=setting)
+    if out and kind == "json":
         write_json(result.to_data(), out)
+    elif out:
+        write_evaluation(result, out) if isinstance(result, Evaluation) else write_assertion_evaluation(result, out)
     if as_json:
         print_json(result.to_data())
     else:
-        print_grids(evaluation_grids(result))
+        print_grids(evaluation_grids(result) if isinstance(result, Evaluation) else assertion_grids(result))

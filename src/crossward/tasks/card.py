@@ -17,10 +17,11 @@ _LIMITS = """\
 
 ## Privacy
 
-This folder holds no note, note vector or id. It does hold how often each label occurred, which shows that a rare
-diagnosis was seen{phrases}. Weights can memorise what they were trained on, so share the folder only with those who
-may see statistics of these notes.
+This folder holds no note, note vector or id. It does hold how often each label occurred{more}.
+Weights can memorise what they were trained on, so share the folder only with those who may see statistics of these
+notes.
 """
+_RARE = ", which shows that a rare diagnosis was seen"
 _PHRASES = ", and phrases that three patients or more share (five, for words outside the code system)"
 
 
@@ -45,7 +46,7 @@ def model_card(facts: dict[str, Any], profile: Profile) -> str:
         "|---|---|",
         *(f"| {name} | {count:,} |" for name, count in sorted(profile.labels.items())),
         "",
-        _LIMITS.format(phrases=_PHRASES if "phrases" in facts else ""),
+        _LIMITS.format(more=_RARE * (task == "codes") + _PHRASES * ("phrases" in facts)),
     ]
     return "\n".join(lines)
 

@@ -8,17 +8,21 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from crossward.assertion.language import cues_for
+from crossward.assertion.tables import MentionReader
 from crossward.coding.code_systems import load_code_system
+from crossward.errors import CrosswardError
 from crossward.icd.system import CodeSystem
 from crossward.models.checkpoint import Checkpoint
 from crossward.models.folder import CARD, ModelFolder, check_replaceable
 from crossward.models.model import Trained
-from crossward.models.settings import Recipe, Settings
+from crossward.models.settings import Recipe, Settings, Task
 from crossward.notes.columns import Layout
 from crossward.notes.reading import Note
 from crossward.notes.tables import Source
 from crossward.tasks.card import model_card
 from crossward.tasks.coded_notes import CodedNotes
+from crossward.tasks.labelled_mentions import read_labelled, refuse_coding_options
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,19 +38,25 @@ def train(
     out: str | Path,
     settings: Settings | None = None,
     *,
+    task: Task | str = Task.CODES,
     labels: Source | None = None,
     validation: Source | None = None,
     layout: Layout | None = None,
     code_system: str | Path | CodeSystem | None = None,
     icd_version: int | None = None,
 ) -> Training:
-    """Train a coder on coded notes and write its folder at `out`. Run again after a kill, it resumes.
+    """Train a coder on coded notes, or with `task="assertion"` a classifier on mentions, and write its folder at `out`.
 
-    `validation` notes choose the epoch and the threshold, and are not trained on. Without them, notes of `data` are
-    set aside in turn.
+    `validation` rows choose the epoch, the calibration and the threshold, and are not trained on. Without them, some of
+    `data` is set aside. Run again after a kill, it resumes.
     """
     settings, out = settings or Settings(), Path(out)
     check_replaceable(out)
+    if task == Task.ASSERTION:
+        refuse_coding_options(labels=labels, code_system=code_system, icd_version=icd_version)
+        return _train_on_mentions(data, validation, layout, out, settings)
+    if task != Task.CODES:
+        raise CrosswardError(f"There is no task called {task}. Use codes or assertion.")
     system = load_code_system(code_system, icd_version)
     validating: list[Note] = []
     if validation is not None:
@@ -62,6 +72,24 @@ def train(
     training = save(
         trained, out, settings, {"code_system": system.name, "notes": len(notes), "data": asdict(coded.summary())}
     )
+    checkpoint.clear()
+    return training
+
+
+def _train_on_mentions(
+    data: Source, validation: Source | None, layout: Layout | None, out: Path, settings: Settings
+) -> Training:
+    from crossward.assertion.training import train_classifier
+
+    validating = [] if validation is None else read_labelled(MentionReader(validation, layout, labelled=True))
+    reader = MentionReader(data, layout, labelled=True)
+    mentions = read_labelled(reader, validating)
+    cues, languages = cues_for([mention.text for mention in mentions], settings.cues)
+    rows = ((each.text, each.start, each.end, each.section, each.label, each.source) for each in mentions + validating)
+    checkpoint = checkpoint_for(out, settings, [cues.to_data(), len(validating)], rows)
+    trained = train_classifier(mentions, validating, cues, settings, checkpoint)
+    about = {"mentions": len(mentions), "cues": languages, "data": {"rows_left_out": dict(reader.left_out)}}
+    training = save(trained, out, settings, about)
     checkpoint.clear()
     return training
 

@@ -1,0 +1,70 @@
+"""A classifier's evaluation as tables, and as a page with its ROC and precision-recall curves."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from crossward.metrics.assertion import ClassScores, Curves
+from crossward.reports.figures import Grid, figure, with_interval
+from crossward.reports.pages import write_page
+from crossward.tasks.assertion_evaluation import AssertionEvaluation
+
+_NAMES = {
+    "auc": "ROC AUC",
+    "average_precision": "Average precision",
+    "ppv_at_90_recall": "PPV at 0.9 recall",
+    "f1": "F1",
+}
+_INTERVALS = "In brackets: 95% intervals, from resampling patients, notes or sentences."
+_UNDEFINED = " The means leave out what is undefined."
+_NO_PROBABILITIES = " The cues give no probabilities, so all but F1 rest on one threshold."
+
+
+@dataclass(frozen=True, slots=True)
+class _Line:
+    name: str
+    area: str
+    points: list[tuple[float, float]]
+
+
+def assertion_grids(evaluation: AssertionEvaluation) -> list[Grid]:
+    scores = evaluation.scores
+    counts = dict(zip(scores.classes, scores.confusion, strict=True))
+    rows = [[name, f"{sum(row):,}", *_measures(scores, name.lower())] for name, row in counts.items()]
+    note = _INTERVALS + _UNDEFINED * (None in scores.values.values()) + _NO_PROBABILITIES * (not evaluation.trained)
+    columns = ["", "Mentions", *_NAMES.values()]
+    grids = [
+        Grid(
+            f"{'A trained model' if evaluation.trained else 'The cues'} on {scores.mentions:,} mentions",
+            columns,
+            [*rows, ["Macro mean", f"{scores.mentions:,}", *_measures(scores, "macro")]],
+            note,
+        ),
+        Grid(
+            "Confusion matrix",
+            ["Label", *(f"Predicted {name}" for name in counts)],
+            [[name, *(f"{count:,}" for count in row)] for name, row in counts.items()],
+        ),
+    ]
+    groups = [[value, f"{each.mentions:,}", *_measures(each, "macro")] for value, each in evaluation.by.items()]
+    return [*grids, Grid("Macro means by group", columns, groups)] if groups else grids
+
+
+def write_assertion_evaluation(evaluation: AssertionEvaluation, path: Path) -> None:
+    scores = evaluation.scores
+    roc, precision = [], []
+    for name, curves in scores.curves.items():
+        points = [(0.0, 0.0), *zip(curves.false_positive_rate, curves.recall, strict=True)]
+        roc.append(_Line(name, figure(scores[f"{name.lower()}_auc"]), points))
+        precision.append(_Line(name, figure(scores[f"{name.lower()}_average_precision"]), _steps(curves)))
+    grids = assertion_grids(evaluation)
+    write_page("assertion_scores.html", path, title="Evaluation", grids=grids, roc=roc, precision=precision)
+
+
+def _measures(scores: ClassScores, prefix: str) -> list[str]:
+    return [with_interval(scores[f"{prefix}_{name}"], scores.intervals.get(f"{prefix}_{name}")) for name in _NAMES]
+
+
+def _steps(curves: Curves) -> list[tuple[float, float]]:
+    """Each precision holds from the recall before it, so that the area is the average precision."""
+    steps = zip([0.0, *curves.recall], curves.recall, curves.precision, strict=False)
+    return [(recall, precision) for start, end, precision in steps for recall in (start, end)]

@@ -1,0 +1,39 @@
+"""What a search for mentions found, laid out as the paper's Tables S1 and S4."""
+
+from collections import Counter
+from itertools import zip_longest
+
+from crossward.assertion.labels import Label
+from crossward.reports.figures import Grid
+from crossward.tasks.mention_summary import MentionSummary
+
+_NAMES, _NOTE_TYPES = 10, 20
+
+
+def summary_grids(summary: MentionSummary) -> list[Grid]:
+    specialties = sorted(summary.specialties)
+    tallies = [summary.specialties[name] for name in specialties]
+    note_types = sum((tally.note_types for tally in tallies), Counter[str]())
+    counts = {
+        "Notes": [tally.notes for tally in tallies],
+        "Sentences": [tally.sentences for tally in tallies],
+        **{f"{label} mentions": [tally.labels[label] for tally in tallies] for label in Label},
+        **{
+            f"Sentences in {name}": [tally.note_types[name] for tally in tallies]
+            for name, _ in note_types.most_common(_NOTE_TYPES)
+        },
+    }
+    commonest = ([f"{name} ({count:,})" for name, count in tally.names.most_common(_NAMES)] for tally in tallies)
+    return [
+        Grid(
+            "By label and note type",
+            ["", *specialties],
+            [[title, *(f"{count:,}" for count in row)] for title, row in counts.items()],
+            f"The {_NOTE_TYPES} commonest of {len(note_types):,} note types." if len(note_types) > _NOTE_TYPES else "",
+        ),
+        Grid(
+            "The commonest diseases (sentences)",
+            ["Rank", *specialties],
+            [[str(rank), *row] for rank, row in enumerate(zip_longest(*commonest, fillvalue=""), 1)],
+        ),
+    ]
