@@ -1,11 +1,8 @@
 """Accuracy and speed of the built-in cues, beside medspaCy and negspacy.
 
-    python benchmarks/assertion/cues.py [--data DIR] [--no-peers]
-
 The peers are installed under benchmarks/runs/peers, and their results are kept beside it. Delete those to rerun.
 """
 
-import argparse
 import hashlib
 import json
 import subprocess
@@ -15,17 +12,18 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from corpora import LANGUAGE, read_mentions, read_notes
 
+from benchmarks.assertion.corpora import LANGUAGE, read_mentions, read_notes
+from benchmarks.harness import RUNS
 from crossward.assertion.cues import Cues
 from crossward.assertion.mentions import MentionFinder
 from crossward.notes.cleaning import clean
 
 HERE = Path(__file__).resolve().parent
-RUNS = HERE.parent / "runs"
 PEERS = ["medspacy==1.3.1", "negspacy==1.0.4", "spacy==3.7.5"]
 SCORED = {"negex": ["No"], "e3c": ["Yes", "No", "Maybe"], "nubes": ["Yes", "No", "Maybe"]}
 RESAMPLES = 2000
+TIMED_NOTES = 500
 
 
 def peers_python() -> Path:
@@ -80,31 +78,20 @@ def report_accuracy(data: Path, peers: list[str]) -> None:
             print(f"| {corpus}, {metric} | {half} | {len(part):,} |", " | ".join(scores), "|")
 
 
-def report_speed(notes: list[str], with_peer: bool) -> None:
+def report_speed(notes: list[str]) -> None:
     """Process CPU time, without loading."""
     finder = MentionFinder()
     names = [name for terms in finder.terms for name in terms.names]
     began = time.process_time()
     mentions = sum(len(finder.find(note)) for note in notes)
     runs = {"crossward": {"seconds": time.process_time() - began, "mentions": mentions}}
-    if with_peer:
-        runs["medspaCy"] = ask_peers("speed", notes, names)
+    runs["medspaCy"] = ask_peers("speed", notes, names)
     print(f"\n{len(notes)} MTSamples notes, {len(names)} names")
     for tool, run in runs.items():
         print(f"{tool}: {len(notes) / run['seconds']:.1f} notes a second, {run['mentions']} mentions")
-    if with_peer:
-        print(f"{runs['medspaCy']['seconds'] / runs['crossward']['seconds']:.0f} times as fast")
+    print(f"{runs['medspaCy']['seconds'] / runs['crossward']['seconds']:.0f} times as fast")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--data", type=Path, default=HERE.parents[2] / "shared" / "data")
-    parser.add_argument("--notes", type=int, default=500, help="how many notes to time")
-    parser.add_argument("--no-peers", action="store_true")
-    options = parser.parse_args()
-    report_accuracy(options.data, [] if options.no_peers else ["medspaCy", "negspacy"])
-    report_speed(read_notes(options.data, options.notes), not options.no_peers)
-
-
-if __name__ == "__main__":
-    main()
+def cues(data: Path) -> None:
+    report_accuracy(data, ["medspaCy", "negspacy"])
+    report_speed(read_notes(data, TIMED_NOTES))

@@ -85,6 +85,12 @@ def test_the_paper_recipe_counts_the_repeated_and_the_long_sentences_that_it_lea
     assert "1 sentence: over 512 tokens" in caplog.text
 
 
+def test_a_sentence_that_runs_on_is_written_as_a_counted_excerpt(caplog):
+    (row,) = crossward.mentions("word " * 3000 + "no asthma" + " word" * 3000).itertuples()
+    assert (len(row.text), row.text[row.start : row.end], row.note_start) == (10_006, "asthma", 15_003)
+    assert "The text of 1 mention is only" in caplog.text
+
+
 def test_notes_without_a_mention_give_a_table_with_its_header(run, tmp_path):
     (tmp_path / "note.txt").write_text("Well.")
     assert run("mentions", tmp_path / "note.txt", "--out", tmp_path / "found.csv").status == 0

@@ -108,6 +108,8 @@ class Classified:
         self.reader, self._classifier = reader, classifier
         given = reader.header.columns
         answered = set(ANSWER_COLUMNS) <= set(given)
+        if answered:
+            log.info("%s already has answers. The output has new ones in their place.", reader.header.source)
         own = [each for each in given if not (answered and each in {*ANSWER_COLUMNS, *PROBABILITY_COLUMNS, *reserved})]
         self.kept = kept_as(own, [*classifier.columns, *reserved], "given_")
         types = {name: int if column in reader.offset_columns else str for column, name in self.kept.items()}

@@ -21,6 +21,7 @@ from crossward.models.settings import Recipe, Settings
 from crossward.notes.columns import Layout
 from crossward.notes.reading import Note, NoteReader, key_of, report_left_out
 from crossward.notes.tables import Source, text_or_source
+from crossward.progress import counted, log
 from crossward.tasks.mention_summary import MentionSummary
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ _COLUMNS: dict[str, type] = {
 }
 _NOTE_TYPE = ("note_type", "category", "note_class_source_value", "note_source_value", "note_class_concept_id")
 _PAPER_TOKENS = 512
+_MOST_AROUND = 5000  # characters on each side of a disease
 _MOST_WAITING = 64  # mentions, or notes, that wait for a model to read them together
 
 
@@ -74,6 +76,7 @@ class MentionListing:
         self._kept = kept_as([each for each in reader.header.columns if each not in written], [*own, "label"], "note_")
         self.columns: dict[str, type] = own | dict.fromkeys(self._kept.values(), str)
         self.summary = MentionSummary()
+        self._excerpts = 0
 
     def __iter__(self) -> Generator[dict[str, Any], None, None]:
         with closing(find_in_notes(self._finder, self._reader.ungrouped(), self._workers)) as found:
@@ -84,12 +87,17 @@ class MentionListing:
                     yield from self._rows(note, list(zip(own, answers, strict=False)))
         report_left_out(self._reader.left_out)
         report_left_out(self.summary.sentences_left_out, "sentence")
+        if self._excerpts:
+            log.warning(
+                "The text of %s is only the %s characters on each side, since the sentence runs on.",
+                counted(self._excerpts, "mention"),
+                f"{_MOST_AROUND:,}",
+            )
 
     def _answers(self, found: Sequence[Mention]) -> list[Answer]:
         if self._classifier.model is None:
             return [Answer(mention.assertion) for mention in found]
-        given = (GivenMention(each.sentence.text, *_in_sentence(each), each.section or "") for each in found)
-        targets = (each.target(self._finder.cues) for each in given)
+        targets = (_in_sentence(each).target(self._finder.cues) for each in found)
         return self._classifier.answers(
             [replace(target, assertion=each.assertion) for target, each in zip(targets, found, strict=True)]
         )
@@ -101,14 +109,18 @@ class MentionListing:
         identifier = (group and key_of(note.fields[group])) or note.id
         others = {name: note.fields[column] for column, name in self._kept.items()}
         for mention, answer in answered:
-            disease = mention.disease
-            place = (*_in_sentence(mention), disease.start, disease.end)
-            cells = (identifier, mention.sentence.text, disease.text, *place, mention.name, mention.specialty)
+            disease, given = mention.disease, _in_sentence(mention)
+            self._excerpts += len(given.text) < len(mention.sentence.text)
+            place = (given.start, given.end, disease.start, disease.end)
+            cells = (identifier, given.text, disease.text, *place, mention.name, mention.specialty)
             yield dict(zip(_COLUMNS, (*cells, mention.section), strict=True)) | answer.cells() | others
 
 
-def _in_sentence(mention: Mention) -> tuple[int, int]:
-    return mention.disease.start - mention.sentence.start, mention.disease.end - mention.sentence.start
+def _in_sentence(mention: Mention) -> GivenMention:
+    """A note without full stops is one sentence, and is not written out whole for each of its mentions."""
+    start, end = mention.disease.start - mention.sentence.start, mention.disease.end - mention.sentence.start
+    cut = max(start - _MOST_AROUND, 0)
+    return GivenMention(mention.sentence.text[cut : end + _MOST_AROUND], start - cut, end - cut, mention.section or "")
 
 
 def _batches(found: Found) -> Iterator[list[tuple[Note, list[Mention]]]]:
