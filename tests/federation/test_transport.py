@@ -155,6 +155,11 @@ def test_a_foreign_app_is_not_run(deployment, sites):
     assert not [*deployment.folder.rglob("foreign*")]
 
 
+def test_flower_keeps_its_files_in_the_sites_own_folder(deployment, sites):
+    assert answered(sites, "echo") == NAMES
+    assert (deployment.folder / "east/flower/scratch/source").exists()
+
+
 def test_an_unknown_key_is_refused(deployment, tmp_path):
     credentials.make_site_key(tmp_path / "stranger")
     with pytest.raises(CrosswardError, match=r"does not know the key .*stranger\.pub"):
@@ -225,7 +230,7 @@ def test_local_ports_are_on_loopback_and_give_nothing_without_the_secret(deploym
     listening = [
         (each.laddr, "http" if "--isolation=process" in process.cmdline() else "https")
         for process in psutil.Process().children(recursive=True)
-        if str(deployment.folder) in " ".join(process.cmdline())
+        if not is_gone(process) and str(deployment.folder) in " ".join(process.cmdline())
         for each in process.net_connections()
         if each.status == psutil.CONN_LISTEN and each.laddr.port != deployment.port
     ]
@@ -257,21 +262,29 @@ def test_a_quorum_goes_on_without_a_slow_site_whose_late_reply_is_not_mistaken_f
     lenient = replace(sites, quorum=2, patience=1)
     with deployment.holding("east"):
         assert answered(lenient, "hasty") == ["north", "west"]
-    assert answered(lenient, "next", everyone=True) == NAMES
+    assert answered(lenient, "next", least=3) == NAMES
 
 
-@pytest.mark.parametrize(("slow", "everyone"), [(["east", "west"], False), (["east"], True)])
-def test_a_request_waits_below_the_quorum_or_when_it_needs_everyone(deployment, sites, slow, everyone):
+@pytest.mark.parametrize(("slow", "least"), [(["east", "west"], None), (["east"], 3)])
+def test_a_request_waits_below_the_quorum_or_when_it_needs_everyone(deployment, sites, slow, least):
     lenient = replace(sites, quorum=2, patience=0)
     deployment.waiting.clear()
     with ThreadPoolExecutor() as pool, ExitStack() as holds:
         for name in slow:
             holds.enter_context(deployment.holding(name))
-        asking = pool.submit(answered, lenient, "patient", everyone=everyone)
+        asking = pool.submit(answered, lenient, "patient", least=least)
         wait_for(lambda: slow in deployment.waiting)
         time.sleep(0.5)
         assert not asking.done()
-    assert len(asking.result()) >= 2 + everyone
+    assert len(asking.result()) >= (least or 2)
+
+
+def test_a_request_may_go_to_some_sites_and_need_none(deployment, sites):
+    assert answered(sites, "some", only=["west", "east"]) == ["east", "west"]
+    assert not (deployment.folder / "north-got-some").exists()
+    assert answered(sites, "none", only=[]) == []
+    with deployment.holding("east"):
+        assert answered(sites, "optional", only=["east"], least=0) == []
 
 
 def test_a_killed_site_takes_its_supernode_along_and_is_asked_again_when_it_is_back(deployment, sites):
@@ -280,6 +293,7 @@ def test_a_killed_site_takes_its_supernode_along_and_is_asked_again_when_it_is_b
         deployment.wait_for_request("north", "long")
         (supernode,) = psutil.Process(deployment.processes["north"].pid).children()
         deployment.processes["north"].kill()
+        deployment.processes["north"].wait()
         wait_for(lambda: is_gone(supernode))
         deployment.start("site", "north")
     assert asking.result() == NAMES
@@ -304,8 +318,9 @@ def test_sigterm_and_ctrl_c_stop_a_sites_supernode(deployment, sites):
 
 
 def test_a_superlink_that_dies_is_reported(tmp_path):
+    before = set(psutil.Process().children())
     with Deployment(tmp_path).serve() as sites:
-        (superlink,) = [each for each in psutil.Process().children() if str(tmp_path) in " ".join(each.cmdline())]
+        (superlink,) = set(psutil.Process().children()) - before
         superlink.kill()
         with pytest.raises(CrosswardError, match="SuperLink stopped answering"):
             answered(sites, "echo")

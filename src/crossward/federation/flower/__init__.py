@@ -5,7 +5,7 @@ Flower reads its settings from the environment as it is imported, so they are fi
 
 import os
 
-for _name in [name for name in os.environ if name.startswith("FLWR_")]:
+for _name in [name for name in os.environ if name.startswith("FLWR_") and name != "FLWR_HOME"]:
     del os.environ[_name]
 
 os.environ["FLWR_TELEMETRY_ENABLED"] = "0"

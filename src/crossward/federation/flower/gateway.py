@@ -57,13 +57,13 @@ class Gateway:
                 raise HTTPException(HTTPStatus.NOT_FOUND)
             node = self._identify(request.headers)
             _check_size(request.headers)
-            app = self._superlink
+            app, receive = self._superlink, await buffered(request)
             if path == GREETING_PATH:
                 app = self._greet(node, request.headers.get(VISIT_HEADER, ""))
             elif path == _ACTIVATE:
                 self._mailboxes.admit(node)
             elif path == _PULL:
-                receive = await self._hold(node, request)
+                await self._hold(node, request)
         except HTTPException as refusal:
             app = PlainTextResponse(refusal.detail, refusal.status_code, headers={"connection": "close"})
         except ClientDisconnect:
@@ -95,9 +95,8 @@ class Gateway:
             raise HTTPException(Refusal.REPLACED)
         return PlainTextResponse(str(node))
 
-    async def _hold(self, node: int, request: Request) -> Receive:
+    async def _hold(self, node: int, request: Request) -> None:
         """Keep a poll open until there is a request, since a SuperNode that gets none sleeps for three seconds."""
-        unread: list[Message] = [{"type": "http.request", "body": await request.body()}]
         self._mailboxes.note_idle(node)
         deadline = time.monotonic() + _SECONDS_TO_HOLD
         while not self._mailboxes.has_request(node) and time.monotonic() < deadline:
@@ -105,10 +104,15 @@ class Gateway:
             if await request.is_disconnected():
                 raise ClientDisconnect
 
-        async def replay() -> Message:
-            return unread.pop() if unread else await request.receive()
 
-        return replay
+async def buffered(request: Request) -> Receive:
+    """The body in one piece. Flower's middleware is slow to pass on many small ones."""
+    unread: list[Message] = [{"type": "http.request", "body": b"".join([part async for part in request.stream()])}]
+
+    async def receive() -> Message:
+        return unread.pop() if unread else await request.receive()
+
+    return receive
 
 
 def _check_size(headers: Headers) -> None:

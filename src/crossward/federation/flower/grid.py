@@ -90,9 +90,13 @@ class GridSites:
     def names(self) -> Sequence[str]:
         return sorted(self.link.nodes)
 
-    def ask(self, request: Parcel, *, everyone: bool = False) -> Iterator[tuple[str, Parcel]]:
-        may_miss = 0 if everyone or self.quorum is None else len(self.names) - self.quorum
-        uncollected = self.link.send(request, self.names)
+    def ask(
+        self, request: Parcel, *, only: Sequence[str] | None = None, least: int | None = None
+    ) -> Iterator[tuple[str, Parcel]]:
+        asked = self.names if only is None else sorted(only)
+        needed = self.quorum if least is None else least
+        may_miss = 0 if needed is None else len(asked) - needed
+        uncollected = self.link.send(request, asked)
         sent = time.monotonic()
         told: list[str] = []
         try:
@@ -110,6 +114,7 @@ class GridSites:
                     yield first, self.link.collect(uncollected.pop(first))
         finally:
             self.link.withdraw(uncollected.values())
+            release_memory()
 
     def _chase(self, request: Parcel, uncollected: dict[str, str]) -> list[str]:
         """The sites that have yet to answer. Those that lost the request are sent it again."""

@@ -21,13 +21,15 @@ from flwr.supercore.auth.typing import AccountInfo
 from flwr.supercore.primitives.asymmetric import public_key_to_bytes
 from flwr.superlink.cli.flower_superlink import SuperLinkLifespan, _parse_superlink_lifespan_config
 from flwr.superlink.main import create_app
+from flwr.superlink.routers.control import middlewares as control_middleware
 from flwr.superlink.servicer.control import control_handlers
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
+from uvicorn.loops.auto import auto_loop_factory
 
 from crossward.federation.credentials import CA, CERTIFICATE, KEY, parse_site_key
-from crossward.federation.flower.gateway import Gateway
+from crossward.federation.flower.gateway import Gateway, buffered
 from crossward.federation.flower.mailboxes import Mailboxes
 
 
@@ -41,9 +43,11 @@ class Desk:
     secret: bytes
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        is_flowers = scope["path"].startswith("/v1/runtime/")
-        app = self.superlink if is_flowers else await self._respond(Request(scope, receive))
-        await app(scope, receive, send)
+        request = Request(scope, receive)
+        if scope["path"].startswith("/v1/runtime/"):
+            await self.superlink(scope, await buffered(request), send)
+        else:
+            await (await self._respond(request))(scope, receive, send)
 
     async def _respond(self, request: Request) -> Response:
         if not secrets.compare_digest(request.headers.get("authorization", "").encode(), self.secret):
@@ -73,6 +77,8 @@ async def run(plan: Path, published: int, local: int) -> None:
         f"--ssl-keyfile={folder / KEY}",
     ]
     app = create_app(_parse_superlink_lifespan_config(), SuperLinkLifespan)
+    # Each layer costs time on every chunk, and these serve only the Control API.
+    app.user_middleware = [each for each in app.user_middleware if each.cls.__module__ != control_middleware.__name__]
     state = app.state.linkstate_factory.state()
     mailboxes, account = Mailboxes(state), AccountInfo(NOOP_FLWR_AID, NOOP_ACCOUNT_NAME)
 
@@ -106,4 +112,5 @@ async def _serve(app: ASGIApp, descriptor: int, certificates: Path) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(run(Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])))
+    with asyncio.Runner(loop_factory=auto_loop_factory()) as runner:
+        runner.run(run(Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])))
