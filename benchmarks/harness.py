@@ -8,7 +8,7 @@ import sys
 import time
 from pathlib import Path
 
-from crossward.reports.coding_scores import write_json
+from crossward.files import write_json
 
 ROOT = Path(__file__).parents[1]
 RUNS = ROOT / "benchmarks/runs"

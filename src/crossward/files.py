@@ -1,5 +1,6 @@
 """Outputs that appear whole or not at all."""
 
+import json
 import os
 import shutil
 import tempfile
@@ -31,6 +32,11 @@ def replacing(path: Path) -> Iterator[Path]:
                 draft.replace(target)
     except OSError as error:
         raise CrosswardError(f"{path} could not be written: {error.strerror or error}. Nothing was changed.") from None
+
+
+def write_json(data: object, path: Path) -> None:
+    with replacing(path) as draft:
+        draft.write_text(json.dumps(data, indent=2, ensure_ascii=False) + "\n", "utf-8")
 
 
 def cache_folder() -> Path:

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 log = logging.getLogger("crossward")
+ALWAYS = logging.WARNING + 1
+"""The level of what is no warning, and yet must be seen."""
 
 _SECONDS_BETWEEN_LINES = 20
 

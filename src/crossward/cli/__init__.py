@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from crossward.cli import classify, code, compare, demo, evaluate, mentions, pick, train
+from crossward.cli import classify, code, compare, demo, evaluate, federate, mentions, pick, train
 from crossward.cli.terminal import ErrorStream
 from crossward.errors import CrosswardError
 from crossward.progress import log
@@ -27,6 +27,7 @@ for command in (
     compare.compare,
 ):
     app.command()(command)
+app.add_typer(federate.app, name="federate")
 
 
 def _show_version(asked: bool) -> None:

@@ -17,15 +17,18 @@ Open {report} in a browser. Then try:
   crossward code YOUR-NOTES.csv --out codes.html
   crossward train YOUR-CODED-NOTES.csv --out my-coder
   crossward evaluate OTHER-CODED-NOTES.csv --model my-coder
+  crossward federate simulate CODED-NOTES.csv --by site --test OTHER-CODED-NOTES.csv --out federation
 """
 
 
 def demo(
     out: Annotated[Path, Option(metavar="DIR", help="A folder for the demo's files.")] = Path("crossward-demo"),
 ) -> None:
-    """Code a few made-up notes, train on generated ones and write a report. Nothing is downloaded."""
+    """Code a few made-up notes, train on generated ones alone and as three hospitals, and write a report.
+
+    Nothing is downloaded."""
+    from crossward.demo import run_demo
     from crossward.reports.demo import demo_grids, write_demo
-    from crossward.tasks.demo import run_demo
 
     result = run_demo(out)
     write_demo(result, out / "report.html")

@@ -38,7 +38,8 @@ def evaluate(
     """Score a model against true labels, with intervals."""
     from crossward.notes.writing import output_format
     from crossward.reports.assertion_scores import assertion_grids, write_assertion_evaluation
-    from crossward.reports.coding_scores import evaluation_grids, write_evaluation, write_json
+    from crossward.files import write_json
+    from crossward.reports.coding_scores import evaluation_grids, write_evaluation
     from crossward.tasks import dispatch
     from crossward.tasks.evaluation import Evaluation
     from crossward.tasks.labelled_mentions import refuse_coding_options

@@ -42,6 +42,7 @@ CueSources = Annotated[
 Encoder = Annotated[
     str | None, Option(metavar="NAME|FOLDER|none", help="A Hugging Face encoder, or none to train offline without one.")
 ]
+BatchTokens = Annotated[int, Option(min=1, metavar="N", help="The most tokens in a step. Lower it to save memory.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
@@ -91,9 +92,7 @@ def training_options(
         bool | None, Option("--fine-tune/--freeze", help="Whether the encoder learns. Chosen for you, if left out.")
     ] = None,
     device: Device = None,
-    batch_tokens: Annotated[
-        int, Option(min=1, metavar="N", help="The most tokens in a step. Lower it to save memory.")
-    ] = 4096,
+    batch_tokens: BatchTokens = 4096,
     cues: CueSources = None,
     attention: Annotated[bool, Option(help="Paper's coder: label attention, or a linear head.")] = True,
     punctuation: Annotated[bool, Option(help="Paper's coder: keep punctuation.")] = True,

@@ -20,7 +20,7 @@ class ErrorStream(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         print(
-            ("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage(),
+            ("warning: " if record.levelno == logging.WARNING else "") + record.getMessage(),
             file=sys.stderr,
             flush=True,
         )

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from crossward.coding.attention import Head
+from crossward.coding.attention import Head, Words
 from crossward.coding.definitions import Definitions
 from crossward.coding.documents import Attend, Attended
 from crossward.encoding.encoder import Encoder
@@ -23,6 +23,10 @@ _CELLS = 1 << 23
 
 def prior_logits(counts: Sequence[int], notes: int) -> Tensor:
     return torch.logit((torch.tensor(counts, dtype=torch.float32) + 0.5) / (notes + 1))
+
+
+def _best(scores: Tensor, count: int) -> Tensor:
+    return scores.topk(min(count, len(scores))).indices
 
 
 class Attender:
@@ -68,36 +72,40 @@ class Attender:
     def _attend_to_note(self, text: Worded, states: Tensor, wanted: Collection[str]) -> dict[str, Attended]:
         if not len(text):
             return {}
-        head = self.head
-        words, gates = head.words([states])
-        bounds = head.logits(head.peaks(words, gates, self._seen)[0], self.priors[:-1], head.biases)
-        seen = bounds.topk(min(_SEEN_PROPOSED, len(bounds))).indices.tolist()
-        peaks = head.peaks(words, gates, self._unseen[1])[0]
-        unseen = peaks.topk(min(_UNSEEN_PROPOSED, len(peaks))).indices.tolist()
-        codes = list(
-            dict.fromkeys([*wanted, *(self.codes[row] for row in seen), *(self._unseen[0][row] for row in unseen)])
-        )
-
+        head, words = self.head, self.head.words(states)
+        bounds = head.logits(words.peaks(self._seen), self.priors[:-1], head.biases)
+        seen = [self.codes[row] for row in _best(bounds, _SEEN_PROPOSED).tolist()]
+        codes = list(dict.fromkeys([*wanted, *seen, *self._best_unseen(words)]))
         results: dict[str, Attended] = {}
         step = max(_CELLS // len(text), 1)
         for start in range(0, len(codes), step):
-            results |= self._attend(text, words, gates, codes[start : start + step])
+            results |= self._attend(text, words, codes[start : start + step])
         return results
 
-    def _attend(self, text: Worded, words: Tensor, gates: Tensor, codes: list[str]) -> dict[str, Attended]:
-        head, device = self.head, words.device
+    def _best_unseen(self, words: Words) -> list[str]:
+        """Only the words most like some code, as a sample of codes tells, are compared with every one."""
+        codes, vectors = self._unseen
+        if not codes:
+            return []
+        likely = _best(words.peaks(vectors[:: len(codes) // 2000 + 1].contiguous(), dim=1), 32 + len(words.gates) // 8)
+        peaks = Words(words.vectors[likely], words.gates[likely]).peaks(vectors)
+        return [codes[row] for row in _best(peaks, _UNSEEN_PROPOSED).tolist()]
+
+    def _attend(self, text: Worded, words: Words, codes: list[str]) -> dict[str, Attended]:
+        head, device = self.head, self.encoder.device
         rows = torch.tensor([self._row.get(code, -1) for code in codes], device=device)
-        defined = torch.tensor(self.definitions[codes], device=device)
-        plain = head.vectors(defined)
-        scores, attention, gated = head(words, gates, torch.where((rows >= 0)[:, None], self._seen[rows], plain)[None])
-        logits = head.logits(scores[0], self.priors[rows], head.biases[rows] * (rows >= 0))
-        cosines, places = gated[0].topk(min(_WORDS_KEPT, len(text)))
-        columns = (logits, cosines[:, 0], head.peaks(words, gates, plain)[0], attention[0].gather(1, places))
-        spans = text.offsets[places.cpu().numpy()]
-        return {
-            code: Attended(*row)
-            for code, *row in zip(codes, *(each.tolist() for each in (*columns, spans)), strict=True)
-        }
+        plain = head.vectors(torch.tensor(self.definitions[codes], device=device))
+        scores, attention, gated = head(words, torch.where((rows >= 0)[:, None], self._seen[rows], plain))
+        logits = head.logits(scores, self.priors[rows], head.biases[rows] * (rows >= 0))
+        cosines, places = gated.topk(min(_WORDS_KEPT, len(text)))
+        columns = (
+            logits,
+            cosines[:, 0],
+            words.peaks(plain),
+            attention.gather(1, places),
+            text.offsets[places.cpu().numpy()],
+        )
+        return {code: Attended(*row) for code, *row in zip(codes, *(each.tolist() for each in columns), strict=True)}
 
     @cached_property
     def _seen(self) -> Tensor:

@@ -20,7 +20,7 @@ from crossward.encoding.loop import Learner
 from crossward.encoding.note_states import NoteStates
 from crossward.encoding.word_states import word_states, worded
 
-_HARDEST = 192  # wrong codes scored for each note: the rest have next to no gradient
+_HARDEST = 128  # wrong codes scored for each note: the rest have next to no gradient
 _MOST_NOTES = 32
 
 
@@ -105,17 +105,20 @@ class AttentionLearner(Learner):
 
     def _summed_loss(self, number: int, rows: list[int]) -> Tensor:
         head, priors, unseen = self.heads[number], self._priors[number, :-1], self._unseen[number]
-        words, gates = head.words(self.states[rows])
-        vectors = head.vectors(self._defined, head.offsets)
+        notes = [head.words(each if len(each) else each.new_zeros(1, each.shape[1])) for each in self.states[rows]]
         truth = torch.zeros(len(rows), len(self.codes))
         for at, row in enumerate(rows):
             truth[at, [self._row[code] for code in self.corpus.labels[row] if code in self._row]] = 1
-        truth = truth.to(words.device)
+        truth = truth.to(priors.device)
         with torch.no_grad():
-            bounds = head.logits(head.peaks(words, gates, vectors), priors, head.biases) + 1e3 * truth - 1e4 * unseen
-            chosen = bounds.topk(min(_HARDEST + int(truth.sum(1).max()), len(self.codes))).indices
-        scores, _, _ = head(words, gates, functional.embedding(chosen, vectors))
-        logits = head.logits(scores, priors[chosen], head.biases[chosen])
+            every = head.vectors(self._defined, head.offsets)
+            bounds = head.logits(torch.stack([words.peaks(every) for words in notes]), priors, head.biases)
+            count = min(_HARDEST + int(truth.sum(1).max()), len(self.codes))
+            chosen = (bounds + 1e3 * truth - 1e4 * unseen).topk(count).indices
+        used, places = chosen.unique(return_inverse=True)
+        vectors = functional.embedding(places, head.vectors(self._defined[used], head.offsets.index_select(0, used)))
+        scores = torch.stack([head(words, own)[0] for words, own in zip(notes, vectors, strict=True)])
+        logits = head.logits(scores, priors[chosen], functional.embedding(chosen, head.biases[:, None])[..., 0])
         # A code that this head never sees must stay as an unseen code is, not learn that it is always wrong.
         counted = (~unseen[chosen]).float()
         return functional.binary_cross_entropy_with_logits(logits, truth.gather(1, chosen), counted, reduction="sum")

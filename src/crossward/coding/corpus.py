@@ -49,6 +49,11 @@ class Corpus:
             cross_fitted,
         )
 
+    @staticmethod
+    def empty(*, cross_fitted: bool) -> "Corpus":
+        """A coordinator's, which builds the same model as the sites from no notes."""
+        return Corpus([], [], None, np.zeros(0, np.intp), cross_fitted)
+
     def rows(self, fold: int) -> NDArray[np.intp]:
         return np.flatnonzero(self.fold == fold)
 

@@ -32,6 +32,16 @@ class Counts:
             phrases,
         )
 
+    def __sub__(self, part: Self) -> Self:
+        """Without a part that was added in."""
+        phrases = {}
+        for phrase, (count, pairs) in self.phrases.items():
+            own, own_pairs = part.phrases.get(phrase, (0, {}))
+            if rest := dict(Counter(pairs) - Counter(own_pairs)):
+                phrases[phrase] = count - own, rest
+        tallies = self.codes - part.codes, self.named - part.named, self.hits - part.hits
+        return type(self)(self.notes - part.notes, *tallies, phrases)
+
     def to_data(self) -> dict[str, Any]:
         """Sorted, since the order in which things were first seen would tell which came from one note."""
         tallies = {name: dict(sorted(getattr(self, name).items())) for name in ("codes", "named", "hits")}

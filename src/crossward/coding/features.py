@@ -17,6 +17,7 @@ from crossward.coding.terms import TermReader, Trait
 from crossward.icd.entries import undotted
 from crossward.icd.system import Status
 
+FEATURES = 90
 _TERM_TRAITS = (Trait.INCLUSION, Trait.INDEX, Trait.ONE_OF_SEVERAL, Trait.OTHER, Trait.WITHOUT)
 _CODE_TRAITS = (Trait.OTHER, Trait.UNSPECIFIED, Trait.SIDED, Trait.HAS_CHILDREN, Trait.TAKES_SEVENTH, Trait.ELSEWHERE)
 _REASONS = (Reason.HISTORICAL, Reason.UNCERTAIN, Reason.NEGATED, Reason.FAMILY, Reason.HYPOTHETICAL)

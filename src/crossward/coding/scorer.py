@@ -11,16 +11,10 @@ from numpy.typing import NDArray
 from crossward.coding.corpus import FOLDS
 from crossward.models.folder import Arrays
 
-_HIDDEN, _BATCH = 64, 512
+_HIDDEN = 64
 _PASSES, _FEWEST_STEPS, _MOST_STEPS = 10, 600, 6000
+_STRETCHES = 20
 _LAYERS = ("hidden", "output", "hidden_bias", "output_bias")
-
-
-def feature_sums(features: NDArray[np.float32]) -> NDArray[np.float64]:
-    """The count, sum and sum of squares of each feature, which add up across sites."""
-    return np.stack(
-        [np.full(features.shape[1], len(features)), features.sum(0, np.float64), np.square(features).sum(0, np.float64)]
-    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,13 +25,13 @@ class Scorer:
     """`mean` and `scale` of the features, and each of the layers with the members along its first axis."""
 
     @classmethod
-    def initial(cls, sums: NDArray[np.float64], seed: int) -> Self:
-        count, total, squares = sums
-        mean = total / count
+    def initial(cls, features: NDArray[np.float32], seed: int) -> Self:
+        """Only the features' mean and scale depend on a site, so that several sites' can be averaged."""
+        mean = features.mean(0, np.float64)
         random = np.random.default_rng(seed)
         weights = {
             "mean": mean,
-            "scale": np.sqrt(np.maximum(squares / count - mean**2, 0)) + 0.1,
+            "scale": features.std(0, np.float64) + 0.1,
             "hidden": random.normal(0, 0.5 / np.sqrt(len(mean)), (FOLDS, len(mean), _HIDDEN)),
             "output": random.normal(0, 0.5 / np.sqrt(_HIDDEN), (FOLDS, _HIDDEN, 1)),
             "hidden_bias": np.zeros((FOLDS, _HIDDEN)),
@@ -87,21 +81,22 @@ def _fit(
     from sklearn.neural_network import MLPClassifier
 
     random = np.random.default_rng(seed)
-    steps = share * np.clip(_PASSES * len(features) / _BATCH, _FEWEST_STEPS, _MOST_STEPS)
-    order = np.resize(random.permutation(len(features)), int(steps) * _BATCH)
+    batch = 512 if len(features) >= 10_000 else 128
+    steps = share * np.clip(_PASSES * len(features) / batch, _FEWEST_STEPS, _MOST_STEPS)
+    order = np.resize(random.permutation(len(features)), max(int(steps), _STRETCHES) * batch)
     network = MLPClassifier(
-        (_HIDDEN,), alpha=0.05, batch_size=_BATCH, learning_rate_init=2e-3, shuffle=False, random_state=0
+        (_HIDDEN,), alpha=0.05, batch_size=batch, learning_rate_init=2e-3, shuffle=False, random_state=0
     )
     with warnings.catch_warnings():
         warnings.filterwarnings("error", "Training interrupted")  # scikit-learn would swallow Ctrl-C and carry on
-        network.partial_fit(features[order[:_BATCH]], right[order[:_BATCH]], classes=[False, True])
+        network.partial_fit(features[order[:batch]], right[order[:batch]], classes=[False, True])
         network.coefs_, network.intercepts_ = list(start[:2]), list(start[2:])
         # The mean of the weights along the second half of the path is steadier than their last value.
         path = []
-        for part in np.array_split(order.reshape(-1, _BATCH), 20):
+        for part in np.array_split(order.reshape(-1, batch), _STRETCHES):
             try:
                 network.partial_fit(features[part.ravel()], right[part.ravel()])
             except UserWarning:
                 raise KeyboardInterrupt from None
             path.append([each.copy() for each in (*network.coefs_, *network.intercepts_)])
-    return [np.mean(layer, axis=0) for layer in zip(*path[10:], strict=True)]
+    return [np.mean(layer, axis=0) for layer in zip(*path[_STRETCHES // 2 :], strict=True)]

@@ -16,11 +16,15 @@ from crossward.coding.features import Describer, Slate
 from crossward.coding.phrases import PhraseCounter, PhraseRule, phrases_in
 from crossward.coding.scorer import Scorer
 from crossward.coding.sightings import Sightings
+from crossward.coding.trained import TrainedCoder
+from crossward.metrics.tallies import Tallies
 from crossward.models.histogram import Histogram
-from crossward.progress import progress
+from crossward.models.profile import Moments, Profile
+from crossward.progress import log, progress
 
 if TYPE_CHECKING:
     from crossward.coding.attention_learner import AttentionLearner
+    from crossward.encoding.encoder import Encoder
 
 _MOST_SIGHTED = 20_000  # notes searched for official terms, beyond those in folds: a hit rate needs no more
 
@@ -41,21 +45,51 @@ class HeldOut:
         """The candidates of a validation file's notes or, without one, all."""
         return np.asarray((self.fold == NEVER) | (NEVER not in self.fold))
 
+    def fit(self, scorer: Scorer, seed: int, share: float = 1) -> Scorer:
+        return scorer.fitted(self.features, self.right, self.fold, seed, share)
+
     def histogram(self, scorer: Scorer) -> Histogram:
         kept = self.validating
         right, truths = self.right[kept], int(self.truths[np.unique(self.row[kept])].sum())
         return Histogram.of(scorer.logits(self.features[kept], self.fold[kept]), right, truths - int(right.sum()))
 
+    def tallies(self, coder: TrainedCoder) -> Tallies:
+        """A row for each validating note, in the corpus's order, under the coder's scorer and threshold."""
+        kept = self.validating
+        assigned = coder.calibration(coder.scorer.logits(self.features[kept], self.fold[kept])) >= coder.threshold
+        rows, note = np.unique(self.row[kept], return_inverse=True)
+        return Tallies.of_counts(
+            np.bincount(note, assigned & self.right[kept]), np.bincount(note, assigned), self.truths[rows]
+        )
+
 
 class SiteNotes:
-    def __init__(self, corpus: Corpus, builtin: BuiltinCoder) -> None:
+    """Reads the notes once, for their terms and phrases and through the encoder, for all the stages."""
+
+    def __init__(self, corpus: Corpus, builtin: BuiltinCoder, encoder: "Encoder | None", *, frozen: bool) -> None:
         self.corpus, self.builtin = corpus, builtin
+        if corpus.texts and corpus.patients is None:
+            log.info(
+                "No patient column, so only phrases of the code system's own words are learned. Name one with "
+                "--patient-column to learn your own shorthand too, wherever five patients share it."
+            )
         self._sightings: dict[int, Sightings] = {}
         self._named: dict[int, list[str]] = {}
         self._phrases = self._read()
+        self.states, self._moments = None, Moments()
+        if encoder:
+            from crossward.coding.definitions import Definitions
+            from crossward.encoding.note_states import NoteStates
+
+            self._definitions = Definitions.of(builtin.system, builtin.wording, encoder)
+            self.states = NoteStates(encoder, corpus.texts, frozen=frozen)
+            self._moments = self.states.prepare(corpus.trained().tolist())
+
+    def counts(self, rule: PhraseRule, others: Counts | None = None) -> list[Counts]:
+        """Those without each fold and then those of all the training notes, each added to other sites'."""
+        return [self.count(rule, without) + (others or Counts()) for without in (*range(FOLDS), None)]
 
     def count(self, rule: PhraseRule, without: int | None = None) -> Counts:
-        """The counts of the training notes, less one fold's."""
         rows = self.corpus.trained(without)
         named: Counter[str] = Counter()
         hits: Counter[str] = Counter()
@@ -65,8 +99,21 @@ class SiteNotes:
             hits.update(true.intersection(self._named[row]))
         return Counts(len(rows), self.corpus.code_counts(rows), named, hits, self._phrases.counts(rows, rule))
 
+    def learner(self, seen: Sequence[tuple[int, Counter[str]]], batch_tokens: int) -> "AttentionLearner | None":
+        """Fresh heads, if there is an encoder. One that is not frozen is tuned in place."""
+        if self.states is None:
+            return None
+        from crossward.coding.attention_learner import AttentionLearner
+
+        return AttentionLearner(self.corpus, self.states, self._definitions, seen, batch_tokens)
+
+    def profile(self, held_out: HeldOut, scorer: Scorer) -> Profile:
+        rows = self.corpus.trained()
+        chapters = self.builtin.system.chapters(self.corpus.code_counts(rows).elements())
+        return Profile(len(rows), chapters, {"codes": held_out.histogram(scorer)}, self._moments)
+
     def held_out(self, counts: Sequence[Counts], learner: "AttentionLearner | None" = None) -> HeldOut:
-        """Features for the scorer. `counts` has those without each fold, then those of all the notes."""
+        """Features for the scorer. `counts` are as the method of that name gives them."""
         corpus = self.corpus
         slates: dict[int, Slate] = {}
         with progress("Scoring held-out notes", len(self._sightings)) as advance:

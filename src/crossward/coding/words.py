@@ -58,6 +58,7 @@ class Wording:
         self._breaks = frozenset([*data["breaks"].split(), *",;:()"])
         self._before_letters = frozenset(map(stem, data["before_letters"].split()))
         self.sides = frozenset(map(stem, data["sides"].split()))
+        self._synonyms = {stem(word): meaning for word, meaning in data["synonyms"].items()}
         self._spelled_out = lru_cache(1 << 18)(self._spell_out)
         self._same: dict[str, list[tuple[list[str], str]]] = {}
         pairs = [(phrase, key) for key, phrases in data["same"].items() for phrase in phrases]
@@ -112,7 +113,15 @@ class Wording:
 
     def _spell_out(self, token: str) -> Sequence[str]:
         lower = token.lower()
-        return str(self.data["capitals"].get(token) or self.data["shorthand"].get(lower, lower)).lower().split()
+        return (
+            str(
+                self.data["capitals"].get(token)
+                or self.data["shorthand"].get(lower)
+                or self._synonyms.get(stem(lower), lower)
+            )
+            .lower()
+            .split()
+        )
 
     def _unified(self, tokens: list[tuple[str, str, int, int]]) -> Iterator[tuple[str, str, int, int]]:
         stems = [token[0] for token in tokens]

@@ -39,16 +39,34 @@ class Learner(ABC):
     def validation_loss(self) -> tuple[float, int]:
         """The summed loss, and the number of notes that it is summed over."""
 
-    def weights(self) -> Arrays:
-        return {name: each.detach().cpu().numpy().copy() for name, each in self._trained().items()}
-
     @torch.no_grad()
+    def validate_weights(self) -> tuple[float, int]:
+        self.module.eval()
+        return self.validation_loss()
+
+    def weights(self) -> Arrays:
+        return weights_of(self.module)
+
     def load_weights(self, weights: Arrays) -> None:
-        for name, each in self._trained().items():
-            each.copy_(torch.tensor(weights[name]))
+        load_weights(self.module, weights)
 
     def _trained(self) -> dict[str, nn.Parameter]:
-        return {name: each for name, each in self.module.named_parameters() if each.requires_grad}
+        return _trained(self.module)
+
+
+def weights_of(module: nn.Module) -> Arrays:
+    """Copies of the weights that training changes."""
+    return {name: each.detach().cpu().numpy().copy() for name, each in _trained(module).items()}
+
+
+@torch.no_grad()
+def load_weights(module: nn.Module, weights: Arrays) -> None:
+    for name, each in _trained(module).items():
+        each.copy_(torch.tensor(weights[name]))
+
+
+def _trained(module: nn.Module) -> dict[str, nn.Parameter]:
+    return {name: each for name, each in module.named_parameters() if each.requires_grad}
 
 
 class Loop:
@@ -111,8 +129,7 @@ def fit(learner: Learner, epochs: int, seed: int, checkpoint: Checkpoint, *, kee
     with progress("Training", (epochs - len(losses)) * len(learner.batches(seed))) as advance:
         for epoch in range(len(losses), epochs):
             loop.run(epoch, derive_seed(seed, epoch), advance)
-            with torch.no_grad():
-                total, count = learner.validation_loss()
+            total, count = learner.validate_weights()
             losses.append(total / max(count, 1))
             if not np.isfinite(total):
                 raise CrosswardError(f"Training diverged in epoch {epoch + 1}. Try another --seed, or --freeze.")

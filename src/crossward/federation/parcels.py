@@ -1,9 +1,12 @@
 """What passes between the coordinator and a site, whatever carries it."""
 
+import hashlib
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
+
+import numpy as np
 
 from crossward.models.folder import Arrays
 
@@ -15,6 +18,19 @@ class Parcel:
     kind: str
     facts: dict[str, Any] = field(default_factory=dict)
     arrays: Arrays = field(default_factory=dict)
+
+    @property
+    def size(self) -> int:
+        return len(self.header) + sum(each.nbytes for each in self.arrays.values())
+
+    @property
+    def sha256(self) -> str:
+        """Of the header, then each array's name and bytes in order of name."""
+        digest = hashlib.sha256(self.header)
+        for name in sorted(self.arrays):
+            digest.update(name.encode())
+            digest.update(np.ascontiguousarray(self.arrays[name]).data)
+        return digest.hexdigest()
 
     @property
     def header(self) -> bytes:
@@ -33,8 +49,10 @@ class Sites(Protocol):
     def names(self) -> Sequence[str]:
         """Of all the sites, in order."""
 
-    def ask(self, request: Parcel, *, everyone: bool = False) -> Iterator[tuple[str, Parcel]]:
-        """Send each site the request, and give (site, reply) in order of name, one reply in memory at a time.
+    def ask(
+        self, request: Parcel, *, only: Sequence[str] | None = None, least: int | None = None
+    ) -> Iterator[tuple[str, Parcel]]:
+        """Send the request to each site, or `only` to some, and give (site, reply) in order of name, one at a time.
 
-        Every site answers, however long that takes, unless the operator set a quorum and `everyone` is not asked for.
+        It waits for every one, however long that takes, unless the operator's quorum, or else `least`, lets it go on.
         """

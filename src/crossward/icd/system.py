@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import date
@@ -134,6 +135,9 @@ class CodeSystem:
 
     def chapter(self, code: str) -> str:
         return chapter(code, self.icd_version)
+
+    def chapters(self, codes: Iterable[str]) -> Counter[str]:
+        return Counter(map(self.chapter, codes))
 
     def exclusion(self, code: str, other: str) -> str | None:
         """The Excludes1 note, the code's own or inherited, that forbids `other` beside it."""

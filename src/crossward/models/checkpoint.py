@@ -48,7 +48,8 @@ class Checkpoint:
             except SafetensorError:
                 raise OSError("the disk is full or failing") from None
 
-    def load(self) -> Saved | None:
+    def load(self, *, or_refuse: bool = False) -> Saved | None:
+        """What was saved, if anything. Another run's file is passed over or, with `or_refuse`, is an error."""
         if self.path is None or not self.path.exists():
             return None
         with suppress(OSError, SafetensorError, KeyError, TypeError, ValueError), safe_open(self.path, "numpy") as file:
@@ -61,6 +62,11 @@ class Checkpoint:
                     group, name = key.split("/", 1)
                     saved.arrays.setdefault(group, {})[name] = file.get_tensor(key)
                 return saved
+        if or_refuse:
+            raise CrosswardError(
+                f"{self.path} is damaged, or is of a run with other data, sites or settings.\n"
+                "Put those back as they were, or delete the file to start again."
+            )
         log.warning("%s is damaged, or is of other data or settings. Starting from the beginning.", self.path)
         return None
 

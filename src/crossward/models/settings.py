@@ -7,6 +7,8 @@ from crossward.errors import CrosswardError
 
 NO_ENCODER = "none"
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+PUBMED_BERT = "microsoft/BiomedNLP-BiomedBERT-base-uncased-abstract-fulltext"
+SCIBERT = "allenai/scibert_scivocab_cased"
 
 
 class Task(StrEnum):
@@ -58,3 +60,20 @@ class Settings:
             raise CrosswardError("--fine-tune and --recipe paper need an encoder. Name one, or leave --encoder out.")
         if self.recipe != Recipe.PAPER and not (self.label_attention and self.punctuation and self.chinese):
             raise CrosswardError("--no-attention, --no-punctuation and --no-chinese go with --recipe paper.")
+
+
+class Averaging(StrEnum):
+    FEDAVG = "fedavg"
+    """Every weight by the sites' notes, as in the paper."""
+    BY_CODE = "by-code"
+    """A code's own weights by the sites' notes that have it, and the rest as FedAvg."""
+
+
+@dataclass(frozen=True, slots=True)
+class Schedule:
+    """How the sites train together. What is left as None, the recipe decides."""
+
+    rounds: int | None = None
+    averaging: Averaging | str | None = None
+    share_word_embeddings: bool = False
+    """Whether the paper's coder trains, and so sends, the table whose changed rows show which words a site has."""

@@ -1,9 +1,8 @@
 """A coder's evaluation, and a comparison of coders, as tables."""
 
-import json
 from pathlib import Path
 
-from crossward.files import replacing
+from crossward.files import write_json
 from crossward.metrics.coding import RANKS, Scores
 from crossward.models.settings import Vary
 from crossward.notes.writing import write_table
@@ -77,11 +76,6 @@ def write_comparison(comparison: Comparison, folder: Path) -> None:
     write_table(data["rows"], folder / "table.csv", columns)
     write_json(data, folder / "report.json")
     write_page("tables.html", folder / "report.html", title="Comparison", lead="", grids=[comparison_grid(comparison)])
-
-
-def write_json(data: object, path: Path) -> None:
-    with replacing(path) as draft:
-        draft.write_text(json.dumps(data, indent=2, ensure_ascii=False) + "\n", "utf-8")
 
 
 def _micro(scores: Scores) -> list[str]:

@@ -12,7 +12,7 @@ from crossward.errors import CrosswardError
 from crossward.icd.system import CodeSystem
 from crossward.metrics.coding import Scores, score
 from crossward.models.folder import MANIFEST
-from crossward.models.settings import NO_ENCODER, Recipe, Settings, Vary
+from crossward.models.settings import NO_ENCODER, PUBMED_BERT, Recipe, Settings, Vary
 from crossward.notes.columns import Layout
 from crossward.notes.splits import group_numbers
 from crossward.notes.tables import Source
@@ -22,7 +22,7 @@ from crossward.tasks.evaluation import outcomes_of
 from crossward.tasks.training import checkpoint_for, save, train_on_notes
 
 PAPERS_ENCODERS = (
-    "microsoft/BiomedNLP-BiomedBERT-base-uncased-abstract-fulltext",
+    PUBMED_BERT,
     "FacebookAI/roberta-base",
     "emilyalsentzer/Bio_ClinicalBERT",
     "dmis-lab/biobert-base-cased-v1.2",

@@ -13,6 +13,7 @@ from crossward.coding.paper.network import PaperNetwork
 from crossward.encoding.batching import by_length, shuffled
 from crossward.encoding.encoder import Encoder
 from crossward.encoding.loop import Learner
+from crossward.metrics.tallies import Tallies
 from crossward.models.histogram import Histogram
 
 LEARNING_RATE = 5e-5
@@ -56,12 +57,16 @@ class PaperLearner(Learner):
         )
 
     @torch.no_grad()
-    def histogram(self) -> Histogram:
-        unseen = sum(code not in self._row for row in self._validating_rows.tolist() for code in self._labels[row])
-        histogram = Histogram(never_proposed=unseen)
-        for logits, truth in map(self._scored, self._validation_batches()):
-            histogram += Histogram.of(logits.cpu().numpy().ravel(), truth.cpu().numpy().ravel())
-        return histogram
+    def validate(self) -> tuple[Histogram, Tallies]:
+        """The validation notes' scores, and a row of tallies for each in their order."""
+        rows = self._validating_rows.tolist()
+        histogram = Histogram(never_proposed=sum(code not in self._row for row in rows for code in self._labels[row]))
+        counts = np.zeros((2, len(self._notes)))
+        for batch in self._validation_batches():
+            logits, truth = (each.cpu().numpy() for each in self._scored(batch))
+            histogram += Histogram.of(logits.ravel(), truth.ravel())
+            counts[:, batch] = ((logits >= 0) * truth).sum(1), (logits >= 0).sum(1)
+        return histogram, Tallies.of_counts(counts[0, rows], counts[1, rows], [len(self._labels[row]) for row in rows])
 
     def _validation_batches(self) -> list[list[int]]:
         rows = self._validating_rows

@@ -3,31 +3,33 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
 
+from crossward.assertion.cues import Cues
 from crossward.assertion.language import cues_for
 from crossward.coding.paper.coder import PaperCoder
 from crossward.coding.paper.learners import DefinitionLearner, PaperLearner
 from crossward.coding.paper.network import PaperNetwork
 from crossward.coding.paper.preprocessing import Preprocessing, is_external_cause
-from crossward.coding.training import chapter_counts
+from crossward.coding.training import Fitted
 from crossward.encoding.encoder import Encoder
+from crossward.encoding.facts import encoder_facts
 from crossward.encoding.loop import Loop, fit
 from crossward.errors import CrosswardError
 from crossward.icd.system import CodeSystem
 from crossward.models.checkpoint import Checkpoint
-from crossward.models.histogram import Calibration
+from crossward.models.histogram import Calibration, Histogram
 from crossward.models.model import Trained
 from crossward.models.profile import Moments, Profile
-from crossward.models.settings import Settings
+from crossward.models.settings import PUBMED_BERT, Settings
 from crossward.notes.cleaning import clean
 from crossward.notes.reading import Note
 from crossward.notes.splits import set_aside
 from crossward.progress import counted, log
 
-PUBMED_BERT = "microsoft/BiomedNLP-BiomedBERT-base-uncased-abstract-fulltext"
 EPOCHS = 100
 _PROFILED_NOTES = 100
 
@@ -53,6 +55,7 @@ class PaperSite:
                 0.2, settings.seed, [note.patient for note in notes], [note.text for note in notes]
             )
         self._texts = [self.preprocessing(clean(note.text).text) for note in everything]
+        self._moments = Moments.of(encoder.embed(self._texts[:: len(self._texts) // _PROFILED_NOTES + 1]))
         lengths, self._ids = [], []
         for start in range(0, len(everything), 1000):
             for tokens in encoder.tokenize(self._texts[start : start + 1000]):
@@ -75,12 +78,12 @@ class PaperSite:
     def trained(self) -> list[Note]:
         return [note for note, aside in zip(self.notes, self.validating, strict=True) if not aside]
 
-    def code_counts(self) -> Counter[str]:
-        return Counter(code for note in self.trained for code in note.codes)
+    def code_counts(self) -> dict[str, int]:
+        return dict(sorted(Counter(code for note in self.trained for code in note.codes).items()))
 
-    def moments(self) -> Moments:
-        """Call it before the encoder is tuned."""
-        return Moments.of(self.encoder.embed(self._texts[:: len(self._texts) // _PROFILED_NOTES + 1]))
+    def profile(self, histogram: Histogram) -> Profile:
+        chapters = self.system.chapters(code for note in self.trained for code in note.codes)
+        return Profile(len(self.trained), chapters, {"codes": histogram}, self._moments)
 
     def learner(self, network: PaperNetwork, codes: Sequence[str]) -> PaperLearner:
         labels = [note.codes for note in self.notes]
@@ -88,23 +91,24 @@ class PaperSite:
 
 
 def new_network(
-    encoder: Encoder, codes: Sequence[str], system: CodeSystem, settings: Settings, *, word_embeddings: bool = True
+    encoder: Encoder, codes: Sequence[str], settings: Settings, *, word_embeddings: bool = True
 ) -> PaperNetwork:
-    """With label attention, the queries start as the codes' definitions under an encoder first tuned on them."""
     if not codes:
         raise CrosswardError("No code is left to learn once the paper's recipe has left out V01 to Y98.")
     torch.manual_seed(settings.seed)
-    network = PaperNetwork(encoder, len(codes), label_attention=settings.label_attention)
     if settings.fine_tune is not False:
         encoder.unfreeze(word_embeddings=word_embeddings)
+    return PaperNetwork(encoder, len(codes), label_attention=settings.label_attention)
+
+
+def start_from_definitions(network: PaperNetwork, codes: Sequence[str], system: CodeSystem, settings: Settings) -> None:
+    """With label attention, the queries start as the codes' definitions under an encoder first tuned on them."""
     if settings.label_attention:
-        definitions = DefinitionLearner(
-            encoder, [(system.describe(code) or code).lower() for code in codes], settings.batch_tokens
-        )
+        texts = [(system.describe(code) or code).lower() for code in codes]
+        definitions = DefinitionLearner(network.encoder, texts, settings.batch_tokens)
         if settings.fine_tune is not False:
             Loop(definitions, 1).run(0, settings.seed)
         network.head["queries"].get_parameter("weight").data.copy_(definitions.label_vectors())
-    return network
 
 
 def train_paper_coder(
@@ -112,25 +116,26 @@ def train_paper_coder(
 ) -> Trained:
     encoder = Encoder.load(settings.encoder or PUBMED_BERT, settings.device)
     cues, _ = cues_for([note.text for note in notes], settings.cues)
-    site = PaperSite(notes, validation, system, encoder, settings)
-    seen = dict(sorted(site.code_counts().items()))
-    facts = {
-        "encoder": encoder.name,
-        "encoder_fingerprint": encoder.fingerprint(),
-        "fine_tuned": settings.fine_tune is not False,
-    }
-    moments = site.moments()
-    learner = site.learner(new_network(encoder, list(seen), system, settings), list(seen))
+    facts = encoder_facts(encoder, settings.fine_tune is not False)
+    return train_alone(PaperSite(notes, validation, system, encoder, settings), cues, checkpoint, facts).trained
+
+
+def train_alone(
+    site: PaperSite, cues: Cues, checkpoint: Checkpoint, facts: dict[str, Any], *, word_embeddings: bool = True
+) -> Fitted:
+    settings, seen = site.settings, site.code_counts()
+    learner = site.learner(new_network(site.encoder, list(seen), settings, word_embeddings=word_embeddings), list(seen))
+    start_from_definitions(learner.network, list(seen), site.system, settings)
     losses = fit(learner, settings.epochs or EPOCHS, settings.seed, checkpoint, keep_best=False)
-    histogram = learner.histogram()
-    facts |= site.facts | {
-        "label_attention": settings.label_attention,
-        "epochs": len(losses),
-        "threshold": PaperCoder.threshold,
-        "validation_micro_f1": round(histogram.f1(Calibration(), PaperCoder.threshold), 3),
-    }
-    profile = Profile(len(site.trained), chapter_counts(site.trained, system), {"codes": histogram}, moments)
-    return Trained(PaperCoder(system, seen, learner.network, site.preprocessing, cues), profile, facts)
+    histogram, tallies = learner.validate()
+    coder = PaperCoder(site.system, seen, learner.network, site.preprocessing, cues)
+    return Fitted(finished(coder, site.profile(histogram), facts | site.facts | {"epochs": len(losses)}), tallies)
+
+
+def finished(coder: PaperCoder, profile: Profile, facts: dict[str, Any]) -> Trained:
+    f1 = profile.validation["codes"].f1(Calibration(), coder.threshold)
+    about = {"label_attention": "queries" in coder.network.head, "threshold": coder.threshold}
+    return Trained(coder, profile, facts | about | {"validation_micro_f1": round(f1, 3)})
 
 
 def _without_external_causes(note: Note) -> Note:

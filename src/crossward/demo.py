@@ -6,6 +6,8 @@ from pathlib import Path
 from crossward.coding.coder import Coder
 from crossward.coding.results import CodedNote
 from crossward.errors import CrosswardError
+from crossward.federation.scoring import Simulation
+from crossward.federation.simulation import simulate
 from crossward.files import replacing
 from crossward.models.settings import NO_ENCODER, Settings
 from crossward.notes.reading import Note, NoteReader
@@ -15,13 +17,14 @@ from crossward.tasks.synthetic import WRITTEN_NOTES, generated_notes
 from crossward.tasks.training import train
 
 _MARK = ".crossward-demo"
-_OWN_NAMES = ("notes.csv", "train.csv", "test.csv", "model", "report.html")
+_OWN_NAMES = ("notes.csv", "train.csv", "test.csv", "model", "federation", "report.html")
 
 
 @dataclass(frozen=True, slots=True)
 class Demo:
     coded: list[tuple[Note, CodedNote]]
     evaluations: dict[str, Evaluation]
+    simulation: Simulation
 
 
 def run_demo(out: Path) -> Demo:
@@ -33,7 +36,7 @@ def run_demo(out: Path) -> Demo:
     write_table(
         ({"id": id, "text": text} for id, text in WRITTEN_NOTES.items()), out / "notes.csv", {"id": str, "text": str}
     )
-    write_table(generated_notes(360, seed=1), out / "train.csv", columns)
+    write_table(generated_notes(150, seed=1), out / "train.csv", columns)
     write_table(generated_notes(150, seed=2), out / "test.csv", columns)
 
     builtin = Coder.builtin()
@@ -42,4 +45,5 @@ def run_demo(out: Path) -> Demo:
         "Built-in coder": evaluate(out / "test.csv", builtin),
         "Trained coder": evaluate(out / "test.csv", model),
     }
-    return Demo(list(builtin.stream(NoteReader(out / "notes.csv"))), evaluations)
+    simulation = simulate(out / "train.csv", out / "test.csv", "site", out / "federation", Settings(encoder=NO_ENCODER))
+    return Demo(list(builtin.stream(NoteReader(out / "notes.csv"))), evaluations, simulation)

@@ -1,0 +1,150 @@
+"""What federation gains and loses, with a corpus's sites standing in for hospitals."""
+
+from functools import cache
+from statistics import mean
+
+import numpy as np
+import pandas as pd
+import torch
+
+from benchmarks.harness import MINILM, MULTILINGUAL, RUNS, kept
+from crossward import Settings
+from crossward.coding import attender
+from crossward.coding.code_systems import load_code_system
+from crossward.coding.phrases import SHAREABLE
+from crossward.coding.sightings import Sightings
+from crossward.coding.training import train_coder
+from crossward.encoding import note_states, word_states
+from crossward.federation.coordinator import Coordinator
+from crossward.federation.equipment import Equipment
+from crossward.federation.examples import Examples
+from crossward.federation.simulation import LocalSites, simulate, split_by_site
+from crossward.federation.site import Site
+from crossward.metrics.bootstrap import with_intervals
+from crossward.metrics.tallies import Tallies
+from crossward.models.checkpoint import Checkpoint
+from crossward.models.settings import Schedule
+from crossward.reports.federation import write_simulation
+from crossward.tasks.training import save
+
+OUT = RUNS / "federation"
+SEEDS = (0, 1, 2)
+
+
+@cache
+def read_each_note_once():
+    """Dozens of models here share one frozen encoder and one code system, and would each read the notes again."""
+    states, sightings, sight = {}, {}, Sightings.of
+
+    def remembered_states(encoder, texts):
+        keys = [(encoder.name, each.tokens.ids.tobytes()) for each in texts]
+        new = {key: text for key, text in zip(keys, texts, strict=True) if key not in states}
+        with torch.no_grad():
+            states.update(zip(new, word_states.word_states(encoder, list(new.values())), strict=True))
+        return [states[key] for key in keys]
+
+    def remembered_sightings(text, builtin):
+        return sightings.get(text) or sightings.setdefault(text, sight(text, builtin))
+
+    attender.word_states = note_states.word_states = remembered_states
+    Sightings.of = staticmethod(remembered_sightings)
+
+    tally = Examples.tallies
+
+    def remembered_tallies(self, model, examples, device):
+        checksum = (model / "model.json").read_text().rsplit('"', 2)[-2]
+        counts = kept(
+            OUT / f"tallies/{checksum}-{len(examples)}.json", lambda: _listed(tally(self, model, examples, device))
+        )
+        return Tallies(*map(np.array, counts))
+
+    Examples.tallies = remembered_tallies
+
+
+def _listed(tallies):
+    return [each.tolist() for each in (tallies.right, tallies.given, tallies.true)]
+
+
+def simulated(corpus, out, settings, schedule=None, **options):
+    def run():
+        result = simulate(corpus / "train.csv", corpus / "test.csv", "site", out, settings, schedule, **options)
+        write_simulation(result, out)
+        return result.to_data()
+
+    return kept(out / "report.json", run)
+
+
+def plain_fedavg(examples, notes, settings, out):
+    if not (out / "hub/model").exists():
+        parts = split_by_site(notes, examples.sites(notes, "site"))
+        sites = {
+            name: Site(out / name, Equipment(settings, examples.system), own, [], examples.digest(own, []))
+            for name, own in parts.items()
+        }
+        hub = Coordinator(out / "hub", Equipment(settings, examples.system), Schedule(averaging="fedavg"), list(parts))
+        hub.run(LocalSites(sites))
+    return out / "hub/model"
+
+
+def pooled_on_shareable_phrases(examples, notes, settings, out):
+    if not out.exists():
+        save(train_coder(notes, [], examples.system, settings, Checkpoint(), SHAREABLE), out, settings, {})
+    return out
+
+
+def codiesp(data, seeds=SEEDS):
+    read_each_note_once()
+    corpus, examples = data / "codiesp-en", Examples(load_code_system(None))
+    notes, test = examples.read(corpus / "train.csv"), examples.read(corpus / "test.csv", training=False)
+    sites = np.array(examples.sites(test, "site"))
+    runs = []
+    for seed in seeds:
+        settings, out = Settings(encoder=MINILM, seed=seed), OUT / f"codiesp-{seed}"
+        simulated(corpus, out, settings)
+        models = {
+            "shared": out / "global",
+            "pooled": out / "pooled",
+            "pooled on shareable phrases": pooled_on_shareable_phrases(examples, notes, settings, out / "shareable"),
+            "plain FedAvg": plain_fedavg(examples, notes, settings, out / "fedavg"),
+        }
+        run = {name: examples.tallies(model, test, None) for name, model in models.items()}
+        for site in sorted(set(sites)):
+            own = [note for note, each in zip(test, sites, strict=True) if each == site]
+            run[f"{site} alone"] = examples.tallies(out / "local" / site, test, None)[np.flatnonzero(sites == site)]
+            run[f"{site} joined"] = examples.tallies(out / "sites" / site, own, None)
+        runs.append(run)
+        print(f"seed {seed}:", {name: round(float(each.f1()[0]), 3) for name, each in run.items()}, flush=True)
+
+    def statistic(weights):
+        def f1(name):
+            site = name.split()[0]
+            return np.mean([run[name].f1(weights[:, sites == site] if site in sites else weights) for run in runs], 0)
+
+        gains = {f"gain of {site}": f1(f"{site} joined") - f1(f"{site} alone") for site in sorted(set(sites))}
+        others = {f"shared less {name}": f1("shared") - f1(name) for name in models if name != "shared"}
+        return {name: f1(name) for name in runs[0]} | others | gains | {"mean gain": np.mean(list(gains.values()), 0)}
+
+    values, intervals = with_intervals(statistic, examples.groups(test))
+    for name, value in values.items():
+        print(f"{name}: {value:.3f} ({intervals[name][0]:.3f} to {intervals[name][1]:.3f})")
+
+
+def summary(name, report):
+    rows = {each: round(report[each]["overall"], 3) for each in ("shared", "pooled", "adapted", "used")}
+    gains = {site: [round(x, 3) for x in (each["value"], *each["interval"])] for site, each in report["gains"].items()}
+    print(name, rows, "gains:", gains, f"mean gain {mean(each[0] for each in gains.values()):.3f}", flush=True)
+
+
+def ruccod(data):
+    read_each_note_once()
+    corpus, settings = data / "ruccod", Settings(encoder=MULTILINGUAL, fine_tune=False)
+    summary("RuCCoD", simulated(corpus, OUT / "ruccod", settings, code_system=corpus / "code-titles.csv"))
+
+
+def paper(data):
+    """Two rounds of one epoch on sixty notes, against the paper's twenty of five: undertrained."""
+    (few := OUT / "few").mkdir(parents=True, exist_ok=True)
+    for split, count in (("train", 20), ("test", 10)):
+        table = pd.read_csv(data / f"codiesp-en/{split}.csv", dtype=str)
+        table.groupby("site").head(count).to_csv(few / f"{split}.csv", index=False)
+    summary("Paper's recipe", simulated(few, OUT / "paper", Settings("paper", MINILM, epochs=1), Schedule(2)))

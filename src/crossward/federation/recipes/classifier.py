@@ -1,0 +1,110 @@
+"""The assertion model across sites. Without an encoder, its cue weights are fitted at each site and averaged."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from crossward.assertion.cue_weights import fit_cue_weights, initial_weights
+from crossward.assertion.site import AssertionSite, related, truth_of
+from crossward.assertion.targets import LABELS, GivenMention
+from crossward.assertion.trained import AssertionModel, model_from
+from crossward.assertion.training import calibrated, classes_in, train_classifier
+from crossward.assertion.validation import Validation
+from crossward.federation.equipment import Equipment
+from crossward.federation.plan import Plan
+from crossward.federation.recipes.halves import Choice, Data, Half, Local, Result, Shared
+from crossward.metrics.tallies import Tallies
+from crossward.models.checkpoint import Checkpoint
+from crossward.models.folder import Arrays
+from crossward.models.model import Trained
+from crossward.models.profile import Profile
+from crossward.models.settings import NO_ENCODER, Recipe
+
+if TYPE_CHECKING:
+    from crossward.encoding.encoder import Encoder
+    from crossward.encoding.loop import Learner
+
+
+class _ClassifierHalf(Half):
+    @cached_property
+    def encoder(self) -> "Encoder | None":
+        return self.equipment.encoder()
+
+    def classifier(self, sums: Data, weights: Arrays) -> AssertionModel:
+        return model_from(weights, self.encoder, self.cues, self.settings, classes_in(sums["labels"]))
+
+    def finished(self, model: AssertionModel, validation: Data) -> Trained:
+        profile = Profile.from_data(validation["profile"])
+        return calibrated(
+            model, Validation.from_data(validation["scores"]), profile.labels, profile.embeddings, self.facts
+        )
+
+
+class SharedClassifier(_ClassifierHalf, Shared):
+    def add_validations(self, one: Data, other: Data) -> Data:
+        scores = Validation.from_data(one["scores"]) + Validation.from_data(other["scores"])
+        return {"profile": super().add_validations(one["profile"], other["profile"]), "scores": scores.to_data()}
+
+    def first_weights(self, sums: Data) -> Arrays:
+        classes_in(sums["labels"])
+        if self.encoder is None:
+            return {}
+        from crossward.assertion.network import Network
+        from crossward.encoding.loop import weights_of
+
+        if self.plan.fine_tune:
+            self.encoder.unfreeze()
+        return weights_of(Network(self.encoder, paper=self.plan.recipe == Recipe.PAPER, seed=self.plan.seed))
+
+    def blank_scorer(self) -> Arrays:
+        return {"cue_weights": initial_weights()} if self.plan.encoder == NO_ENCODER else {}
+
+    def score(self, validation: Data, pooled: Data) -> float:
+        return Validation.from_data(validation["scores"]).macro_f1()
+
+    def model(self, result: Result) -> Trained:
+        return self.finished(self.classifier(result.sums, result.weights or result.scorer), result.validation)
+
+
+class LocalClassifier(_ClassifierHalf, Local):
+    def __init__(
+        self, plan: Plan, equipment: Equipment, examples: Sequence[GivenMention], validation: Sequence[GivenMention]
+    ) -> None:
+        super().__init__(plan, equipment, examples, validation)
+        self._site = site = AssertionSite(examples, validation, self.encoder, self.cues, self.settings)
+        labels = site.label_counts()
+        self._profile = Profile(labels.total(), labels, embeddings=site.moments())
+        self.groups = related(site.validation)
+
+    def count(self) -> Data:
+        return {"notes": len(self._site.training), "labels": dict(sorted(self._profile.labels.items()))}
+
+    def learner(self, sums: Data, counted: bool) -> "Learner | None":
+        return self._site.learner(classes_in(sums["labels"])) if self.encoder else None
+
+    def prepare(self, sums: Data, counted: bool, learner: Any) -> Arrays:
+        return {} if learner else fit_cue_weights(self._site.cue_counts(), classes_in(sums["labels"]))
+
+    def validate(self, sums: Data, learner: Any, scorer: Arrays) -> Data:
+        scores = self._site.validate(self.classifier(sums, learner.weights() if learner else scorer))
+        return {"profile": self._profile.to_data(), "scores": scores.to_data()}
+
+    def choices(
+        self, result: Result, counted: bool, learner: Any, shared: Trained
+    ) -> Iterator[tuple[Choice, Trained, Tallies]]:
+        yield Choice.SHARED, *self._tallied(shared)
+        self.adapt(learner)
+        own = self.prepare(result.sums, counted, learner)
+        weights = (
+            learner.weights() if learner else {name: (each + result.scorer[name]) / 2 for name, each in own.items()}
+        )
+        validation = self.validate(result.sums, learner, weights)
+        yield Choice.ADAPTED, *self._tallied(self.finished(self.classifier(result.sums, weights), validation))
+        if len(self._profile.labels) > 1:
+            alone = train_classifier(self._site.training, self._site.validation, self.cues, self.settings, Checkpoint())
+            yield Choice.LOCAL_ONLY, *self._tallied(alone)
+
+    def _tallied(self, trained: Trained) -> tuple[Trained, Tallies]:
+        assert isinstance(trained.model, AssertionModel)
+        predicted = self._site.validation_logits(trained.model).argmax(1)
+        return trained, Tallies.of_classes(predicted, truth_of(self._site.validation), len(LABELS))

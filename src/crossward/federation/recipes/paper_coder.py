@@ -1,0 +1,93 @@
+"""The paper's coder across sites, over the union of their codes."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+from crossward.coding.paper.coder import PaperCoder
+from crossward.coding.paper.learners import PaperLearner
+from crossward.coding.paper.network import PaperNetwork
+from crossward.coding.paper.preprocessing import Preprocessing
+from crossward.coding.paper.training import PaperSite, finished, new_network, start_from_definitions, train_alone
+from crossward.encoding.encoder import Encoder
+from crossward.encoding.loop import load_weights, weights_of
+from crossward.federation.equipment import Equipment
+from crossward.federation.plan import Plan
+from crossward.federation.recipes.halves import Choice, Data, Half, Local, Result, Shared
+from crossward.icd.system import CodeSystem
+from crossward.metrics.tallies import Tallies
+from crossward.models.checkpoint import Checkpoint
+from crossward.models.folder import Arrays
+from crossward.models.histogram import Calibration
+from crossward.models.model import Trained
+from crossward.models.profile import Profile
+from crossward.notes.reading import Note
+from crossward.notes.splits import group_numbers
+
+
+class _PaperHalf(Half):
+    @property
+    def system(self) -> CodeSystem:
+        assert self.equipment.system is not None
+        return self.equipment.system
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        encoder = self.equipment.encoder()
+        assert encoder is not None
+        return encoder
+
+    def network(self, sums: Data) -> PaperNetwork:
+        return new_network(
+            self.encoder, sorted(sums["labels"]), self.settings, word_embeddings=self.plan.word_embeddings
+        )
+
+    def coder(self, sums: Data, network: PaperNetwork) -> PaperCoder:
+        preprocessing = Preprocessing(self.plan.punctuation, self.plan.chinese)
+        return PaperCoder(self.system, dict(sorted(sums["labels"].items())), network, preprocessing, self.cues)
+
+
+class SharedPaperCoder(_PaperHalf, Shared):
+    def first_weights(self, sums: Data) -> Arrays:
+        network = self.network(sums)
+        start_from_definitions(network, sorted(sums["labels"]), self.system, self.settings)
+        return weights_of(network)
+
+    def has_a_row_for_each_label(self, weight: str) -> bool:
+        return weight.startswith("head.")
+
+    def score(self, validation: Data, pooled: Data) -> float:
+        return Profile.from_data(validation).validation["codes"].f1(Calibration(), PaperCoder.threshold)
+
+    def model(self, result: Result) -> Trained:
+        load_weights(network := self.network(result.sums), result.weights)
+        return finished(self.coder(result.sums, network), Profile.from_data(result.validation), self.facts)
+
+
+class LocalPaperCoder(_PaperHalf, Local):
+    def __init__(self, plan: Plan, equipment: Equipment, examples: Sequence[Note], validation: Sequence[Note]) -> None:
+        super().__init__(plan, equipment, examples, validation)
+        self._notes = examples, validation
+        self._site = site = PaperSite(examples, validation, self.system, self.encoder, self.settings)
+        self.groups = group_numbers([note.patient for note in site.notes])[site.validating]
+
+    def count(self) -> Data:
+        return {"notes": len(self._site.trained), "labels": self._site.code_counts()}
+
+    def learner(self, sums: Data, counted: bool) -> PaperLearner:
+        return self._site.learner(self.network(sums), sorted(sums["labels"]))
+
+    def validate(self, sums: Data, learner: Any, scorer: Arrays) -> Data:
+        return self._site.profile(learner.validate()[0]).to_data()
+
+    def choices(
+        self, result: Result, counted: bool, learner: Any, shared: Trained
+    ) -> Iterator[tuple[Choice, Trained, Tallies]]:
+        yield Choice.SHARED, shared, learner.validate()[1]
+        self.adapt(learner)
+        histogram, tallies = learner.validate()
+        adapted = finished(self.coder(result.sums, learner.network), self._site.profile(histogram), self.facts)
+        yield Choice.ADAPTED, adapted, tallies
+        del self.encoder
+        untuned = PaperSite(*self._notes, self.system, self.encoder, self.settings)
+        yield Choice.LOCAL_ONLY, *train_alone(untuned, self.cues, Checkpoint(), self.facts)

@@ -1,0 +1,10 @@
+import pytest
+
+
+@pytest.fixture(scope="module", autouse=True)
+def brief_scorer():
+    """A federation fits some twenty scorers, and these tests are not of their accuracy."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("crossward.coding.scorer._FEWEST_STEPS", 1)
+        patch.setattr("crossward.coding.scorer._STRETCHES", 2)
+        yield

@@ -1,0 +1,68 @@
+import json
+import re
+
+import pandas as pd
+import pytest
+
+from crossward import Classifier, Coder, CrosswardError, Settings, evaluate
+from crossward.federation.simulation import simulate
+from crossward.models.settings import Schedule
+from crossward.reports.federation import write_simulation
+from crossward.tasks.synthetic import HOSPITALS, generated_notes
+
+SENTENCES = {"Yes": "Known {} for {} days.", "No": "No {} for {} days.", "Maybe": "Possible {} for {} days."}
+
+
+def mentions(days):
+    return [
+        {"site": site, "text": form.format(disease, day), "disease": disease, "label": label}
+        for site, disease in zip(HOSPITALS, ("gout", "asthma", "anemia"), strict=True)
+        for label, form in SENTENCES.items()
+        for day in days
+    ]
+
+
+def model_folders(out):
+    return [out / "global", out / "pooled", *(out / kind / site for kind in ("local", "sites") for site in HOSPITALS)]
+
+
+@pytest.mark.parametrize("options", [{}, {"recipe": "paper"}], ids=["default", "paper"])
+def test_a_simulation_writes_coders_that_score_as_its_report_says(tmp_path, small_system, tiny_encoder, options):
+    test = pd.DataFrame(generated_notes(31, seed=2))
+    settings = Settings(encoder=str(tiny_encoder), epochs=1, **options)
+    result = simulate(
+        generated_notes(60, seed=1), test, "site", tmp_path, settings, Schedule(2), code_system=small_system
+    )
+    assert all(Coder.load(path).code("Known gout.", top=1)[0].codes for path in model_folders(tmp_path))
+    by_site = {site: each["micro_f1"] for site, each in evaluate(test, tmp_path / "global", by="site").by.items()}
+    assert {site: each.value for site, each in result.shared.by_site.items()} == pytest.approx(by_site)
+    assert result.shared.weighted_average == pytest.approx(test.site.map(by_site).mean())
+
+    write_simulation(result, tmp_path)
+    assert json.loads((tmp_path / "report.json").read_text())["plan"]["averaging"] == (
+        "fedavg" if options else "by-code"
+    )
+    assert "Circulatory system" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize("with_encoder", [True, False])
+def test_sites_train_an_assertion_model_together(tmp_path, tiny_encoder, with_encoder):
+    settings = Settings(encoder=str(tiny_encoder) if with_encoder else "none")
+    result = simulate(mentions(range(8)), mentions([9]), "site", tmp_path, settings, Schedule(2), task="assertion")
+    assert (result.metric, result.shared.overall, result.used.overall) == ("macro-F1", 1, 1)
+    asked = [{"text": "No gout.", "disease": "gout"}]
+    assert {Classifier.load(path).classify(asked).predicted[0] for path in model_folders(tmp_path)} == {"No"}
+
+
+def test_a_sites_name_stays_text_in_a_path_and_a_page(tmp_path, small_system):
+    rows = [row | {"site": ["../a", "__/A", "<i>"][at % 3]} for at, row in enumerate(generated_notes(18, seed=1))]
+    out = tmp_path / "out"
+    write_simulation(simulate(rows, rows, "site", out, Settings(encoder="none"), code_system=small_system), out)
+    assert sorted(path.name for path in (out / "sites").iterdir()) == ["___A-3", "___a", "_i_"]
+    assert not re.search("<i>", (out / "report.html").read_text())
+
+
+def test_one_site_is_no_federation(tmp_path):
+    rows = [row | {"site": "only"} for row in generated_notes(9, seed=1)]
+    with pytest.raises(CrosswardError, match="two sites or more"):
+        simulate(rows, rows, "site", tmp_path, Settings(encoder="none"))
