@@ -36,9 +36,9 @@ def evaluate(
     layout: Layout,
 ) -> None:
     """Score a model against true labels, with intervals."""
+    from crossward.files import write_json
     from crossward.notes.writing import output_format
     from crossward.reports.assertion_scores import assertion_grids, write_assertion_evaluation
-    from crossward.files import write_json
     from crossward.reports.coding_scores import evaluation_grids, write_evaluation
     from crossward.tasks import dispatch
     from crossward.tasks.evaluation import Evaluation
