@@ -88,12 +88,14 @@ def plain_fedavg(examples, notes, settings, out):
 
 def pooled_on_shareable_phrases(examples, notes, settings, out):
     if not out.exists():
-        save(train_coder(notes, [], examples.system, settings, Checkpoint(), SHAREABLE), out, settings, {})
+        heads = Checkpoint(next(out.parent.glob("work/*/pooled.checkpoint.safetensors"), None), "pooled")
+        save(train_coder(notes, [], examples.system, settings, heads, SHAREABLE), out, settings, {})
     return out
 
 
 def codiesp(data, seeds=SEEDS):
     read_each_note_once()
+    Checkpoint.clear = lambda self: None  # phrases do not touch the heads, so the two pooled models share theirs
     corpus, examples = data / "codiesp-en", Examples(load_code_system(None))
     notes, test = examples.read(corpus / "train.csv"), examples.read(corpus / "test.csv", training=False)
     sites = np.array(examples.sites(test, "site"))

@@ -55,7 +55,8 @@ class Head(nn.Module):
         projected = (plain.to(fast) @ self.projection.to(fast)).float()
         if offsets is not None:
             projected = projected + offsets
-        return (projected * (torch.linalg.vector_norm(projected, dim=1, keepdim=True) + 1e-6).reciprocal()).to(fast)
+        lengths: Tensor = torch.linalg.vector_norm(projected, dim=1, keepdim=True)
+        return (projected * (lengths + 1e-6).reciprocal()).to(fast)
 
     def forward(self, words: Words, vectors: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """For each of the codes' vectors: its score, and its attention and c at each word."""

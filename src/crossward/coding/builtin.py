@@ -101,7 +101,8 @@ class BuiltinCoder:
     def findings(self, document: Document, matches: Matches) -> Iterator[Finding]:
         """The likely matches, of which the fullest keep their words: the others stay, below the threshold."""
         probability = self.probabilities(matches)
-        likely = (probability >= self.threshold) & (matches["missing"] == 0)
+        close = (matches["gap"] <= 2) & (matches["gap"] + matches["crossings"] < np.maximum(matches["words"], 1))
+        likely = (probability >= self.threshold) & (matches["missing"] == 0) & close
         order = np.lexsort((-probability, -matches["quality"].round(3), ~likely))
         order = order[probability[order] >= _LEAST]
         owners: dict[int, tuple[int, int, bool]] = {}

@@ -98,7 +98,8 @@ class Conventions:
             return instead if objection else code, objection
         if self._says("remission", finding, reading, within=60) and (remitted := self._in_remission(code)):
             return remitted, Check("remission", f"The note says that it is in remission, which is {remitted}.")
-        if reason == Reason.HISTORICAL and self._look_up("current_only", code):
+        cue = finding.assertion.cue
+        if cue and finding.stretch.start - cue.end <= 1 and self._look_up("current_only", code):
             return None, Check(reason, "The note tells it as past.")
         if not timeless and (history := self._look_up("history", code)) and self._is_over(finding, reading, setting):
             return history, Check(Reason.HISTORICAL, f"The note tells it as past and no longer treated: see {history}.")
@@ -152,9 +153,9 @@ class Conventions:
             yield replace(finding, code=exact, probability=min(finding.probability, threshold)) if exact else finding
 
     def _same_disease(self, vague: str, specific: str) -> bool:
-        if not re.search("unspecified|without", self._system.describe(vague), re.IGNORECASE):
+        if vague.startswith("R") or not re.search("unspecified|without", self._system.describe(vague), re.IGNORECASE):
             return False
-        related = vague[:3] == specific[:3] and not vague.startswith("R")
+        related = vague[:3] == specific[:3] or (vague[:2] == specific[:2] and vague[0] in "DIJKN")
         return related or (vague[0] == specific[0] and self._system.exclusion(vague, specific) is not None)
 
     def _link(self, ruling: Ruling, reading: Reading, threshold: float) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from crossward.assertion.cues import Assertion, Reading, Reason
+from crossward.assertion.cues import Assertion, Label, Reading, Reason
 from crossward.coding.results import Check
 from crossward.coding.words import Word
 
@@ -27,7 +27,14 @@ class Document:
         return Stretch(self.words[first].start, self.words[last].end, weight)
 
     def assertion(self, first: int, last: int) -> Assertion:
-        return self.reading.assertion(self.words[first].start, self.words[last].end)
+        """Of the words as a whole or, in "aorta without stenosis", of the last, which a cue among them denies."""
+        opening, closing = self.words[first], self.words[last]
+        if (
+            opening.clause != closing.clause
+            and (own := self.reading.assertion(closing.start, closing.end)).label == Label.NO
+        ):
+            return own
+        return self.reading.assertion(opening.start, closing.end)
 
 
 @dataclass(slots=True)

@@ -175,6 +175,7 @@ def _blocks(position: NDArray[np.int64]) -> Iterator[tuple[int, int]]:
 
 def _build(terms: list[Term], wording: Wording) -> TermIndex:
     terms = [term for term in terms if any(len(word.stem) > 2 or not word.stem.isascii() for word in term.words)]
+    vague = {tuple(wording.stems(each)) for each in wording.data["too_vague"]}
     official = dict.fromkeys(word.stem for term in terms if Trait.INDEX not in term.traits for word in term.words)
     stems = list(official | dict.fromkeys(word.stem for term in terms for word in term.words))
     number = {stem: place for place, stem in enumerate(stems)}
@@ -193,6 +194,8 @@ def _build(terms: list[Term], wording: Wording) -> TermIndex:
     rank = np.argsort(np.argsort(-rarity, kind="stable")).tolist()
     rows: dict[tuple[int, ...], int] = {}
     for term in terms:
+        if tuple(word.stem for word in term.words) in vague:
+            continue
         words = sorted((number[word.stem] for word in term.words), key=lambda word: (not required[word], rank[word]))
         row = (
             code_number[term.code],

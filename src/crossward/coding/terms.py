@@ -33,6 +33,11 @@ class Term(NamedTuple):
     traits: Trait
 
 
+def _is_more_than_initials(term: str) -> bool:
+    """PIN and LAD are official terms, and in a note they are a pin and an artery."""
+    return not re.fullmatch(r"[A-Z]{1,5}(?:[- ](?:[A-Z]{1,3}|\d))?(?: [(\[].*)?", term)
+
+
 class TermReader:
     def __init__(self, system: CodeSystem, wording: Wording) -> None:
         self._system, self._wording = system, wording
@@ -47,7 +52,7 @@ class TermReader:
         for entry in self._system.entries.values():
             if not (self._system.is_icd10cm and (is_block(entry.code) or entry.code in linked)):
                 yield from self._reduced(entry, entry.description, Trait(0))
-                for term in entry.terms:
+                for term in filter(_is_more_than_initials, entry.terms):
                     yield from self._reduced(entry, term, Trait.INCLUSION)
         for code, name in self._wording.data["index"] if self._system.is_icd10cm else ():
             if indexed := self._system.nearest(code):

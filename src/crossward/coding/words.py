@@ -12,7 +12,7 @@ from Stemmer import Stemmer
 
 from crossward.notes.cleaning import HAN
 
-_TOKEN = re.compile(rf"[{HAN}]|\d+[.,]\d+|[^\W_{HAN}]+|[,;:()]")
+_TOKEN = rf"[{HAN}]|\d+[.,]\d+|[^\W_{HAN}]+|[,;:()]"
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _ENGLISH = Stemmer("english", 0)
 # Endings of nouns and adjectives only: Snowball takes the -ит of гастрит for a verb's, but leaves it in гастрита.
@@ -20,6 +20,7 @@ _RUSSIAN_ENDING = re.compile(
     "(?<=...)(?:[оеая]м|[ое]в)?(?:и?[ыиая]ми|[ое]го|[ое]му|и?[аяыи][мх]|[ое][мв]|[аеиоуыэюяйь]{1,3})?$"
 )
 _FLEETING_VOWEL = re.compile("(?<=...)[ео](?=[кц]$)")  # почки, почек
+_DISEASE_ENDINGS = ("itis", "ism", "isms")  # Snowball would make sinusitis a sinus, and alcoholism alcohol
 _LONGEST_WORD = 60
 _LATIN = str.maketrans("авсе", "abce")  # hepatitis is lettered in either alphabet
 
@@ -42,7 +43,8 @@ def stem(word: str) -> str:
         return word
     if "а" <= word[0] <= "ё":
         return _FLEETING_VOWEL.sub("", _RUSSIAN_ENDING.sub("", word.replace("ё", "е"), count=1))
-    return str(_ENGLISH.stemWord(unaccented(word)))
+    word = unaccented(word)
+    return word.rstrip("s") if word.endswith(_DISEASE_ENDINGS) else str(_ENGLISH.stemWord(word))
 
 
 def unaccented(word: str) -> str:
@@ -59,6 +61,8 @@ class Wording:
         self._before_letters = frozenset(map(stem, data["before_letters"].split()))
         self.sides = frozenset(map(stem, data["sides"].split()))
         self._synonyms = {stem(word): meaning for word, meaning in data["synonyms"].items()}
+        self._in_context = [meaning.split() for meaning in data["in_context"].values()]
+        self._token = re.compile("|".join([*(f"({pattern})" for pattern in data["in_context"]), _TOKEN]))
         self._spelled_out = lru_cache(1 << 18)(self._spell_out)
         self._same: dict[str, list[tuple[list[str], str]]] = {}
         pairs = [(phrase, key) for key, phrases in data["same"].items() for phrase in phrases]
@@ -98,8 +102,9 @@ class Wording:
     def _tokens(self, text: str, start: int, end: int) -> Iterator[tuple[str, str, int, int]]:
         """(stem, word as written, start, end), with an empty stem for a break between clauses."""
         previous = ""
-        for match in _TOKEN.finditer(text, start, end):
-            for written in self._spelled_out(match.group()):
+        for match in self._token.finditer(text, start, end):
+            pattern = match.lastindex
+            for written in self._in_context[pattern - 1] if pattern else self._spelled_out(match.group()):
                 is_letter = len(written) == 1 and written.islower()
                 if is_letter and previous in self._before_letters:
                     previous = written.translate(_LATIN)

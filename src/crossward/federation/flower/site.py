@@ -36,7 +36,7 @@ _FAULTS = (_RejoinError, httpx.HTTPError, ObjectPullError, ObjectPushError)
 
 
 def join(address: str, ca: Path, key: Path, answer: Answer, *, work: Path, until: Callable[[], bool]) -> None:
-    """Answer the coordinator at `address` until `until()` is true and the last reply has been delivered.
+    """Answer the coordinator at `address` until `until()` is true and the last reply is delivered or cannot be.
 
     An exception from `answer` is raised here, once the coordinator has been told that the site failed but not why.
     """
@@ -71,7 +71,7 @@ class _Worker:
             raise self._error
 
     def _is_done(self) -> bool:
-        return self._error is not None or (not self._owes_reply and self._until())
+        return self._error is not None or (self._until() and not (self._owes_reply and self._in_reach))
 
     def _count_start(self, node_id: int) -> None:
         self._false_starts = self._false_starts + 1 if node_id == self._node_id else 0
@@ -143,8 +143,8 @@ class _Worker:
             raise _RejoinError
         if time.monotonic() - self._greeted >= _SECONDS_BETWEEN_GREETINGS:
             node_id = self._greet()
-            # A SuperNode rides out a broken connection by itself, but a site that has failed does not wait for that.
-            if node_id != self._node_id and (node_id is not None or self._error is not None):
+            # A SuperNode rides out a broken connection by itself, but a site that is done does not wait for that.
+            if node_id != self._node_id and (node_id is not None or self._is_done()):
                 raise _RejoinError
         time.sleep(_SECONDS_BETWEEN_POLLS)
 
