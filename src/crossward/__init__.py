@@ -7,8 +7,9 @@ if TYPE_CHECKING:
     from crossward.assertion.classifier import Classifier
     from crossward.coding.coder import Coder
     from crossward.errors import CrosswardError
+    from crossward.federation.simulation import simulate
     from crossward.icd.system import CodeSystem
-    from crossward.models.settings import Settings
+    from crossward.models.settings import Schedule, Settings
     from crossward.notes.columns import Layout
     from crossward.tasks.comparison import compare
     from crossward.tasks.dispatch import evaluate
@@ -22,11 +23,13 @@ __all__ = [
     "Coder",
     "CrosswardError",
     "Layout",
+    "Schedule",
     "Settings",
     "compare",
     "evaluate",
     "mentions",
     "pick",
+    "simulate",
     "train",
 ]
 
@@ -37,11 +40,13 @@ _HOMES = {
     "Coder": "coding.coder",
     "CrosswardError": "errors",
     "Layout": "notes.columns",
+    "Schedule": "models.settings",
     "Settings": "models.settings",
     "compare": "tasks.comparison",
     "evaluate": "tasks.dispatch",
     "mentions": "tasks.mention_listing",
     "pick": "tasks.picking",
+    "simulate": "federation.simulation",
     "train": "tasks.training",
 }
 
