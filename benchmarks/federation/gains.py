@@ -77,10 +77,7 @@ def simulated(corpus, out, settings, schedule=None, **options):
 def plain_fedavg(examples, notes, settings, out):
     if not (out / "hub/model").exists():
         parts = split_by_site(notes, examples.sites(notes, "site"))
-        sites = {
-            name: Site(out / name, Equipment(settings, examples.system), own, [], examples.digest(own, []))
-            for name, own in parts.items()
-        }
+        sites = {name: Site(out / name, Equipment(settings, examples.system), own, []) for name, own in parts.items()}
         hub = Coordinator(out / "hub", Equipment(settings, examples.system), Schedule(averaging="fedavg"), list(parts))
         hub.run(LocalSites(sites))
     return out / "hub/model"

@@ -140,9 +140,9 @@ def test_the_demo_runs_offline_and_without_torch(tmp_path):
         import socket, sys
         from crossward.cli import main
         socket.socket.connect = None
-        for arguments in (["--help"], ["demo"], ["code", "crossward-demo/notes.csv", "--model", "crossward-demo/model"]):
+        for command in ("--help", "demo", "code crossward-demo/notes.csv --model crossward-demo/model"):
             try:
-                main(arguments)
+                main(command.split())
             except SystemExit as stop:
                 assert not stop.code
         assert "torch" not in sys.modules

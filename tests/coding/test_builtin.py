@@ -70,6 +70,7 @@ def test_a_code_without_its_seventh_character_is_marked_incomplete(coder):
         ("Admitted with fever. No fever today.", "R50.9", "R50.9"),
         ("Suspected COVID-19. Possible HIV. Probable Zika virus disease.", "", ""),
         ("Possible influenza A.", "J11.1", ""),
+        ("Pneumonia. Pneumonia was ruled out. No pneumonia.", "", ""),
         ("COVID-19.", "U07.1", "U07.1"),
     ],
 )
@@ -116,6 +117,7 @@ def test_a_relatives_or_a_past_disease_has_its_own_code(coder, text, codes):
         ("Hypertensive chronic kidney disease.", "I12.9 N18.9"),
         ("T2DM. CKD 2.", "E11.22 N18.2"),
         ("Type 1 diabetes mellitus with diabetic chronic kidney disease.", "E10.22 N18.9"),
+        ("HTN and heart failure. Gout, unrelated to hypertension.", "I11.0 I50.9 M10.9"),
         ("HTN. No heart failure.", "I10"),
         ("HTN. Father had heart failure.", "I10 Z82.49"),
         ("Pulmonary hypertension and heart failure.", "I27.20 I50.9"),

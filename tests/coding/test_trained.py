@@ -129,3 +129,8 @@ def test_a_validation_file_is_not_trained_on(small_system, tmp_path):
         len(note["codes"].split(";")) for note in validation if note["codes"]
     )
     assert "L40.9" not in Coder.load(tmp_path / "model").model.seen
+
+
+def test_two_notes_one_without_any_candidate_still_train(small_system, tmp_path):
+    notes = [{"text": "zzzz qqqq", "codes": "I10"}, {"text": "wwww rrrr", "codes": ""}]
+    assert train(notes, tmp_path / "model", Settings(encoder="none"), code_system=small_system).facts["notes"] == 2

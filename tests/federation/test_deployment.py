@@ -34,10 +34,11 @@ def start(tmp_path):
     started = []
 
     def start(*words):
-        with (tmp_path / f"{len(started)}.log").open("w") as log:
+        path = tmp_path / f"{len(started)}.log"
+        with path.open("w") as log:
             command = [sys.executable, "-m", "crossward", "federate", *map(str, words)]
             started.append(subprocess.Popen(command, cwd=tmp_path, stdout=log, stderr=log))
-        started[-1].said = lambda path=tmp_path / f"{len(started) - 1}.log": path.read_text()
+        started[-1].said = path.read_text
         return started[-1]
 
     yield start
@@ -85,7 +86,7 @@ def simulated(folder, encoder):
     settings, examples = Settings(encoder=str(encoder), fine_tune=True), Examples(load_code_system("codes.csv"))
     notes = examples.read("notes.csv")
     sites = {
-        name: Site(folder / name, Equipment(settings, examples.system), own, [], examples.digest(own, []))
+        name: Site(folder / name, Equipment(settings, examples.system), own, [])
         for name, own in split_by_site(notes, examples.sites(notes, "site")).items()
     }
     Coordinator(folder, Equipment(settings, examples.system), Schedule(3), list(sites)).run(LocalSites(sites))

@@ -37,7 +37,7 @@ class Federation:
     def site(self, name, equipment=None):
         notes = self.parts[name]
         equipment = equipment or Equipment(self.settings, self.system)
-        return Site(self.folder / name, equipment, notes, [], self.examples.digest(notes, []))
+        return Site(self.folder / name, equipment, notes, [])
 
     def ask(self, request, **options):
         for name, reply in LocalSites(self.members).ask(request, **options):
@@ -194,3 +194,12 @@ def test_a_sites_counts_can_be_taken_out_of_the_sum_again():
 @pytest.mark.parametrize(("gain", "kept"), [(0.009, "adapted"), (0.011, "local-only"), (-0.5, "adapted")])
 def test_the_adapted_model_is_kept_unless_another_wins_by_a_standard_error(gain, kept):
     assert best_choice({"local-only": Estimate(gain, (gain - 0.0196, gain + 0.0196))}) == kept
+
+
+def test_a_site_cannot_change_its_notes_or_its_federation_midway(undisturbed):
+    folder, notes = undisturbed.folder / "general", undisturbed.parts["general"]
+    equipment = Equipment(undisturbed.settings, undisturbed.system)
+    assert Site(folder, equipment, notes, []).finished
+    for changed in ((notes[1:], []), (notes, [], "another federation")):
+        with pytest.raises(CrosswardError, match="other data, parties or settings"):
+            Site(folder, equipment, *changed)

@@ -96,6 +96,7 @@ def test_an_admissions_notes_become_one_record_wherever_they_stand():
         ("a.csv", b"id,text\n1,Zorvath, who has gout\n", "row 1, has 3 cells"),
         ("a.csv", b'id,text\n1,"Zorvath" said\n', "stray quote"),
         ("a.csv", b"id,text,text\n1,Zorvath,b\n", "2 columns called text"),
+        ("a.csv", b'id,body\n1,"Seen.\nNote, Zorvath, gout\n"\n', "Its columns are: id, body"),
         ("a.csv", b"", "is empty"),
         ("a.csv", "id,text\n1,Zorvath".encode("utf-16"), "not UTF-8"),
         ("a.txt", bytes(500), "binary"),
@@ -114,3 +115,24 @@ def test_a_bad_file_gets_a_message_that_names_the_cause_and_quotes_no_note(tmp_p
     with pytest.raises(CrosswardError, match=cause) as refusal:
         read(tmp_path / name)
     assert "Zorvath" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "texts"),
+    [
+        ("a.csv", 'text\n"Seen.\nNote, has asthma\nid, text"\n', ["Seen.\nNote, has asthma\nid, text"]),
+        ("a.csv", "Report:,Discharge summaries\nid,text\n1,gout\n", ["gout"]),
+        ("a.txt", "id\ttext\n1\tgout\n2\tasthma\n", ["gout", "asthma"]),
+        ("a.txt", "Report\tcardiology\ngout\tasthma", ["Report\tcardiology\ngout\tasthma"]),
+    ],
+)
+def test_the_header_is_told_from_a_title_and_from_a_notes_own_lines(tmp_path, name, content, texts):
+    (tmp_path / name).write_text(content)
+    assert [text for _, text in read(tmp_path / name)] == texts
+
+
+def test_a_gap_written_as_na_groups_nobody_and_a_group_is_one_patients():
+    rows = [{"id": id, "stay": "NA", "ward": "3", "patient": id, "text": id} for id in "ab"]
+    assert read(rows, group_by="stay") == [("a", "a"), ("b", "b")]
+    with pytest.raises(CrosswardError, match="several patients"):
+        read(rows, group_by="ward")

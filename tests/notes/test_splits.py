@@ -17,3 +17,8 @@ def test_the_share_set_aside_is_the_one_asked_for_and_follows_the_seed():
     first, second = (set_aside(0.2, seed, [""] * 100) for seed in (0, 1))
     assert first.sum() == second.sum() == 20
     assert (first != second).any()
+
+
+def test_a_few_large_patients_are_mostly_trained_on():
+    parts = deal(group_numbers(list("abcdefghij") * 20), [0.85, *[0.03] * 5], seed=0)
+    assert (parts == 0).sum() == 160

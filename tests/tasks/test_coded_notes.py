@@ -86,6 +86,7 @@ def test_what_training_leaves_out_is_counted_and_unknown_labels_are_kept():
     ("rows", "cause"),
     [
         ([{"text": "Zorvath"}], "no column of codes"),
+        ([{"text": "Zorvath", "codes": "I10 (MRN4471902)"}], "not codes"),
         ([{"text": "Zorvath", "codes": "NA"}], "no labels"),
         ([{"text": "a note", "codes": "Zorvath has gout"}], "row 1, has words that are not codes"),
         ([{"text": "Zorvath", "codes": "I10", "icd_version": "11"}], "neither 9 nor 10"),
@@ -95,3 +96,14 @@ def test_bad_labels_are_refused_without_quoting_them(rows, cause):
     with pytest.raises(CrosswardError, match=cause) as refusal:
         list(coded(rows))
     assert "Zorvath" not in str(refusal.value)
+
+
+def test_a_note_repeated_for_each_code_or_with_numbered_columns_keeps_them_all():
+    repeated = [{"id": "1", "text": "a note", "icd_code": code} for code in ("I10", "J18.9")]
+    numbered = [{"text": "a note", "icd10_code_1": "I10", "icd10_code_2": "J18.9", "icd10_code_3": ""}]
+    assert [[note.codes for note in coded(rows)] for rows in (repeated, numbered)] == [[("I10", "J18.9")]] * 2
+
+
+def test_labels_are_joined_on_the_column_of_their_own_name():
+    notes = [{"id": "1", "note_id": "2", "text": "second"}, {"id": "2", "note_id": "1", "text": "first"}]
+    assert [note.text for note in coded(notes, [{"note_id": "1", "code": "I10"}])] == ["first"]

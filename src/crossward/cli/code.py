@@ -30,7 +30,9 @@ def code(
     out: Annotated[
         Path | None, Option(metavar="FILE", help="A .jsonl, .csv, .tsv, .xlsx, .parquet or .html file.")
     ] = None,
-    top: Annotated[int | None, Option(min=1, metavar="K", help="List the K best codes, assigned or not.")] = None,
+    top: Annotated[
+        int | None, Option(min=1, metavar="K", help="List up to K of the best codes, assigned or not.")
+    ] = None,
     threshold: options.Threshold = None,
     setting: Annotated[Setting, Option(help="Whose rules for an uncertain diagnosis apply.")] = Setting.INPATIENT,
     code_system: options.CodeSystemFile = None,

@@ -54,7 +54,8 @@ class Conventions:
     def rule(self, findings: Sequence[Finding], reading: Reading, setting: Setting, threshold: float) -> Ruling:
         """The codes that the findings amount to. Those below the `threshold` neither link nor displace others."""
         ruling = Ruling({}, {})
-        denials = {f.stems: f for f in findings if f.assertion.reason == Reason.NEGATED and f.probability >= threshold}
+        firm_denials = (f for f in findings if f.assertion.reason == Reason.NEGATED and f.probability >= threshold)
+        denials = {(each.stems, self._rules_out(each)): each for each in firm_denials}  # the last of each kind
         allowed: list[Finding] = []
         for finding in findings:
             code, check = self._recode(finding, denials.values(), reading, setting)
@@ -111,9 +112,11 @@ class Conventions:
             denial.code == finding.code or denial.stems <= finding.stems
         ):
             return False
-        cue, reason = denial.assertion.cue, finding.assertion.reason
-        ruled_out = cue and self._cues["ruled_out"].search(cue.text)
-        return reason == Reason.UNCERTAIN or (reason == Reason.PRESENT and bool(ruled_out))
+        reason = finding.assertion.reason
+        return reason == Reason.UNCERTAIN or (reason == Reason.PRESENT and self._rules_out(denial))
+
+    def _rules_out(self, denial: Finding) -> bool:
+        return bool(denial.assertion.cue and self._cues["ruled_out"].search(denial.assertion.cue.text))
 
     def _is_over(self, finding: Finding, reading: Reading, setting: Setting) -> bool:
         cue = finding.assertion.cue
@@ -123,11 +126,13 @@ class Conventions:
             over = self._says("past", finding, reading) or self._says("resolved", finding, reading)  # or this stay's
         else:
             over = True
-        treatments = self._cues["treated"].finditer(reading.text, *_around(finding, reading, _NEARBY, sentences=2))
+        treatments = self._cues["treated"].finditer(
+            reading.text, *_around(finding.stretch, reading, _NEARBY, sentences=2)
+        )
         return over and not any(_is_current(reading.assertion(*each.span())) for each in treatments)
 
     def _says(self, cue: str, finding: Finding, reading: Reading, within: int = _NEARBY) -> bool:
-        start, end = _around(finding, reading, within)
+        start, end = _around(finding.stretch, reading, within)
         return bool(self._cues[cue].search(reading.text, finding.stretch.start if cue == "remission" else start, end))
 
     def _in_remission(self, code: str) -> str | None:
@@ -168,9 +173,7 @@ class Conventions:
                 [each for each in firm if each.code.startswith(tuple(codes))]
                 for codes in (link["cause"], *link["with"])
             ]
-            if not all(parts) or re.search(
-                f"{self.data['cues']['unrelated']}.{{0,20}}?(?:{link['name']})", reading.text, re.I
-            ):
+            if not all(parts) or any(self._called_unrelated(part, link["name"], reading) for part in parts[1:]):
                 continue
             linked = Proposal(
                 link["gives"],
@@ -183,6 +186,13 @@ class Conventions:
                 ruling.withheld[code] = Check("linked", f"ICD-10-CM presumes a link here, which {linked.code} codes.")
             proposals[linked.code] = linked
 
+    def _called_unrelated(self, proposals: Sequence[Proposal], cause: str, reading: Reading) -> bool:
+        denial = re.compile(f"{self.data['cues']['unrelated']}.{{0,20}}?(?:{cause})", re.IGNORECASE)
+        stretches = (stretch for each in proposals for stretch in each.evidence)
+        return any(
+            denial.search(reading.text, stretch.end, _around(stretch, reading, _NEARBY)[1]) for stretch in stretches
+        )
+
     def _in_table(self, name: str, code: str) -> str | None:
         """The value of the narrowest key that holds the code. A list gives the key itself."""
         table = self.data[name] if self._system.is_icd10cm else {}
@@ -194,10 +204,10 @@ class Conventions:
         return found if found and (found == key or self._system.entry(found)) else None
 
 
-def _around(finding: Finding, reading: Reading, within: int, sentences: int = 1) -> tuple[int, int]:
-    first = reading.sentence_at(finding.stretch.start)
+def _around(stretch: Stretch, reading: Reading, within: int, sentences: int = 1) -> tuple[int, int]:
+    first = reading.sentence_at(stretch.start)
     start, end = reading.sentences[first][0], reading.sentences[first : first + sentences][-1][1]
-    return max(start, finding.stretch.start - within), min(end, finding.stretch.end + within)
+    return max(start, stretch.start - within), min(end, stretch.end + within)
 
 
 def _is_current(assertion: Assertion) -> bool:

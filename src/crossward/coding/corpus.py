@@ -71,6 +71,10 @@ class Corpus:
             return [given] * len(self.trained_by_head)
         return [self.rows(fold) for fold in range(FOLDS)] if self.cross_fitted else [np.flatnonzero(self.fold >= 0)]
 
+    @property
+    def validating(self) -> NDArray[np.intp]:
+        return np.unique(np.concatenate(self.validated_by_head))
+
     def seen_by_head(self) -> list[tuple[int, Counter[str]]]:
         """How many notes each head learns from, and how many of them have each code."""
         return [(len(rows), self.code_counts(rows)) for rows in self.trained_by_head]

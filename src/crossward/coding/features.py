@@ -46,6 +46,8 @@ class Describer:
         for code, attended in attend(proposed).items() if attend else ():
             proposed.setdefault(code, Candidate(code)).attended = attended
         candidates, reading = list(proposed.values()), sightings.document.reading
+        if not candidates:
+            return Slate([], [], np.zeros((0, FEATURES), np.float32))
         evidence = [evidence_of(each, reading) for each in candidates]
         own = np.array(
             [

@@ -52,6 +52,7 @@ class Scorer:
         members = []
         for member in range(FOLDS):
             rows = (fold >= 0) & (fold != member)
+            rows = rows if rows.any() else fold >= 0  # With two patients, one fold is all there is.
             start = [self.weights[name][member].copy() for name in _LAYERS]
             members.append(_fit(start, standard[rows], right[rows], seed + member, share) if rows.any() else start)
         return type(self)(self.weights | dict(zip(_LAYERS, map(np.stack, zip(*members, strict=True)), strict=True)))

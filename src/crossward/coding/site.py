@@ -37,30 +37,28 @@ class HeldOut:
     right: NDArray[np.bool_]
     row: NDArray[np.intp]
     fold: NDArray[np.intp]
-    truths: NDArray[np.intp]
-    """For each row of the corpus that was scored, its number of codes, proposed or not."""
+    truths: dict[int, int]
+    """By row, each validating note's number of codes, proposed or not: a validation file's notes, or else all."""
 
     @property
     def validating(self) -> NDArray[np.bool_]:
-        """The candidates of a validation file's notes or, without one, all."""
-        return np.asarray((self.fold == NEVER) | (NEVER not in self.fold))
+        return np.isin(self.row, list(self.truths))
 
     def fit(self, scorer: Scorer, seed: int, share: float = 1) -> Scorer:
         return scorer.fitted(self.features, self.right, self.fold, seed, share)
 
     def histogram(self, scorer: Scorer) -> Histogram:
         kept = self.validating
-        right, truths = self.right[kept], int(self.truths[np.unique(self.row[kept])].sum())
+        right, truths = self.right[kept], sum(self.truths.values())
         return Histogram.of(scorer.logits(self.features[kept], self.fold[kept]), right, truths - int(right.sum()))
 
     def tallies(self, coder: TrainedCoder) -> Tallies:
         """A row for each validating note, in the corpus's order, under the coder's scorer and threshold."""
         kept = self.validating
         assigned = coder.calibration(coder.scorer.logits(self.features[kept], self.fold[kept])) >= coder.threshold
-        rows, note = np.unique(self.row[kept], return_inverse=True)
-        return Tallies.of_counts(
-            np.bincount(note, assigned & self.right[kept]), np.bincount(note, assigned), self.truths[rows]
-        )
+        note, notes = np.searchsorted(list(self.truths), self.row[kept]), len(self.truths)
+        right, given = (np.bincount(note, each, notes) for each in (assigned & self.right[kept], assigned))
+        return Tallies.of_counts(right, given, list(self.truths.values()))
 
 
 class SiteNotes:
@@ -127,10 +125,10 @@ class SiteNotes:
         row = np.repeat(list(slates), [len(slate.codes) for slate in slates.values()])
         return HeldOut(
             np.vstack([slate.features for slate in slates.values()]),
-            np.array([code in corpus.labels[row] for row, slate in slates.items() for code in slate.codes]),
+            np.array([code in corpus.labels[row] for row, slate in slates.items() for code in slate.codes], bool),
             row,
             corpus.fold[row],
-            np.array([len(labels) * (row in slates) for row, labels in enumerate(corpus.labels)]),
+            {row: len(corpus.labels[row]) for row in corpus.validating.tolist()},
         )
 
     def _read(self) -> PhraseCounter:

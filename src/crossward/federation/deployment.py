@@ -139,7 +139,8 @@ def join(
     examples = Examples(equipment.system, layout, labels)
     validating = [] if validation is None else examples.read(validation)
     own = examples.read(data, validating)
-    site = Site(out, equipment, own, validating, examples.digest(own, validating))
+    credentials.trusting(ca)
+    site = Site(out, equipment, own, validating, credentials.fingerprint(ca.read_text("utf-8")))
     if not site.finished:
         log.log(
             ALWAYS,

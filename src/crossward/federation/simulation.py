@@ -78,11 +78,11 @@ def simulate(
     settings = with_default_encoder(settings or Settings(), Task(task))
     settings = replace(settings, cues=tuple(cues_for([each.text for each in trained_on], settings.cues)[1]))
 
-    work = (
-        out
-        / "work"
-        / digest([str(replace(settings, device=None)), str(schedule), by, examples.digest(*parts.values())])[:8]
-    )
+    if system and (uncoded := [site for site, own in parts.items() if not any(note.codes for note in own)]):
+        raise CrosswardError(f"No note of the site {uncoded[0]} has a code. Leave it out with --where.")
+    proposed = Equipment(settings, system, schedule.share_word_embeddings).plan(schedule)
+    run = [proposed.to_data(), settings.fine_tune, settings.batch_tokens, list(parts), examples.digest(*parts.values())]
+    work = out / "work" / digest(run)[:8]
     plan, reports = federate(parts, examples, settings, schedule, work, folders)
     copy_model(work / "coordinator" / MODEL, out / "global")
     for site, folder in folders.items():
@@ -113,10 +113,7 @@ def federate(
         return Equipment(settings, examples.system, schedule.share_word_embeddings)
 
     coordinator = Coordinator(work / "coordinator", equipment(), schedule, list(parts))
-    sites = {
-        name: Site(work / "sites" / folders[name], equipment(), own, [], examples.digest(own, []))
-        for name, own in parts.items()
-    }
+    sites = {name: Site(work / "sites" / folders[name], equipment(), own, []) for name, own in parts.items()}
     coordinator.run(LocalSites(sites))
     reports = {}
     for name in sorted(sites):

@@ -12,6 +12,7 @@ from crossward.federation.averaging import fault_in
 from crossward.federation.choosing import SiteReport, choose
 from crossward.federation.coordinator import federated_facts
 from crossward.federation.equipment import MISMATCHES, Equipment
+from crossward.federation.examples import Examples
 from crossward.federation.parcels import Parcel
 from crossward.federation.plan import Plan, digest
 from crossward.federation.recipes import local_half, shared_half
@@ -47,18 +48,24 @@ class Site:
     """It keeps its data and model loaded, but needs nothing from earlier requests that a restart would lose."""
 
     def __init__(
-        self, folder: Path, equipment: Equipment, examples: Sequence[Any], validation: Sequence[Any], data: str
+        self,
+        folder: Path,
+        equipment: Equipment,
+        examples: Sequence[Any],
+        validation: Sequence[Any],
+        federation: str = "",
     ) -> None:
-        """`data` is a digest of the examples, which stays here."""
-        self.folder, self.equipment, self._examples, self._data = folder, equipment, (examples, validation), data
-        self._result = Checkpoint(folder / "result.safetensors", data)
+        """Once it has counted, the folder belongs to these examples and to the `federation` of this name."""
+        self.folder, self.equipment, self._examples = folder, equipment, (examples, validation)
+        self._data = Examples(equipment.system).digest(examples, validation)
+        self._state = Checkpoint(folder / "checkpoint.safetensors", digest([self._data, federation]))
         self._plan: Plan | None = None
         self._local: Local
         self._learner: Learner | None = None
         self._sums: Data = {}
         self._prepared = ""
         self.refusal: CrosswardError | None = None
-        self.finished = self._result.load(or_refuse=True) is not None
+        self.finished = bool((saved := self._state.load(or_refuse=True)) and saved.facts)
 
     def answer(self, request: Parcel) -> Parcel:
         self._log("received", request)
@@ -68,12 +75,14 @@ class Site:
 
     def conclude(self) -> SiteReport:
         """With the shared model in hand: adapt it, train one alone, and keep the best. Nothing more is sent."""
-        saved = self._result.load()
+        saved = self._state.load()
         assert saved is not None
         facts, plan = saved.facts, Plan.from_data(saved.facts["plan"])
         result = Result(
             facts["sums"], saved.arrays.get("weights", {}), saved.arrays.get("scorer", {}), facts["validation"]
         )
+        if mismatch := self.equipment.mismatch(plan):
+            raise CrosswardError(f"The run that {self.folder} was in {MISMATCHES[mismatch]}")
         self._take_up(plan)
         _checked(result.scorer, self._prepare(facts, result.weights))
         shared = shared_half(plan, self.equipment).model(result)
@@ -93,6 +102,7 @@ class Site:
         notes = {"notes": self._count["notes"]}
         match request.kind:
             case "count":
+                self._state.save({})
                 return Parcel("count", self._count)
             case "train":
                 losses, update = self._train(plan, facts, request.arrays)
@@ -114,7 +124,7 @@ class Site:
             case "finish":
                 scorer = {name[7:]: each for name, each in request.arrays.items() if name.startswith("scorer/")}
                 weights = {name: each for name, each in request.arrays.items() if not name.startswith("scorer/")}
-                self._result.save(facts, weights=weights, scorer=scorer)
+                self._state.save(facts, weights=weights, scorer=scorer)
                 self.finished = True
                 return Parcel("finish")
         raise CrosswardError("The coordinator asked for something that crossward does not do.")

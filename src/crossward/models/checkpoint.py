@@ -64,7 +64,7 @@ class Checkpoint:
                 return saved
         if or_refuse:
             raise CrosswardError(
-                f"{self.path} is damaged, or is of a run with other data, sites or settings.\n"
+                f"{self.path} is damaged, or is of a run with other data, parties or settings.\n"
                 "Put those back as they were, or delete the file to start again."
             )
         log.warning("%s is damaged, or is of other data or settings. Starting from the beginning.", self.path)

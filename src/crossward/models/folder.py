@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -91,7 +92,10 @@ class ModelFolder:
 
 
 def check_replaceable(path: Path) -> None:
-    """Refuse a path where a new model would destroy anything but an older model."""
+    """Refuse a path where a new model would destroy anything but an older model, or could not be written."""
+    above = next(each for each in path.resolve().parents if each.exists()) if path.resolve().name else path
+    if not (above.is_dir() and os.access(above, os.W_OK)):
+        raise CrosswardError(f"{path} cannot be written, since {above} is not a folder that you may write in.")
     if not path.exists():
         return
     if not path.is_dir():

@@ -33,6 +33,7 @@ CODES = (
 ICD_VERSION = ("icd_version",)
 IS_ERROR = ("iserror",)
 
+_EVERYDAY_WORDS = {"note", "notes", "report", "labels"}
 _NAME = re.compile(r"[^\W\d][\w.#()/-]{0,29}( [\w.#()/-]{1,20})?")
 _VALUE = re.compile(r"[A-Za-z]?\d[\d.,;:/ -]*|.{60,}", re.DOTALL)
 
@@ -70,6 +71,15 @@ def plain(name: str) -> str:
     return "".join(filter(str.isalnum, name.casefold())) or name
 
 
+def header_likeness(cells: Iterable[str], wanted: Iterable[str]) -> int:
+    """0 for a row without a `wanted` name, 1 for one that a title or a note could be, and more the surer it is."""
+    names = set(map(plain, cells))
+    if not (found := names.intersection(map(plain, wanted))):
+        return 0
+    others = names.intersection(map(plain, (*ID, *PATIENT, *ADMISSION, *DATE, *CODES, *TEXT))) - found
+    return len(others) + (1 if found <= _EVERYDAY_WORDS else 3)
+
+
 @dataclass(frozen=True, slots=True)
 class Header:
     """The column names of a table called `source`."""
@@ -86,6 +96,12 @@ class Header:
             if found:
                 return name if name in found else found[0]
         return None
+
+    def with_numbered(self, column: str) -> list[str]:
+        """A column and those that carry it on: `code_2` after `code`, and `dx2` after `dx1`."""
+        stem = re.escape(plain(column).removesuffix("1"))
+        numbered = re.compile(rf"(?!icd(9|10)$){stem}\d{{1,2}}")
+        return [column, *(each for each in self.columns if each != column and numbered.fullmatch(plain(each)))]
 
     def named(self, name: str, option: str) -> str:
         """The column that the user named with `option`."""

@@ -15,7 +15,8 @@ from crossward.progress import counted, log
 
 Row: TypeAlias = dict[str, str]
 Rows: TypeAlias = Iterator[tuple[str, ...] | Row]
-IsHeader: TypeAlias = Callable[[Iterable[str]], bool]
+Likeness: TypeAlias = Callable[[Iterable[str]], int]
+"""How like a header a row is, as `columns.header_likeness` counts."""
 
 NOTE_LIMIT = 2_000_000
 """The most characters in one note or record: about 600 pages."""
@@ -38,13 +39,16 @@ def bounded_lines(stream: IO[str], name: str) -> Iterator[str]:
         yield line
 
 
-def guess_format(first_line: str, is_header: IsHeader) -> str:
-    """What standard input holds. A note may well begin with the line `Report`, so one column must be called `text`."""
+def guess_format(first_line: str, likeness: Likeness) -> str:
+    """What standard input or a .txt file holds."""
     if re.match(r'\s*\{\s*"', first_line):
         return "jsonl"
     cells = re.split(f"[{_SEPARATORS}]", first_line.strip())
-    is_table = len(cells) > 1 and is_header(cells) and all(len(cell.split()) <= 3 for cell in cells)
-    return "csv" if is_table or cells[0].strip('"') == "text" else "txt"
+    return (
+        "csv"
+        if likeness(cells) > 1 and all(len(cell.split()) <= 3 for cell in cells) and ":" not in first_line
+        else "txt"
+    )
 
 
 def plain_text(lines: Iterable[str], name: str) -> str:
@@ -56,11 +60,12 @@ def plain_text(lines: Iterable[str], name: str) -> str:
     return "".join(kept)
 
 
-def delimited(lines: Iterator[str], name: str, is_header: IsHeader) -> Rows:
+def delimited(lines: Iterator[str], name: str, likeness: Likeness) -> Rows:
     csv.field_size_limit(max(csv.field_size_limit(), NOTE_LIMIT))
     top = list(islice(lines, _ROWS_SEARCHED))
     separators = [max(_SEPARATORS, key=line.count) for line in top]
-    start = _header_row([line.split(each) for line, each in zip(top, separators, strict=True)], name, is_header)
+    inside_a_cell = next((number + 1 for number, line in enumerate(top) if line.count('"') % 2), len(top))
+    start = _header_row(list(map(str.split, top[:inside_a_cell], separators)), name, likeness)
     separator = separators[start]
     padded = 0 < top[start].count(separator) == top[start].count(separator + " ")
     reader = csv.reader(chain(top[start:], lines), delimiter=separator, skipinitialspace=padded, strict=True)
@@ -96,7 +101,7 @@ def json_lines(lines: Iterator[str], name: str) -> Rows:
     return _keyed(records(), name)
 
 
-def spreadsheet(file: Path | IO[bytes], name: str, is_header: IsHeader, sheet: str | None) -> Rows:
+def spreadsheet(file: Path | IO[bytes], name: str, likeness: Likeness, sheet: str | None) -> Rows:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -109,12 +114,12 @@ def spreadsheet(file: Path | IO[bytes], name: str, is_header: IsHeader, sheet: s
     tops = {
         title: [[*map(_cell, row)] for row in each.to_python(nrows=_ROWS_SEARCHED)] for title, each in sheets.items()
     }
-    fitting = [title for title, top in tops.items() if any(map(is_header, top))] or list(sheets)[:1]
+    fitting = [title for title, top in tops.items() if any(map(likeness, top))] or list(sheets)[:1]
     if len(fitting) > 1:
         raise CrosswardError(
             f"{name} has a table on each of these sheets: {', '.join(fitting)}.\nPick one with --sheet."
         )
-    start = _header_row(tops[fitting[0]], name, is_header)
+    start = _header_row(tops[fitting[0]], name, likeness)
     yield from _named(([*map(_cell, row)] for row in sheets[fitting[0]].to_python()[start:]), name)
 
 
@@ -141,16 +146,14 @@ def in_memory(table: Any) -> Rows:
         yield from _keyed((row if isinstance(row, Mapping) else {"text": row} for row in table), None)
 
 
-def _header_row(top: Sequence[Sequence[str]], name: str, is_header: IsHeader) -> int:
+def _header_row(top: Sequence[Sequence[str]], name: str, likeness: Likeness) -> int:
     """Exports often put a title or their own details above the table."""
     filled = [number for number, cells in enumerate(top) if "".join(cells).strip()]
     if not filled:
         raise CrosswardError(f"{name} is empty. Export it again.")
-    start = next((number for number in filled if is_header(top[number])), filled[0])
-    if len(top[start]) == 1 or sum(map(bool, top[start])) == 1:  # a title such as "Notes" can pass for a header
-        start = next(
-            (n for n in filled if n > start and is_header(top[n]) and all(top[n][:2]) and len(top[n]) > 1), start
-        )
+    start = max(filled, key=lambda number: likeness(top[number]))
+    if likeness(top[start]) <= 1:
+        start = filled[0]
     if above := filled.index(start):
         log.warning("%s: passed over %s above the column names.", name, counted(above, "line"))
     return start
@@ -198,7 +201,7 @@ def _cell(value: Any) -> str:
         case float():
             return "" if math.isnan(value) else str(int(value)) if value.is_integer() else str(value)
         case bytes():
-            return value.decode()
+            return value.decode(errors="backslashreplace")
         case date():
             return value.isoformat()
         case Mapping():

@@ -5,14 +5,15 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, groupby
+from pathlib import Path
 
 from crossward.errors import CrosswardError
 from crossward.notes import columns
 from crossward.notes.columns import Header, plain
 from crossward.notes.formats import Row
 from crossward.notes.reading import Note, NoteReader, grouped, key_of
-from crossward.notes.tables import Source, Table, open_table
+from crossward.notes.tables import FORMATS, Source, Table, format_of, open_table
 
 _NO_CODE = {"na", "n/a", "nan", "none", "null", "<na>", "-"}
 _DECIMAL_COMMA = re.compile(r"\b([^\W\d]\d[\dA-Za-z]),(?=\d)")
@@ -70,7 +71,8 @@ class LabelReader:
                 else:
                     yield replace(note, codes=tuple(dict.fromkeys(codes)))
 
-        return grouped(labelled(), notes.group_column) if notes.group_column else labelled()
+        whole = _with_all_their_codes(labelled(), have_ids=notes.id_column is not None)
+        return grouped(whole, notes.group_column) if notes.group_column else whole
 
     def _from_file(self, notes: NoteReader, labels: Source) -> Iterator[Note]:
         table = self._open(labels, notes.layout.codes)
@@ -105,12 +107,14 @@ class LabelReader:
     def _known_columns(self) -> list[str]:
         """A table with a column for each ICD version is read by the code system's."""
         other = "icd10" if self.icd_version == 9 else "icd9"
-        return sorted(columns.CODES, key=lambda name: other in name)
+        return sorted([*columns.CODES, *(f"{name}_1" for name in columns.CODES)], key=lambda name: other in name)
 
     def _open(self, labels: Source, named: str | None) -> Table:
-        table = open_table(labels, [named] if named else columns.CODES)
+        is_file = isinstance(labels, str | Path) and format_of(Path(labels)) not in set(FORMATS) - {"txt"}
+        table = open_table(labels, [named] if named else columns.CODES, format="csv" if is_file else None)
         source, first = table.header.source, table.header.columns
-        if len(first) != 2 or named or table.header.find(columns.CODES) or not self.spell(first[1]):
+        has_names = named or table.header.find((*columns.CODES, *columns.ID, *columns.ADMISSION))
+        if len(first) != 2 or has_names or not self.spell(first[1]):
             return table
         pairs = chain([first], (tuple(row.values()) for _, row in table.rows))  # CodiEsp's file has no header
         rows = ({"id": cells[0], "code": cells[-1]} for cells in pairs)
@@ -118,7 +122,7 @@ class LabelReader:
 
     def _cell_reader(self, header: Header, column: str) -> Callable[[int, Row], list[str] | None]:
         version_of = stated_version(header, column)
-        accepted = self.icd_version
+        accepted, all_columns = self.icd_version, header.with_numbered(column)
 
         def read(number: int, row: Row) -> list[str] | None:
             nonlocal accepted
@@ -128,7 +132,7 @@ class LabelReader:
                 if self.icd_version is None:
                     raise CrosswardError(f"{header.source} mixes ICD-9 and ICD-10. Pick one with --icd-version.")
                 return None
-            typed = split_codes(row[column], accepted)
+            typed = split_codes(";".join(row[each] for each in all_columns), accepted)
             codes = list(filter(None, map(self.spell, typed)))
             if len(codes) < len(typed):
                 raise CrosswardError(
@@ -140,6 +144,18 @@ class LabelReader:
         return read
 
 
+def _with_all_their_codes(notes: Iterator[Note], *, have_ids: bool) -> Iterator[Note]:
+    """A database join repeats a note on a row for each of its codes. Rows that add no code are left as duplicates."""
+    for _, rows in groupby(notes, lambda note: (have_ids and note.id, note.patient, note.text)):
+        first, *others = rows
+        if len(codes := tuple(dict.fromkeys(code for row in (first, *others) for code in row.codes))) > len(
+            first.codes
+        ):
+            yield replace(first, codes=codes)
+        else:
+            yield from (first, *others)
+
+
 def _join_columns(notes: NoteReader, labels: Header) -> tuple[str, str]:
     """The notes' column and the labels' column to join on. MIMIC's `row_id` numbers each table's own rows."""
     if notes.layout.join_on:
@@ -147,7 +163,7 @@ def _join_columns(notes: NoteReader, labels: Header) -> tuple[str, str]:
     own_name = [notes.id_column] if notes.id_column and plain(notes.id_column) != "rowid" else []
     admissions = (name for name in columns.ADMISSION if labels.find([name]))
     for ours, theirs in (
-        (notes.id_column, labels.find(columns.NOTE_ID)),
+        ((note_id := labels.find(columns.NOTE_ID)) and (notes.header.find([note_id]) or notes.id_column), note_id),
         (admission := notes.header.find(admissions), admission and labels.find([admission])),
         (notes.id_column, labels.find([*own_name, "id"])),
     ):

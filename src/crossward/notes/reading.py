@@ -18,6 +18,7 @@ from crossward.notes.tables import Source, open_table
 from crossward.progress import counted, log
 
 _BETWEEN = "\n\n"
+_MISSING = {"NA", "N/A", "NULL", "null", "NaN", "nan", "None", "<NA>", "\\N"}  # as R, SQL and pandas write a gap
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,7 +115,7 @@ def chunked(notes: Iterable[Note], most_notes: int = 256, most_characters: int =
 
 def key_of(cell: str) -> str:
     """An id to compare by. pandas writes whole numbers as `142345.0` in a column that has gaps."""
-    key = cell.strip()
+    key = "" if cell.strip() in _MISSING else cell.strip()
     return key[:-2] if key.endswith(".0") and key[:-2].isdigit() else key
 
 
@@ -146,6 +147,11 @@ def _record(key: str | None, notes: Sequence[Note], column: str) -> Note:
     text = _BETWEEN.join(note.text for note in notes)
     if len(text) > NOTE_LIMIT:
         raise too_long(f"The {column} of row {notes[0].row}, with all its notes,")
+    if len({note.patient for note in notes} - {""}) > 1:
+        raise CrosswardError(
+            f"The {column} of row {notes[0].row} has notes of several patients.\n"
+            "Group by a column that names one patient's admission."
+        )
     offsets = accumulate((len(note.text) + len(_BETWEEN) for note in notes), initial=0)
     return replace(
         notes[0],

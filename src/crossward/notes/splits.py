@@ -30,14 +30,23 @@ def group_numbers(*keys: Sequence[str]) -> NDArray[np.intp]:
 
 
 def deal(groups: NDArray[np.intp], shares: Sequence[float], seed: int) -> NDArray[np.intp]:
-    """The part that each row falls in: whole groups at random, each to the part furthest below its share."""
+    """The part that each row falls in: whole groups at random, each to the part furthest below its share.
+
+    A part whose whole share is smaller than a group gets one only if it would stay empty, and then one of the smallest.
+    """
     _, member_of, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     order = np.random.default_rng(seed).permutation(len(sizes))
     parts = np.empty(len(sizes), dtype=np.intp)
     held = [0] * len(shares)
-    for group in order[np.argsort(-sizes[order], kind="stable")].tolist():
-        parts[group] = part = min(range(len(shares)), key=lambda each: held[each] / shares[each])
-        held[part] += int(sizes[group])
+    for done, group in enumerate(order[np.argsort(-sizes[order], kind="stable")].tolist()):
+        size, last_chance = int(sizes[group]), len(sizes) - done <= min(held.count(0), 2)
+        fitting = [
+            each
+            for each, share in enumerate(shares)
+            if last_chance or size <= share * len(groups) or share == max(shares)
+        ]
+        parts[group] = part = min(fitting, key=lambda each: held[each] / shares[each])
+        held[part] += size
     return parts[member_of]
 
 

@@ -5,17 +5,18 @@ import io
 import os
 import sys
 import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 from crossward.errors import CrosswardError
 from crossward.notes import formats
-from crossward.notes.columns import Header, plain
-from crossward.notes.formats import Row, Rows
+from crossward.notes.columns import Header, header_likeness
+from crossward.notes.formats import Likeness, Row, Rows
 from crossward.progress import counted, log
 
 Source: TypeAlias = str | Path | Iterable[Any]
@@ -55,14 +56,10 @@ def open_table(
     source: Source, wanted: Collection[str], *, format: str | None = None, sheet: str | None = None
 ) -> Table:
     """Open a path, `-` for standard input, a DataFrame, or texts or mappings. The header has a `wanted` column."""
-    names = {plain(name) for name in wanted}
-
-    def is_header(cells: Iterable[str]) -> bool:
-        return any(plain(cell) in names for cell in cells)
-
+    likeness = partial(header_likeness, wanted=wanted)
     if isinstance(source, str | Path):
         name = "standard input" if str(source) == STANDARD_INPUT else str(source)
-        rows = _explaining_failures(name, _read(Path(source), name, is_header, format, sheet))
+        rows = _explaining_failures(name, _read(Path(source), name, likeness, format, sheet))
     else:
         name, rows = "the table", formats.in_memory(source)
     columns = next(rows)
@@ -70,15 +67,14 @@ def open_table(
     return Table(Header(name, columns), enumerate((row for row in rows if isinstance(row, dict)), 1))
 
 
-def _read(
-    path: Path, name: str, is_header: Callable[[Iterable[str]], bool], kind: str | None, sheet: str | None
-) -> Rows:
+def _read(path: Path, name: str, likeness: Likeness, kind: str | None, sheet: str | None) -> Rows:
     if path.is_dir():
         yield from _folder(path)
         return
     piped = str(path) == STANDARD_INPUT
     if not piped:
         path.stat()
+    told = kind is not None
     kind = kind.lower().lstrip(".") if kind else None if piped else format_of(path)
     if kind not in FORMATS and not (piped and kind is None):
         raise CrosswardError(
@@ -86,14 +82,15 @@ def _read(
             "Save it as one of these, or say which it is with --format."
         )
     if kind in _SHEETS:
-        yield from formats.spreadsheet(io.BytesIO(sys.stdin.buffer.read()) if piped else path, name, is_header, sheet)
+        yield from formats.spreadsheet(io.BytesIO(sys.stdin.buffer.read()) if piped else path, name, likeness, sheet)
     elif kind == "parquet":
         yield from formats.parquet(io.BytesIO(sys.stdin.buffer.read()) if piped else path, name)
     else:
         with _text(path) as stream:
             lines = formats.bounded_lines(stream, name)
             first = list(islice(lines, 1))
-            kind = kind or formats.guess_format("".join(first), is_header)
+            if kind is None or (kind == "txt" and not told and "\t" in "".join(first)):  # Excel's "tab-delimited text"
+                kind = formats.guess_format("".join(first), likeness)
             lines = chain(first, lines)
             if kind in _PLAIN:
                 yield ("id", "text")
@@ -101,7 +98,7 @@ def _read(
             elif kind in _JSON_LINES:
                 yield from formats.json_lines(lines, name)
             else:
-                yield from formats.delimited(lines, name, is_header)
+                yield from formats.delimited(lines, name, likeness)
 
 
 def _folder(folder: Path) -> Rows:

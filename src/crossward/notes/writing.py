@@ -58,12 +58,17 @@ def unguarded(cell: str) -> str:
 
 
 def _cells(rows: Iterable[Mapping[str, Any]], columns: Iterable[str]) -> Iterator[list[Any]]:
-    return chain([list(columns)], ([row.get(column) for column in columns] for row in rows))
+    return chain([list(columns)], ([_encodable(row.get(column)) for column in columns] for row in rows))
+
+
+def _encodable(cell: Any) -> Any:
+    """Half of an emoji, as a cut JSON string leaves, becomes one question mark, so that offsets still hold."""
+    return cell.encode(errors="replace").decode() if isinstance(cell, str) and not cell.isascii() else cell
 
 
 def _write_delimited(rows: Iterable[list[Any]], stream: IO[bytes] | gzip.GzipFile, separator: str) -> None:
     # Excel reads a CSV file as UTF-8 only if it starts with a byte-order mark.
-    with io.TextIOWrapper(stream, encoding="utf-8-sig", errors="backslashreplace", newline="") as text:
+    with io.TextIOWrapper(stream, encoding="utf-8-sig", newline="") as text:
         csv.writer(text, delimiter=separator).writerows(
             [f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell for cell in row]
             for row in rows
@@ -98,4 +103,6 @@ def _write_parquet(rows: Iterator[Mapping[str, Any]], draft: Path, columns: Mapp
     schema = pa.schema({name: types[kind] for name, kind in columns.items()})
     with ParquetWriter(draft, schema) as writer:
         while batch := list(islice(rows, 10_000)):
-            writer.write_table(pa.Table.from_pylist(batch, schema))
+            writer.write_table(
+                pa.Table.from_pylist([{name: _encodable(row.get(name)) for name in columns} for row in batch], schema)
+            )

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from crossward.errors import CrosswardError
@@ -50,7 +50,9 @@ class CodedNotes:
                 left_out["under five characters"] += 1
             elif text in texts or note.patient in patients:
                 left_out["of a patient or text in the validation file"] += 1
-            elif kept.setdefault(text, note) is not note:
+            elif (first := kept.setdefault(text, note)) is not note:
+                if first.id == note.id:
+                    kept[text] = replace(first, codes=tuple(dict.fromkeys(first.codes + note.codes)))
                 left_out["duplicate"] += 1
             else:
                 dates.see(note.date)
@@ -67,7 +69,7 @@ class CodedNotes:
 
     def _spell(self, typed: str) -> str | None:
         code = self._system.spell(typed)
-        return code if code in self._system.entries or looks_like_a_code(code) else None
+        return code if code in self._system.entries or looks_like_a_code(code, self._system.icd_version) else None
 
     def _no_labels(self) -> CrosswardError:
         source, system = self.reader.header.source, self._system

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from crossward.federation.flower.tasks import Task
 from crossward.federation.parcels import Parcel
 from crossward.progress import log
 
+_GLANCE = 10  # seconds, in which a SuperNode that is up asks for work three times
 _LIFETIME = timedelta(days=365).total_seconds()  # Flower's own would drop a request after twelve hours.
 
 
@@ -85,6 +86,8 @@ class GridSites:
     quorum: int | None
     patience: float
     on_waiting: Callable[[Sequence[str]], None]
+    _given_up_on: set[str] = field(default_factory=set)
+    """Sites that missed a request. Until one fetches another, it is not waited for all over again."""
 
     @property
     def names(self) -> Sequence[str]:
@@ -101,9 +104,15 @@ class GridSites:
         told: list[str] = []
         try:
             while uncollected:
-                missing = self._chase(request, uncollected)
+                standings = self._chase(request, uncollected)
+                missing = [name for name, standing in standings.items() if standing is not Standing.ANSWERED]
+                self._given_up_on.difference_update(
+                    n for n, each in standings.items() if each is not Standing.UNFETCHED
+                )
+                patience = min(self.patience, _GLANCE) if self._given_up_on.issuperset(missing) else self.patience
                 waited = time.monotonic() - sent
-                if missing and len(missing) <= may_miss and waited >= self.patience:
+                if missing and len(missing) <= may_miss and waited >= patience:
+                    self._given_up_on.update(missing)
                     self.link.withdraw([uncollected.pop(name) for name in missing])
                     continue
                 if missing != told:
@@ -116,10 +125,10 @@ class GridSites:
             self.link.withdraw(uncollected.values())
             release_memory()
 
-    def _chase(self, request: Parcel, uncollected: dict[str, str]) -> list[str]:
-        """The sites that have yet to answer. Those that lost the request are sent it again."""
+    def _chase(self, request: Parcel, uncollected: dict[str, str]) -> dict[str, Standing]:
+        """How each request stands. Sites that lost theirs are sent it again."""
         standings = self.link.standings(uncollected)
         if lost := [name for name, standing in standings.items() if standing is Standing.LOST]:
             log.info("Sending the request again to %s.", ", ".join(lost))
             uncollected.update(self.link.send(request, lost))
-        return [name for name, standing in standings.items() if standing is not Standing.ANSWERED]
+        return standings

@@ -15,6 +15,7 @@ from flwr.supercore.object_store import NoObjectInStoreError
 
 
 class Standing(StrEnum):
+    UNFETCHED = "unfetched"
     OPEN = "open"
     ANSWERED = "answered"
     LOST = "lost"
@@ -49,7 +50,7 @@ class Mailboxes:
         if request is None:
             return Standing.LOST
         if reply is None or not self._is_whole(reply):
-            return Standing.OPEN
+            return Standing.OPEN if request.metadata.delivered_at else Standing.UNFETCHED
         if reply.has_error() and reply.error.code == ErrorCode.CLIENT_APP_CRASHED:  # Its machine was suspended.
             self.withdraw(request_id)
             return Standing.LOST

@@ -72,8 +72,7 @@ class LocalCoder(Local):
         super().__init__(plan, equipment, examples, validation)
         self._site = _site_notes(self, Corpus.of(examples, validation, plan.seed, cross_fitted=plan.cross_fitted))
         corpus = self._site.corpus
-        rows = np.unique(np.concatenate(corpus.validated_by_head))
-        self.groups = rows if corpus.patients is None else corpus.patients[rows]
+        self.groups = corpus.validating if corpus.patients is None else corpus.patients[corpus.validating]
         self._held_out: HeldOut
 
     def count(self) -> Data:
