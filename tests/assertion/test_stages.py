@@ -33,12 +33,20 @@ SOUTH = [given(f"Bed {bed}: gout, resolved.", "No") for bed in range(9)] + [give
 @pytest.mark.parametrize("recipe", ["default", "paper"])
 def test_first_weights_are_the_same_at_every_site_and_leave_out_the_words(tiny_encoder, recipe):
     north, south = (
-        AssertionSite(own, [], Encoder.load(tiny_encoder), CUES, Settings(recipe)).learner().weights()
+        AssertionSite(own, [], Encoder.load(tiny_encoder), CUES, Settings(recipe, fine_tune=True)).learner().weights()
         for own in (NORTH, SOUTH)
     )
     np.testing.assert_equal(north, south)
     assert any("attention" in name for name in north)
     assert not any("word_embeddings" in name for name in north)
+
+
+@pytest.mark.parametrize(("missed", "tuned"), [(0, False), (3, True)])
+def test_the_encoder_is_tuned_only_where_the_cues_miss_enough_labels(missed, tuned):
+    mentions = [
+        GivenMention(f"Gout, day {day}.", 0, 4, label=Label.NO if day < missed else Label.YES) for day in range(100)
+    ]
+    assert AssertionSite(mentions, NORTH, None, CUES, Settings()).fine_tunes == tuned
 
 
 def test_an_untrained_model_answers_as_the_cues_do(tiny_encoder):

@@ -172,3 +172,8 @@ def test_the_shipped_data_names_only_codes_that_exist(coder):
     results += [link["gives"] for link in conventions["links"]]
     assert [code for code in results if coder.system.status(code) != "billable"] == []
     assert [code for code, _ in Wording.shipped().data["index"] if code not in coder.system.entries] == []
+
+
+@pytest.mark.parametrize("before", range(796, 803))
+def test_a_name_is_found_wherever_an_endless_sentence_is_cut(coder, before):
+    assert assigned(coder, "slept " * before + "pulmonary hypertension " + "slept " * 1500) == {"I27.20"}

@@ -58,7 +58,7 @@ def test_lineage_runs_through_nested_blocks_to_the_chapter(system):
     [("E10.9", "E11.9", True), ("E11.22", "E10.65", True), ("I10", "E11.9", False), ("E11.9", "E11.22", False)],
 )
 def test_excludes1_is_inherited(system, code, other, excluded):
-    assert (system.exclusion(code, other) is not None) == excluded
+    assert ((code, other) in system.exclusions([code, other])) == excluded
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,10 @@ class AssertionLearner(Learner):
         validation: tuple[Sequence[Target], Sequence[int]],
         classes: Collection[Label],
         batch_tokens: int,
+        *,
+        cautious: bool = False,
     ) -> None:
+        self._rates = _RATES | ({"linear": _RATES["linear"] / 10} if cautious else {})
         self.module = self.network = network
         self.decay = 0.0 if network.paper else 0.9
         self._marked, self._truth = network.mark(training[0]), training[1]
@@ -47,7 +50,7 @@ class AssertionLearner(Learner):
         trained = self._trained()
         groups = {part: [each for name, each in trained.items() if name.startswith(part)] for part in _RATES}
         return [
-            {"params": weights, "lr": PAPER_RATE if self.network.paper else _RATES[part]}
+            {"params": weights, "lr": PAPER_RATE if self.network.paper else self._rates[part]}
             for part, weights in groups.items()
             if weights
         ]

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from crossward.encoding.encoder import Encoder
 
 _HELD_OUT = 0.1
+_ENOUGH_MISSES, _NOTABLE_MISSES = 100, 0.025
 _LARGEST_GROUP = 0.2
 _PROFILED_SENTENCES = 500
 
@@ -43,6 +44,17 @@ class AssertionSite:
         self.training, self.validation = (mentions, validation) if validation else _split(mentions, settings.seed)
         self._training = [each.target(cues) for each in self.training], truth_of(self.training)
         self._validation = [each.target(cues) for each in self.validation], truth_of(self.validation)
+
+    @property
+    def cues_suffice(self) -> bool:
+        """Whether the cues miss too few labels to tune on. An encoder would just learn what is often denied."""
+        missed = sum(target.assertion.label != LABELS[place] for target, place in zip(*self._training, strict=True))
+        undecided = self.settings.fine_tune is None and self.settings.recipe != Recipe.PAPER
+        return undecided and missed < min(_ENOUGH_MISSES, _NOTABLE_MISSES * len(self.training))
+
+    @property
+    def fine_tunes(self) -> bool:
+        return self.settings.fine_tune is not False and not self.cues_suffice
 
     def label_counts(self) -> Counter[str]:
         """Of all the site's mentions. The classes of a model are those that any of its sites counts."""
@@ -65,10 +77,11 @@ class AssertionSite:
         from crossward.assertion.network import Network
 
         assert self.encoder is not None, "without an encoder, the weights follow from cue_counts"
-        if self.settings.fine_tune is not False:
+        if self.fine_tunes:
             self.encoder.unfreeze()
         network = Network(self.encoder, paper=self.settings.recipe == Recipe.PAPER, seed=self.settings.seed)
-        return AssertionLearner(network, self._training, self._validation, classes, self.settings.batch_tokens)
+        data = self._training, self._validation, classes
+        return AssertionLearner(network, *data, self.settings.batch_tokens, cautious=self.cues_suffice)
 
     def validation_logits(self, model: AssertionModel) -> NDArray[np.float64]:
         """A row for each of `validation`. Unlike the other stages' results, these stay at the site."""

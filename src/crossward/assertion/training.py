@@ -12,17 +12,17 @@ from crossward.assertion.site import AssertionSite
 from crossward.assertion.targets import GivenMention
 from crossward.assertion.trained import AssertionModel, PaperModel, model_from
 from crossward.assertion.validation import Validation
+from crossward.encoding.facts import encoder_facts
 from crossward.errors import CrosswardError
 from crossward.models.checkpoint import Checkpoint
 from crossward.models.model import Trained
 from crossward.models.profile import Moments, Profile
-from crossward.models.settings import DEFAULT_ENCODER, NO_ENCODER, Recipe, Settings
+from crossward.models.settings import DEFAULT_ENCODER, NO_ENCODER, SCIBERT, Recipe, Settings
 from crossward.progress import counted, log
 
 if TYPE_CHECKING:
     from crossward.encoding.encoder import Encoder
 
-SCIBERT = "allenai/scibert_scivocab_cased"
 _PAPER_EPOCHS = 10  # The paper gives no number.
 _MENTIONS_READ = 12_000  # over all epochs, where from two to five epochs can give that
 
@@ -37,13 +37,17 @@ def train_classifier(
     classes = classes_in({str(mention.label) for mention in (*mentions, *validation)})
     encoder = load_encoder(settings)
     site = AssertionSite(mentions, validation, encoder, cues, settings)
-    labels, moments, facts = site.label_counts(), site.moments(), encoder_facts(encoder, settings)
+    labels, moments, facts = site.label_counts(), site.moments(), encoder_facts(encoder, site.fine_tunes)
     if encoder is None:
         weights = fit_cue_weights(site.cue_counts(), classes)
     else:
         from crossward.encoding.loop import fit
 
         learner = site.learner(classes)
+        if site.cues_suffice:
+            log.info(
+                "The cues already give nearly all these labels, so the encoder is kept frozen (or use --fine-tune)."
+            )
         if learner.windowed:
             log.info("Long texts are read in a window around the disease: %s.", counted(learner.windowed, "mention"))
         losses = fit(learner, epochs_for(len(site.training), settings), settings.seed, checkpoint)
@@ -60,14 +64,6 @@ def load_encoder(settings: Settings) -> "Encoder | None":
 
     default = SCIBERT if settings.recipe == Recipe.PAPER else DEFAULT_ENCODER
     return Encoder.load(settings.encoder or default, settings.device)
-
-
-def encoder_facts(encoder: "Encoder | None", settings: Settings) -> dict[str, Any]:
-    """Call it before the encoder is tuned."""
-    if encoder is None:
-        return {"encoder": NO_ENCODER}
-    tuned = settings.fine_tune is not False
-    return {"encoder": encoder.name, "encoder_fingerprint": encoder.fingerprint(), "fine_tuned": tuned}
 
 
 def classes_in(labels: Collection[str]) -> list[Label]:

@@ -9,7 +9,7 @@ from crossward.coding.builtin import BuiltinCoder
 from crossward.coding.checks import checks_of
 from crossward.coding.code_systems import load_code_system
 from crossward.coding.documents import Proposal
-from crossward.coding.results import CodedNote, Evidence, Setting, Suggestion
+from crossward.coding.results import Check, CodedNote, Evidence, Setting, Suggestion
 from crossward.coding.trained import TrainedCoder
 from crossward.errors import CrosswardError
 from crossward.icd.system import CodeSystem, Status
@@ -101,9 +101,12 @@ class Coder:
                 "The setting is inpatient or outpatient, the threshold from 0 to 1, and top 1 or more."
             )
         for note, cleaned, proposals in self.proposals(notes, Setting(setting), top or 0):
-            assigned = [each.code for each in proposals if each.probability >= threshold]
+            assigned = dict.fromkeys(each.code for each in proposals if each.probability >= threshold)
             listed = proposals[:top] if top else proposals[: len(assigned)]
-            suggestions = tuple(self._suggestion(each, assigned, note, cleaned) for each in listed)
+            checks = checks_of([each.code for each in listed], assigned, self.system)
+            suggestions = tuple(
+                self._suggestion(each, each.code in assigned, checks[each.code], note, cleaned) for each in listed
+            )
             yield note, CodedNote(note.id, suggestions, self.system.name)
 
     def proposals(
@@ -122,7 +125,9 @@ class Coder:
         if truncated := self.model.truncated - truncated:
             log.warning("%s truncated: the paper's model reads only the first 512 tokens.", counted(truncated, "note"))
 
-    def _suggestion(self, proposal: Proposal, assigned: Sequence[str], note: Note, cleaned: Cleaned) -> Suggestion:
+    def _suggestion(
+        self, proposal: Proposal, assigned: bool, checks: list[Check], note: Note, cleaned: Cleaned
+    ) -> Suggestion:
         strongest = max((stretch.weight for stretch in proposal.evidence), default=0) or 1
         evidence = []
         for stretch in sorted(proposal.evidence, key=lambda each: -each.weight):
@@ -132,9 +137,9 @@ class Coder:
             code=proposal.code,
             description=self.system.describe(proposal.code),
             probability=round(proposal.probability, 4),
-            assigned=proposal.code in assigned,
+            assigned=assigned,
             billable=self.system.status(proposal.code) == Status.BILLABLE,
             assertion=proposal.reason.value,
-            checks=(*proposal.checks, *checks_of(proposal.code, assigned, self.system)),
+            checks=(*proposal.checks, *checks),
             evidence=tuple(evidence),
         )

@@ -74,11 +74,11 @@ class Conventions:
         """Why a code may not be given on words that the note asserts in this way, if it may not."""
         if reason in _DENIED:
             fits = reason == Reason.FAMILY and self._system.describe(code).startswith("Family history")
-            return None if fits else Check(reason, _DENIED[reason])
+            return None if fits else Check(reason.value, _DENIED[reason])
         if reason == Reason.UNCERTAIN and setting == Setting.OUTPATIENT:
-            return Check(reason, "An outpatient's uncertain diagnosis is not coded: code the symptoms.")
+            return Check(reason.value, "An outpatient's uncertain diagnosis is not coded: code the symptoms.")
         if reason == Reason.UNCERTAIN and self._look_up("confirmed_only", code):
-            return Check(reason, "It is uncertain, and is coded only when confirmed.")
+            return Check(reason.value, "It is uncertain, and is coded only when confirmed.")
         return None
 
     def _recode(
@@ -101,9 +101,9 @@ class Conventions:
             return remitted, Check("remission", f"The note says that it is in remission, which is {remitted}.")
         cue = finding.assertion.cue
         if cue and finding.stretch.start - cue.end <= 1 and self._look_up("current_only", code):
-            return None, Check(reason, "The note tells it as past.")
+            return None, Check(reason.value, "The note tells it as past.")
         if not timeless and (history := self._look_up("history", code)) and self._is_over(finding, reading, setting):
-            return history, Check(Reason.HISTORICAL, f"The note tells it as past and no longer treated: see {history}.")
+            return history, Check("historical", f"The note tells it as past and no longer treated: see {history}.")
         return code, None
 
     def _overturns(self, denial: Finding, finding: Finding) -> bool:
@@ -161,7 +161,7 @@ class Conventions:
         if vague.startswith("R") or not re.search("unspecified|without", self._system.describe(vague), re.IGNORECASE):
             return False
         related = vague[:3] == specific[:3] or (vague[:2] == specific[:2] and vague[0] in "DIJKN")
-        return related or (vague[0] == specific[0] and self._system.exclusion(vague, specific) is not None)
+        return related or (vague[0] == specific[0] and (vague, specific) in self._system.exclusions([vague, specific]))
 
     def _link(self, ruling: Ruling, reading: Reading, threshold: float) -> None:
         proposals = ruling.proposals

@@ -164,13 +164,15 @@ def _ranges(starts: NDArray[Any], lengths: NDArray[Any]) -> tuple[NDArray[Any], 
 
 
 def _blocks(position: NDArray[np.int64]) -> Iterator[tuple[int, int]]:
-    """Runs of whole sentences. A sentence is never cut, however long."""
+    """Runs of whole sentences. One too long for that is cut into parts that overlap by the longest match."""
     start = 0
-    for end in (np.flatnonzero(np.diff(position) > 1) + 1).tolist():
-        if end - start >= _BLOCK:
+    for end in [*(np.flatnonzero(np.diff(position) > 1) + 1).tolist(), len(position)]:
+        while end - start > 4 * _BLOCK:
+            yield start, start + 2 * _BLOCK + 2 * _REACH
+            start += 2 * _BLOCK
+        if end - start >= _BLOCK or end == len(position):
             yield start, end
             start = end
-    yield start, len(position)
 
 
 def _build(terms: list[Term], wording: Wording) -> TermIndex:

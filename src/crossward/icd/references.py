@@ -1,6 +1,8 @@
 """The codes that an instructional note points to, as in "type 1 diabetes mellitus (E10.-)"."""
 
 import re
+from bisect import bisect_left
+from collections.abc import Sequence
 from functools import cache
 
 from crossward.icd.entries import undotted
@@ -10,10 +12,11 @@ _REFERENCE = re.compile(rf"\b({_CODE})(?:\.?-*\s?-\s?({_CODE}))?")
 _BRACKETS = re.compile(r"\(([^()]*)\)")
 
 
-def refers_to(note: str, code: str) -> bool:
-    """Whether the code is among those that the note names, or under one of them."""
-    key = undotted(code)
-    return any(first <= key and key[: len(last)] <= last for first, last in _ranges(note))
+def referred_to(note: str, keys: Sequence[str]) -> list[str]:
+    """Those of the sorted, undotted codes that the note names, or that are under one that it names."""
+    return [
+        key for first, last in _ranges(note) for key in keys[bisect_left(keys, first) : bisect_left(keys, last + "~")]
+    ]
 
 
 @cache

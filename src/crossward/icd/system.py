@@ -14,7 +14,7 @@ from typing import Any
 from crossward.icd.chapters import chapter
 from crossward.icd.entries import Entry, is_block, undotted
 from crossward.icd.listing import listed_entries, revision_of
-from crossward.icd.references import refers_to
+from crossward.icd.references import referred_to
 from crossward.icd.spelling import dotted, tidy, without_marks
 from crossward.icd.tabular import packaged_tabular, read_tabular
 
@@ -139,10 +139,16 @@ class CodeSystem:
     def chapters(self, codes: Iterable[str]) -> Counter[str]:
         return Counter(map(self.chapter, codes))
 
-    def exclusion(self, code: str, other: str) -> str | None:
-        """The Excludes1 note, the code's own or inherited, that forbids `other` beside it."""
-        notes = (note for entry in self.lineage(code) for note in entry.excludes1)
-        return next((note for note in notes if refers_to(note, other) and not refers_to(note, code)), None)
+    def exclusions(self, codes: Iterable[str]) -> dict[tuple[str, str], str]:
+        """By (code, other), the Excludes1 note, the code's own or inherited, that forbids the other beside it."""
+        by_key = {undotted(code): code for code in codes}
+        keys = sorted(by_key)
+        found: dict[tuple[str, str], str] = {}
+        for key, code in by_key.items():
+            for note in (note for entry in self.lineage(code) for note in entry.excludes1):
+                if key not in (others := referred_to(note, keys)):
+                    found |= {pair: note for other in others if (pair := (code, by_key[other])) not in found}
+        return found
 
     @cached_property
     def fingerprint(self) -> str:
