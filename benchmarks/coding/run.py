@@ -26,7 +26,7 @@ CODERS = {
         "built-in": None,
         "terms only": TERMS_ONLY,
         "default": ["--encoder", MINILM],
-        "paper, undertrained": ["--encoder", MINILM, "--recipe", "paper", "--epochs", 3],
+        "paper, undertrained": ["--encoder", MINILM, "--recipe", "paper", "--epochs", 1],
     },
     "codiesp-es": {"TF-IDF": None, "terms only": TERMS_ONLY, "default": ["--encoder", MULTILINGUAL]},
     "ruccod": {"TF-IDF": None, "terms only": TERMS_ONLY, "default": ["--encoder", MULTILINGUAL]},
@@ -90,7 +90,7 @@ def start_up(data):
 
 def comparisons(data):
     """Each of the paper's experiments on a few notes. It shows that they run, and nothing about their results."""
-    for split, count in (("train", 20), ("test", 10)):
+    for split, count in (("train", 10), ("test", 5)):
         english, spanish = (pd.read_csv(data / f"codiesp-{each}/{split}.csv", dtype=str) for each in ("en", "es"))
         english.merge(spanish[["id", "text"]].rename(columns={"text": "original"})).head(count).to_csv(
             OUT / f"few-{split}.csv", index=False

@@ -141,9 +141,9 @@ def ruccod(data):
 
 
 def paper(data):
-    """Two rounds of one epoch on sixty notes, against the paper's twenty of five: undertrained."""
+    """Two rounds of one epoch on 24 notes, against the paper's twenty of five: undertrained."""
     (few := OUT / "few").mkdir(parents=True, exist_ok=True)
-    for split, count in (("train", 20), ("test", 10)):
+    for split, count in (("train", 8), ("test", 4)):
         table = pd.read_csv(data / f"codiesp-en/{split}.csv", dtype=str)
         table.groupby("site").head(count).to_csv(few / f"{split}.csv", index=False)
     summary("Paper's recipe", simulated(few, OUT / "paper", Settings("paper", MINILM, epochs=1), Schedule(2)))

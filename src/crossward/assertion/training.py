@@ -12,16 +12,16 @@ from crossward.assertion.site import AssertionSite
 from crossward.assertion.targets import GivenMention
 from crossward.assertion.trained import AssertionModel, PaperModel, model_from
 from crossward.assertion.validation import Validation
-from crossward.encoding.facts import encoder_facts
+from crossward.encoding.loading import encoder_facts, load_encoder
 from crossward.errors import CrosswardError
 from crossward.models.checkpoint import Checkpoint
 from crossward.models.model import Trained
 from crossward.models.profile import Moments, Profile
-from crossward.models.settings import DEFAULT_ENCODER, NO_ENCODER, SCIBERT, Recipe, Settings
+from crossward.models.settings import Recipe, Settings, Task
 from crossward.progress import counted, log
 
 if TYPE_CHECKING:
-    from crossward.encoding.encoder import Encoder
+    pass
 
 _PAPER_EPOCHS = 10  # The paper gives no number.
 _MENTIONS_READ = 12_000  # over all epochs, where from two to five epochs can give that
@@ -35,7 +35,7 @@ def train_classifier(
     checkpoint: Checkpoint,
 ) -> Trained:
     classes = classes_in({str(mention.label) for mention in (*mentions, *validation)})
-    encoder = load_encoder(settings)
+    encoder = load_encoder(settings, Task.ASSERTION)
     site = AssertionSite(mentions, validation, encoder, cues, settings)
     labels, moments, facts = site.label_counts(), site.moments(), encoder_facts(encoder, site.fine_tunes)
     if encoder is None:
@@ -55,15 +55,6 @@ def train_classifier(
         weights = learner.weights()
     model = model_from(weights, encoder, cues, settings, classes)
     return calibrated(model, site.validate(model), labels, moments, facts)
-
-
-def load_encoder(settings: Settings) -> "Encoder | None":
-    if settings.encoder == NO_ENCODER:
-        return None
-    from crossward.encoding.encoder import Encoder
-
-    default = SCIBERT if settings.recipe == Recipe.PAPER else DEFAULT_ENCODER
-    return Encoder.load(settings.encoder or default, settings.device)
 
 
 def classes_in(labels: Collection[str]) -> list[Label]:

@@ -1,7 +1,6 @@
 """The `crossward` command. Each subcommand is a thin call into the library, which it imports only when it runs."""
 
 import logging
-import os
 import signal
 import sys
 import traceback
@@ -49,7 +48,6 @@ def _crossward(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that drafts are cleared away
     try:
         app(arguments, prog_name="crossward")

@@ -11,13 +11,13 @@ from crossward.coding.phrases import STORED, PhraseRule
 from crossward.coding.scorer import Scorer
 from crossward.coding.site import SiteNotes
 from crossward.coding.trained import TrainedCoder
-from crossward.encoding.facts import encoder_facts
+from crossward.encoding.loading import encoder_facts, load_encoder
 from crossward.icd.system import CodeSystem
 from crossward.metrics.tallies import Tallies
 from crossward.models.checkpoint import Checkpoint
 from crossward.models.model import Trained
 from crossward.models.profile import Profile
-from crossward.models.settings import DEFAULT_ENCODER, NO_ENCODER, Settings
+from crossward.models.settings import Settings, Task
 from crossward.notes.reading import Note
 from crossward.progress import log
 
@@ -50,7 +50,7 @@ def train_coder(
     rule: PhraseRule = STORED,
 ) -> Trained:
     cues, languages = cues_for([note.text for note in notes], settings.cues)
-    encoder = load_encoder(settings)
+    encoder = load_encoder(settings, Task.CODES)
     fine_tune = encoder is not None and should_fine_tune(len(notes), can_afford_tuning(encoder, notes), settings)
     corpus = Corpus.of(notes, validation, settings.seed, cross_fitted=is_cross_fitted(len(notes), fine_tune))
     site = SiteNotes(corpus, BuiltinCoder.shipped(system, cues), encoder, frozen=not fine_tune)
@@ -101,14 +101,6 @@ def calibrated(
     scores = {"threshold": threshold, "validation_micro_f1": round(histogram.f1(calibration, threshold), 3)}
     coder = TrainedCoder(builtin, counts, attender, scorer, calibration, threshold)
     return Trained(coder, profile, facts | {"phrases": len(counts.phrases)} | scores)
-
-
-def load_encoder(settings: Settings) -> "Encoder | None":
-    if settings.encoder == NO_ENCODER:
-        return None
-    from crossward.encoding.encoder import Encoder
-
-    return Encoder.load(settings.encoder or DEFAULT_ENCODER, settings.device)
 
 
 def is_cross_fitted(notes: int, fine_tune: bool) -> bool:

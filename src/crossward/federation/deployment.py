@@ -11,7 +11,7 @@ from crossward.errors import CrosswardError
 from crossward.federation import credentials
 from crossward.federation.choosing import SiteReport
 from crossward.federation.coordinator import Coordinator
-from crossward.federation.equipment import Equipment, with_default_encoder
+from crossward.federation.equipment import Equipment
 from crossward.federation.examples import Examples
 from crossward.federation.record import Record
 from crossward.federation.site import MESSAGES, Site, declaration
@@ -83,7 +83,7 @@ def init(
         raise CrosswardError(f"{folder} already holds something. Name a new or empty folder.")
     keys = {_site_name(name): credentials.read_site_key(path) for name, path in site_keys.items()}
     system = load_code_system(code_system, icd_version) if task == Task.CODES else None
-    settings = with_default_encoder(settings, task)
+    settings = settings.with_encoder_for(task)
     settings = replace(settings, encoder=_absolute(str(settings.encoder)), cues=tuple(map(_absolute, settings.cues)))
     Equipment(settings, system, schedule.share_word_embeddings).plan(schedule)
     with replacing(folder) as draft:

@@ -1,19 +1,16 @@
 """What each party has for itself and never takes from another: its encoder, its code system and its cues."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 from crossward.assertion.cues import LANGUAGES, Cues
-from crossward.encoding.facts import encoder_facts
+from crossward.encoding.loading import encoder_facts, load_encoder
 from crossward.errors import CrosswardError
 from crossward.federation.plan import Plan, digest
 from crossward.icd.system import CodeSystem
 from crossward.models.settings import (
-    DEFAULT_ENCODER,
     NO_ENCODER,
-    PUBMED_BERT,
-    SCIBERT,
     Averaging,
     Recipe,
     Schedule,
@@ -56,12 +53,8 @@ class Equipment:
 
     def encoder(self) -> "Encoder | None":
         """One that nothing has tuned, for the caller to keep."""
-        if self.settings.encoder in (NO_ENCODER, None):
-            return None
-        from crossward.encoding.encoder import Encoder
-
         encoder, self.unused_encoder = self.unused_encoder, None
-        return encoder or Encoder.load(self.settings.encoder, self.settings.device)
+        return encoder or load_encoder(self.settings, self.task)
 
     def cues(self, plan: Plan) -> Cues:
         return Cues.load(*self.settings.cues or plan.languages.split())
@@ -104,10 +97,3 @@ class Equipment:
             "cues": digest(cues.to_data()),
             "word_embeddings": self.share_word_embeddings,
         }
-
-
-def with_default_encoder(settings: Settings, task: Task) -> Settings:
-    papers = PUBMED_BERT if task == Task.CODES else SCIBERT
-    return replace(
-        settings, encoder=settings.encoder or (papers if settings.recipe == Recipe.PAPER else DEFAULT_ENCODER)
-    )

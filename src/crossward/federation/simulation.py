@@ -13,7 +13,7 @@ from crossward.coding.code_systems import load_code_system
 from crossward.errors import CrosswardError
 from crossward.federation.choosing import SiteReport, copy_model
 from crossward.federation.coordinator import MODEL, Coordinator
-from crossward.federation.equipment import Equipment, with_default_encoder
+from crossward.federation.equipment import Equipment
 from crossward.federation.examples import Examples
 from crossward.federation.parcels import Parcel
 from crossward.federation.plan import Plan, digest
@@ -75,7 +75,7 @@ def simulate(
     folders = _folder_names(list(parts))
     for model in ("global", "pooled", *(f"{kind}/{each}" for kind in ("local", "sites") for each in folders.values())):
         check_replaceable(out / model)
-    settings = with_default_encoder(settings or Settings(), Task(task))
+    settings = (settings or Settings()).with_encoder_for(Task(task))
     settings = replace(settings, cues=tuple(cues_for([each.text for each in trained_on], settings.cues)[1]))
 
     if system and (uncoded := [site for site, own in parts.items() if not any(note.codes for note in own)]):

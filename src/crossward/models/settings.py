@@ -1,6 +1,6 @@
 """How to train."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from crossward.errors import CrosswardError
@@ -60,6 +60,11 @@ class Settings:
             raise CrosswardError("--fine-tune and --recipe paper need an encoder. Name one, or leave --encoder out.")
         if self.recipe != Recipe.PAPER and not (self.label_attention and self.punctuation and self.chinese):
             raise CrosswardError("--no-attention, --no-punctuation and --no-chinese go with --recipe paper.")
+
+    def with_encoder_for(self, task: Task | str) -> "Settings":
+        """These settings, naming the recipe's own encoder if they name none."""
+        papers = PUBMED_BERT if task == Task.CODES else SCIBERT
+        return replace(self, encoder=self.encoder or (papers if self.recipe == Recipe.PAPER else DEFAULT_ENCODER))
 
 
 class Averaging(StrEnum):

@@ -16,7 +16,7 @@ from crossward.coding.paper.network import PaperNetwork
 from crossward.coding.paper.preprocessing import Preprocessing, is_external_cause
 from crossward.coding.training import Fitted
 from crossward.encoding.encoder import Encoder
-from crossward.encoding.facts import encoder_facts
+from crossward.encoding.loading import encoder_facts
 from crossward.encoding.loop import Loop, fit
 from crossward.errors import CrosswardError
 from crossward.icd.system import CodeSystem
