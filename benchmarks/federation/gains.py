@@ -104,8 +104,9 @@ def codiesp(data, seeds=SEEDS):
             "shared": out / "global",
             "pooled": out / "pooled",
             "pooled on shareable phrases": pooled_on_shareable_phrases(examples, notes, settings, out / "shareable"),
-            "plain FedAvg": plain_fedavg(examples, notes, settings, out / "fedavg"),
         }
+        if seed == seeds[0]:
+            models["plain FedAvg, first seed"] = plain_fedavg(examples, notes, settings, out / "fedavg")
         run = {name: examples.tallies(model, test, None) for name, model in models.items()}
         for site in sorted(set(sites)):
             own = [note for note, each in zip(test, sites, strict=True) if each == site]
@@ -115,12 +116,17 @@ def codiesp(data, seeds=SEEDS):
         print(f"seed {seed}:", {name: round(float(each.f1()[0]), 3) for name, each in run.items()}, flush=True)
 
     def statistic(weights):
-        def f1(name):
+        def f1(name, runs=runs):
             site = name.split()[0]
-            return np.mean([run[name].f1(weights[:, sites == site] if site in sites else weights) for run in runs], 0)
+            own = weights[:, sites == site] if site in sites else weights
+            return np.mean([run[name].f1(own) for run in runs if name in run], 0)
 
         gains = {f"gain of {site}": f1(f"{site} joined") - f1(f"{site} alone") for site in sorted(set(sites))}
-        others = {f"shared less {name}": f1("shared") - f1(name) for name in models if name != "shared"}
+        others = {
+            f"shared less {name}": f1("shared", [run for run in runs if name in run]) - f1(name)
+            for name in runs[0]
+            if name.startswith(("pooled", "plain"))
+        }
         return {name: f1(name) for name in runs[0]} | others | gains | {"mean gain": np.mean(list(gains.values()), 0)}
 
     values, intervals = with_intervals(statistic, examples.groups(test))
