@@ -39,7 +39,10 @@ def crossward(*words):
 
 
 def measured(command, **options):
-    """Run a command, and give its seconds on the clock and on the processors, and its peak memory."""
+    """Run a command, and give its seconds on the clock and on the processors, and its peak memory.
+
+    Linux starts a child's peak at its parent's, so a figure no higher than this process's own is only a bound.
+    """
     started = time.monotonic()
     process = subprocess.Popen(command, **options)
     _, status, usage = os.wait4(process.pid, 0)
