@@ -25,6 +25,7 @@ FAILURE = "it met an error, which only its own operator can see"
 
 _SECONDS_BETWEEN_POLLS = 0.15
 _SECONDS_BETWEEN_GREETINGS = 3
+_SECONDS_FOR_A_LAST_REPLY = 300  # without sight of the coordinator, which may have ended the run
 _MOST_FALSE_STARTS = 5
 
 
@@ -52,7 +53,7 @@ class _Worker:
         self._greeter, self._home, self._answer, self._until = greeter, home, answer, until
         self._supernode: subprocess.Popen[bytes] | None = None
         self._node_id: int | None = None
-        self._greeted = 0.0
+        self._greeted = self._reached = 0.0
         self._in_reach: bool | None = None
         self._owes_reply = False
         self._false_starts = 0
@@ -71,7 +72,8 @@ class _Worker:
             raise self._error
 
     def _is_done(self) -> bool:
-        return self._error is not None or (self._until() and not (self._owes_reply and self._in_reach))
+        may_yet_deliver = self._owes_reply and time.monotonic() - self._reached < _SECONDS_FOR_A_LAST_REPLY
+        return self._error is not None or (self._until() and not may_yet_deliver)
 
     def _count_start(self, node_id: int) -> None:
         self._false_starts = self._false_starts + 1 if node_id == self._node_id else 0
@@ -127,6 +129,8 @@ class _Worker:
         except Exception as error:
             self._error = error
             return delivery.wrap(failure(FAILURE))
+        finally:
+            self._reached = time.monotonic()  # The time spent answering is not time spent waiting.
 
     @staticmethod
     def _open(delivery: Delivery) -> Parcel | None:
@@ -151,6 +155,8 @@ class _Worker:
     def _greet(self) -> int | None:
         node_id = self._greeter.greet()
         self._greeted = time.monotonic()
+        if node_id is not None:
+            self._reached = self._greeted
         if (in_reach := node_id is not None) != self._in_reach:
             self._in_reach = in_reach
             news = "Connected to the coordinator at %s." if in_reach else "Waiting for the coordinator at %s."
