@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from benchmarks.harness import MINILM, MULTILINGUAL, RUNS, kept
+from benchmarks.harness import MINILM, RUNS, kept
 from crossward import Settings
 from crossward.coding import attender
 from crossward.coding.code_systems import load_code_system
@@ -141,8 +141,8 @@ def summary(name, report):
 
 
 def ruccod(data):
-    read_each_note_once()
-    corpus, settings = data / "ruccod", Settings(encoder=MULTILINGUAL, fine_tune=False)
+    """With term evidence alone."""
+    corpus, settings = data / "ruccod", Settings(encoder="none")
     summary("RuCCoD", simulated(corpus, OUT / "ruccod", settings, code_system=corpus / "code-titles.csv"))
 
 
