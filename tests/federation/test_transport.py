@@ -344,6 +344,7 @@ def test_a_killed_coordinator_starts_again_on_its_port_and_the_site_rejoins(tmp_
             (superlink,) = psutil.Process(first.pid).children()
             first.kill()
             wait_for(lambda: is_gone(superlink))
+        assert any("Waiting for the coordinator" in line for line in site.stderr)
         second = deployment.start("coordinator", "last", "east")
         wait_for(psutil.Process(second.pid).children)
         (superlink,) = psutil.Process(second.pid).children()
@@ -351,5 +352,5 @@ def test_a_killed_coordinator_starts_again_on_its_port_and_the_site_rejoins(tmp_
         output, terminal = second.communicate(timeout=120)
         assert (json.loads(output), terminal) == ({"east": "last"}, "")
         assert not superlink.is_running()
-        assert "Waiting for the coordinator" in site.communicate(timeout=60)[1]
+        assert "Connected to the coordinator" in site.communicate(timeout=60)[1]
         assert site.returncode == 0
