@@ -9,7 +9,23 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from crossward.cli import classify, code, compare, demo, evaluate, federate, mentions, pick, train
+from crossward.cli import (
+    classify,
+    code,
+    compare,
+    demo,
+    distance,
+    evaluate,
+    export,
+    federate,
+    forecast,
+    maps,
+    mentions,
+    pick,
+    review,
+    study,
+    train,
+)
 from crossward.cli.terminal import ErrorStream
 from crossward.errors import CrosswardError
 from crossward.progress import log
@@ -24,8 +40,14 @@ for command in (
     train.train,
     evaluate.evaluate,
     compare.compare,
+    review.review,
+    export.export,
+    forecast.forecast,
+    distance.distance,
+    study.study,
 ):
     app.command()(command)
+app.command("map")(maps.draw_map)
 app.add_typer(federate.app, name="federate")
 
 

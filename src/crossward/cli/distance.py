@@ -1,0 +1,5 @@
+"""`crossward distance`."""
+
+
+def distance() -> None:
+    raise NotImplementedError

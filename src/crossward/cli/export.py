@@ -1,0 +1,5 @@
+"""`crossward export`."""
+
+
+def export() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`crossward forecast`."""
+
+
+def forecast() -> None:
+    raise NotImplementedError

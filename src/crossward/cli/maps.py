@@ -1,0 +1,5 @@
+"""`crossward map`."""
+
+
+def draw_map() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`crossward review`."""
+
+
+def review() -> None:
+    raise NotImplementedError

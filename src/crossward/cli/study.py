@@ -1,0 +1,5 @@
+"""`crossward study`."""
+
+
+def study() -> None:
+    raise NotImplementedError

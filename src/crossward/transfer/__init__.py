@@ -1,0 +1,1 @@
+"""Whether a model will work at another site: distances, maps, the generalization study and forecasts."""
