@@ -58,7 +58,11 @@ def test_a_side_or_seventh_character_comes_only_from_the_note(coder, text, codes
 
 def test_a_code_without_its_seventh_character_is_marked_incomplete(coder):
     (code,) = coder.code("Left hip fracture.")[0].codes
-    assert (code.code, code.billable, [check.kind for check in code.checks]) == ("S72.002", False, ["incomplete"])
+    assert (code.code, code.billable, [c.kind for c in code.checks if not c.is_reminder]) == (
+        "S72.002",
+        False,
+        ["incomplete"],
+    )
 
 
 @pytest.mark.parametrize(
@@ -130,7 +134,7 @@ def test_presumed_links_give_combination_codes(coder, text, codes):
 
 def test_codes_that_exclude_each_other_are_flagged(coder):
     codes = coder.code("Type 1 diabetes mellitus. Type 2 diabetes mellitus.")[0].codes
-    assert {code.code: [check.kind for check in code.checks] for code in codes} == {
+    assert {code.code: [check.kind for check in code.checks if not check.is_reminder] for code in codes} == {
         "E10.9": ["excludes1"],
         "E11.9": ["excludes1"],
     }

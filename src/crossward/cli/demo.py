@@ -12,6 +12,7 @@ from crossward.cli.terminal import print_grids
 _NEXT = """\
 Open {report} in a browser. Then try:
 
+  crossward review {notes} --db review.db
   crossward code {notes} --out codes.xlsx
   crossward code {test} --model {model} --out codes.html
   crossward code YOUR-NOTES.csv --out codes.html

@@ -42,9 +42,14 @@ def chosen_classifier(model: Path | None, device: str | None, cues: list[str] | 
 
 
 def send(
-    rows: Iterable[Row], columns: Mapping[str, type], out: Path | None, text: str = "text", disease: str = "disease"
+    rows: Iterable[Row],
+    columns: Mapping[str, type],
+    out: Path | None,
+    text: str = "text",
+    disease: str = "disease",
+    writer: Callable[[Iterator[Row]], None] | None = None,
 ) -> str:
-    """Write rows to a file, a terminal or a pipe. Gives their count by label, as words."""
+    """Write rows to a file, a terminal or a pipe, or give them to `writer`. Gives their count by label, as words."""
     labels = Counter(dict.fromkeys(("Yes", "No", "Maybe"), 0))
 
     def tallied(advance: Callable[[int], None]) -> Iterator[Row]:
@@ -55,7 +60,9 @@ def send(
 
     to_terminal = not out and sys.stdout.isatty()
     with nullcontext(lambda count: None) if to_terminal else progress("Mentions") as advance:
-        if out:
+        if writer:
+            writer(tallied(advance))
+        elif out:
             write_table(tallied(advance), out, columns)
         elif to_terminal:
             print_grids(_grids(tallied(advance), text, disease), numbers=False)

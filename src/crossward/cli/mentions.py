@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from collections.abc import Iterator
 from contextlib import closing, redirect_stdout
 from pathlib import Path
 from typing import Annotated
@@ -9,10 +10,11 @@ from typing import Annotated
 from typer import Argument, Option
 
 from crossward.cli import options
-from crossward.cli.mention_rows import Out, check_output, chosen_classifier, send
+from crossward.cli.exported import Export, check_export, send_exported
+from crossward.cli.mention_rows import Out, Row, check_output, chosen_classifier, send
 from crossward.cli.terminal import print_grids
 from crossward.models.settings import Recipe
-from crossward.notes.columns import Layout
+from crossward.notes.columns import Header, Layout
 from crossward.progress import counted, log
 
 
@@ -32,6 +34,7 @@ def mentions(
         ),
     ] = None,
     out: Out = None,
+    export: Export = None,
     recipe: Annotated[Recipe, Option(help="Every mention, or the paper's unique sentences.")] = Recipe.DEFAULT,
     workers: Annotated[int | None, Option(min=1, metavar="N", help="Processes. One a core, if left out.")] = None,
     cues: options.CueSources = None,
@@ -40,15 +43,28 @@ def mentions(
 ) -> None:
     """Find the diseases that notes mention, and say of each whether the patient has it."""
     from crossward.assertion.workers import usable_cores
+    from crossward.exports.diagnoses import mentioned_diagnosis
+    from crossward.exports.model_names import model_name
+    from crossward.exports.origins import MENTION_NOTE_ID, Origins
     from crossward.notes.reading import NoteReader
     from crossward.reports.mention_summary import summary_grids
     from crossward.tasks.mention_listing import MentionListing
 
-    check_output(notes, out)
+    options.refuse_to_overwrite(notes, out)
+    check_export(export, out, layout)
+    check_output(notes, None if export else out)
     reader, classifier = NoteReader(notes, layout), chosen_classifier(model, device, cues)
     listing = MentionListing(reader, classifier, terms or (), recipe, workers or usable_cores())
+
+    def write_exported(rows: Iterator[Row]) -> None:
+        assert export
+        header, name = Header(reader.header.source, tuple(listing.columns)), model_name(model)
+        origins = Origins(header, layout, MENTION_NOTE_ID if reader.id_column else ())
+        origins.require_patients()
+        send_exported((mentioned_diagnosis(row, origins.of(row, row["id"]), name) for row in rows), export, out)
+
     with closing(iter(listing)) as rows:
-        found = send(rows, listing.columns, out)
+        found = send(rows, listing.columns, out, writer=write_exported if export else None)
     if listing.summary.specialties and log.isEnabledFor(logging.INFO):
         with redirect_stdout(sys.stderr):
             print_grids(summary_grids(listing.summary))

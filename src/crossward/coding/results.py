@@ -31,6 +31,13 @@ class Check:
 
     kind: str
     message: str
+    other: str | None = None
+    """The assigned code that it conflicts with, or that belongs before it."""
+
+    @property
+    def is_reminder(self) -> bool:
+        """Whether it only repeats a note of the code system that may not apply, and finds nothing wrong."""
+        return self.kind in ("code_first", "use_additional") and self.other is None
 
 
 @dataclass(frozen=True, slots=True)

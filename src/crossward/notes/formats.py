@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 from crossward.errors import CrosswardError
+from crossward.notes.document_references import document_rows
 from crossward.progress import counted, log
 
 Row: TypeAlias = dict[str, str]
@@ -98,7 +99,11 @@ def json_lines(lines: Iterator[str], name: str) -> Rows:
                 )
             yield record
 
-    return _keyed(records(), name)
+    rest = records()
+    first = list(islice(rest, 1))
+    if first and "resourceType" in first[0]:
+        return _keyed(document_rows(chain(first, rest), name), name)
+    return _keyed(chain(first, rest), name)
 
 
 def spreadsheet(file: Path | IO[bytes], name: str, likeness: Likeness, sheet: str | None) -> Rows:

@@ -14,7 +14,7 @@ from crossward.files import replacing
 from crossward.notes.tables import format_of
 
 TABLE_FORMATS = ("csv", "tsv", "jsonl", "ndjson", "xlsx", "parquet")
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _XLSX_ROWS, _XLSX_CELL = 1_048_576, 32_767
 
 
@@ -54,7 +54,7 @@ def write_table(rows: Iterable[Mapping[str, Any]], path: Path, columns: Mapping[
 
 def unguarded(cell: str) -> str:
     """A cell without the apostrophe that CSV output puts before what a spreadsheet would run as a formula."""
-    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS) else cell
 
 
 def _cells(rows: Iterable[Mapping[str, Any]], columns: Iterable[str]) -> Iterator[list[Any]]:
@@ -70,7 +70,7 @@ def _write_delimited(rows: Iterable[list[Any]], stream: IO[bytes] | gzip.GzipFil
     # Excel reads a CSV file as UTF-8 only if it starts with a byte-order mark.
     with io.TextIOWrapper(stream, encoding="utf-8-sig", newline="") as text:
         csv.writer(text, delimiter=separator).writerows(
-            [f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell for cell in row]
+            [f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell for cell in row]
             for row in rows
         )
 

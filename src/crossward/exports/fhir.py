@@ -1,0 +1,119 @@
+"""Diagnoses as FHIR R4 `Condition` resources."""
+
+import hashlib
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+from uuid import UUID
+
+from crossward.assertion.labels import Reason
+from crossward.exports.diagnoses import Coding, Diagnosis, Quote
+from crossward.notes.reading import report_left_out
+from crossward.progress import log
+
+_ICD_10_CM = "http://hl7.org/fhir/sid/icd-10-cm"
+_TERMINOLOGY = "http://terminology.hl7.org/CodeSystem/"
+_RESOURCE_ID = re.compile(r"[A-Za-z0-9.-]{1,64}")
+_RELEASE = re.compile(r"ICD-10-CM \D*(\d{4})")
+_NOT_IN_A_STRING = re.compile(r"[\s\x00-\x1f\ud800-\udfff]+")
+_WHY_NOT = {Reason.FAMILY: "a relative's", Reason.NEGATED: "denied", Reason.HYPOTHETICAL: "only a risk"}
+_REMARKS = {Reason.UNCERTAIN: "The note gives it as uncertain.", Reason.HISTORICAL: "The note gives it as history."}
+
+
+def conditions(diagnoses: Iterable[Diagnosis]) -> Iterator[dict[str, Any]]:
+    """One for each diagnosis that is the patient's. The others are counted."""
+    left_out: Counter[str] = Counter()
+    systems: set[str] = set()
+    for diagnosis in diagnoses:
+        if diagnosis.is_the_patients:
+            systems.update([diagnosis.coding.system] if diagnosis.coding else [])
+            yield _condition(diagnosis)
+        else:
+            left_out[_WHY_NOT[diagnosis.reason]] += 1
+    report_left_out(left_out, "finding")
+    for system in sorted(each for each in systems if not _RELEASE.match(each)):
+        log.warning("The codes of %s have no coding.system, since only ICD-10-CM's is known.", system)
+
+
+def _condition(diagnosis: Diagnosis) -> dict[str, Any]:
+    origin, coding, verdict = diagnosis.origin, diagnosis.coding, diagnosis.verdict
+    resource = {
+        "resourceType": "Condition",
+        "id": _id(diagnosis),
+        "verificationStatus": _concept("condition-ver-status", _verification(diagnosis)),
+        "category": [_concept("condition-category", "encounter-diagnosis")],
+        "code": {"coding": coding and [_coding(coding, diagnosis.name)], "text": diagnosis.name},
+        "subject": _by_mrn(origin.patient) if origin.by_mrn else _reference("Patient", origin.patient),
+        "encounter": origin.encounter and _reference("Encounter", origin.encounter),
+        "recordedDate": verdict and verdict.at,
+        "recorder": verdict and {"display": verdict.reviewer},
+        "evidence": [_evidence(quote, origin.numbered) for quote in diagnosis.quotes if quote.words.strip()],
+        "note": [{"text": " ".join(_remarks(diagnosis))}],
+    }
+    return dict(_pruned(resource))
+
+
+def _id(diagnosis: Diagnosis) -> str:
+    """The same at every export, so that a reviewed Condition replaces the unreviewed one."""
+    about = [diagnosis.origin.patient, diagnosis.origin.note, diagnosis.coding and diagnosis.coding.code]
+    digest = hashlib.sha256(json.dumps(about).encode() + diagnosis.source.encode(errors="replace")).digest()
+    return str(UUID(bytes=digest[:16], version=4))
+
+
+def _verification(diagnosis: Diagnosis) -> str:
+    if diagnosis.verdict is None:
+        return "unconfirmed"
+    return "provisional" if diagnosis.reason is Reason.UNCERTAIN or diagnosis.verdict.queried else "confirmed"
+
+
+def _concept(system: str, code: str) -> dict[str, Any]:
+    return {"coding": [{"system": _TERMINOLOGY + system, "code": code}]}
+
+
+def _coding(coding: Coding, name: str) -> dict[str, Any]:
+    release = _RELEASE.match(coding.system)
+    return {"system": release and _ICD_10_CM, "version": release and release[1], "code": coding.code, "display": name}
+
+
+def _reference(kind: str, target: str) -> dict[str, Any]:
+    """What cannot be a resource's id is given as an identifier, which may be written `system|value`."""
+    if _RESOURCE_ID.fullmatch(target):
+        return {"reference": f"{kind}/{target}"}
+    system, value = match.groups() if (match := re.fullmatch(r"(\w+:[^\s|]+|)\|(.+)", target)) else ("", target)
+    return {"type": kind, "identifier": {"system": system, "value": value}}
+
+
+def _by_mrn(number: str) -> dict[str, Any]:
+    return {"type": "Patient", "identifier": {"type": _concept("v2-0203", "MR"), "value": number}}
+
+
+def _evidence(quote: Quote, numbered: bool) -> dict[str, Any]:
+    place = "" if quote.start is None else f", characters {quote.start} to {quote.start + len(quote.words)}"
+    document = {} if numbered else _reference("DocumentReference", quote.note)
+    display = f"{'Row' if numbered else 'Note'} {quote.note}{place}"
+    return {"code": [{"text": quote.words}], "detail": [document | {"display": display}]}
+
+
+def _remarks(diagnosis: Diagnosis) -> Iterator[str]:
+    """R4 keeps rank and present-on-admission on the Encounter or the Claim, so here they are words."""
+    verdict = diagnosis.verdict
+    yield f"{'Reviewed beside' if verdict else 'Not reviewed. Suggested by'} {diagnosis.model}."
+    if diagnosis.reason in _REMARKS:
+        yield _REMARKS[diagnosis.reason]
+    if verdict and verdict.rank:
+        yield f"Rank {verdict.rank}{', the principal diagnosis' if verdict.principal else ''}."
+    if verdict and verdict.present_on_admission:
+        yield f"Present on admission: {verdict.present_on_admission}."
+    if verdict and verdict.queried:
+        yield "A query to the physician is open."
+
+
+def _pruned(value: Any) -> Any:
+    """FHIR's JSON has no null, no empty string, list or object, and no control character."""
+    if isinstance(value, dict):
+        return {key: kept for key, each in value.items() if (kept := _pruned(each))}
+    if isinstance(value, list):
+        return [kept for each in value if (kept := _pruned(each))]
+    return _NOT_IN_A_STRING.sub(" ", value).strip() if isinstance(value, str) else value

@@ -1,0 +1,59 @@
+"""Diagnoses to a file, in either standard. The file appears whole or not at all."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from crossward.errors import CrosswardError
+from crossward.exports import fhir, omop
+from crossward.exports.diagnoses import Diagnosis
+from crossward.exports.standards import Standard
+from crossward.files import replacing
+from crossward.notes.writing import TABLE_FORMATS, json_line, output_format, write_table
+from crossward.progress import counted, log
+
+_FORMATS = {Standard.FHIR: ("ndjson", "jsonl", "json"), Standard.OMOP: TABLE_FORMATS}
+_NOUNS = {Standard.FHIR: "Condition", Standard.OMOP: "NOTE_NLP row"}
+
+
+def check_path(path: Path, standard: Standard) -> str:
+    """The format that `path` asks for, if the standard can be written in it."""
+    return output_format(path, _FORMATS[standard])
+
+
+def records(diagnoses: Iterable[Diagnosis], standard: Standard) -> Iterator[dict[str, Any]]:
+    written = 0
+    for record in (fhir.conditions if standard is Standard.FHIR else omop.note_nlp_rows)(map(_with_patient, diagnoses)):
+        written += 1
+        yield record
+    log.info("Made %s.", counted(written, _NOUNS[standard]))
+
+
+def write_records(diagnoses: Iterable[Diagnosis], standard: Standard, path: Path) -> None:
+    if check_path(path, standard) == "json":
+        _write_bundle(records(diagnoses, standard), path)
+    else:
+        write_table(records(diagnoses, standard), path, omop.COLUMNS if standard is Standard.OMOP else {})
+
+
+def _with_patient(diagnosis: Diagnosis) -> Diagnosis:
+    if not diagnosis.origin.patient:
+        raise CrosswardError(
+            f"FHIR and OMOP need a patient id, and {'row' if diagnosis.origin.numbered else 'note'} "
+            f"{diagnosis.origin.note} has none.\n"
+            "Give the notes a filled column called patient, or name one with --patient-column. "
+            "For a review, then open them again with the same --db: its decisions are kept."
+        )
+    return diagnosis
+
+
+def _write_bundle(resources: Iterable[dict[str, Any]], path: Path) -> None:
+    """An entry a line, so that memory does not grow with their number. FHIR allows no empty list of them."""
+    with replacing(path) as draft, draft.open("wb") as stream:
+        stream.write(b'{"resourceType": "Bundle", "type": "collection"')
+        ending = b""
+        for resource in resources:
+            stream.write(b"," if ending else b', "entry": [\n')
+            stream.write(json_line({"fullUrl": f"urn:uuid:{resource['id']}", "resource": resource}))
+            ending = b"]"
+        stream.write(ending + b"}\n")

@@ -1,0 +1,107 @@
+"""The review's SQLite file: its format, and opening it so that only its owner can read it."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from crossward.errors import CrosswardError
+
+FORMAT_VERSION = 1
+_APPLICATION = int.from_bytes(b"xwrv")
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS review (task TEXT NOT NULL);
+-- Small rows, since the worklist scans them. The last four columns repeat the item's latest decision.
+CREATE TABLE IF NOT EXISTS items (
+    number INTEGER PRIMARY KEY,
+    key BLOB NOT NULL UNIQUE,
+    id TEXT NOT NULL,
+    patient TEXT NOT NULL,
+    preview TEXT NOT NULL,
+    version INTEGER NOT NULL DEFAULT 0,
+    finished INTEGER NOT NULL DEFAULT 0,
+    queried INTEGER NOT NULL DEFAULT 0,
+    outcome TEXT NOT NULL DEFAULT ''
+);
+CREATE TABLE IF NOT EXISTS contents (
+    item INTEGER PRIMARY KEY REFERENCES items,
+    about TEXT NOT NULL,
+    text TEXT NOT NULL
+);
+-- Rows are only ever added. An undo is one more.
+CREATE TABLE IF NOT EXISTS decisions (
+    item INTEGER NOT NULL REFERENCES items,
+    version INTEGER NOT NULL,
+    reviewer TEXT NOT NULL,
+    at TEXT NOT NULL,
+    model TEXT NOT NULL,
+    code_system TEXT NOT NULL,
+    icd_version INTEGER,
+    action TEXT NOT NULL,
+    sheet TEXT NOT NULL,
+    undoes_to INTEGER,
+    PRIMARY KEY (item, version)
+);
+PRAGMA application_id = {_APPLICATION};
+PRAGMA user_version = {FORMAT_VERSION};
+COMMIT;
+"""
+# A commit is on the disk when it returns, and what is sorted or searched never reaches a temporary file.
+_SETTINGS = ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON", "temp_store = MEMORY", "foreign_keys = ON")
+
+
+def connect(path: Path, *, create: bool) -> sqlite3.Connection:
+    """A connection that any thread may use, one at a time. Another program's file is left as it is."""
+    if create and not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+    if not path.is_file():
+        raise CrosswardError(f"{path} is not a file. Give --db the database that `review` keeps, such as review.db.")
+    with explained(path):
+        connection = sqlite3.connect(path, timeout=30, isolation_level="IMMEDIATE", check_same_thread=False)
+        try:
+            _prepare(connection, path, create)
+        except BaseException:
+            connection.close()
+            raise
+    return connection
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """SQLite's messages about a file never quote what it holds."""
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        raise CrosswardError(f"{path} could not be used: {error}. Check its folder's space and rights.") from None
+    except sqlite3.DatabaseError as error:
+        if type(error) is not sqlite3.DatabaseError:
+            raise
+        raise _foreign(path) from None
+
+
+def _prepare(connection: sqlite3.Connection, path: Path, create: bool) -> None:
+    application, version, tables = connection.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+    ).fetchone()
+    if application != _APPLICATION and (tables or not create):
+        raise _foreign(path)
+    if version > FORMAT_VERSION:
+        raise CrosswardError(
+            f"{path} is in review format {version}, from a newer crossward. This one reads format {FORMAT_VERSION}.\n"
+            "Upgrade crossward to use it."
+        )
+    real = path.resolve()  # SQLite gives the files that it makes beside a database the database's own mode.
+    for file in filter(Path.exists, (real.with_name(real.name + suffix) for suffix in ("", "-wal", "-shm"))):
+        if file.stat().st_mode & 0o077:
+            file.chmod(0o600)
+    for setting in _SETTINGS:
+        connection.execute(f"PRAGMA {setting}")
+    if not tables:
+        connection.executescript(_SCHEMA)
+
+
+def _foreign(path: Path) -> CrosswardError:
+    return CrosswardError(f"{path} is damaged, or is no database of `crossward review`. Name another file with --db.")

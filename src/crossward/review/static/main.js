@@ -1,0 +1,60 @@
+// Starts the page, with the keys and buttons that notes and mentions share.
+
+import { get } from "./api.js";
+import { codingDesk } from "./coding.js";
+import { button, byId, element, fill, showLine } from "./dom.js";
+import { bindKeys } from "./keys.js";
+import { labellingDesk } from "./labelling.js";
+import { describePrompt, openPrompt } from "./prompt.js";
+import { Review } from "./review.js";
+import { scrollText } from "./text.js";
+
+async function start() {
+  const { noun, reviewer, model, system } = await get("about");
+  const review = new Review(noun);
+  const desk = (review.desk = (noun === "note" ? codingDesk : labellingDesk)(review));
+
+  const finish = () => review.inTurn(() => review.finish({ do: "finish" }, `${byId("title").textContent} finished`));
+  const undo = () => review.inTurn(() => review.undo());
+  const move = (way, end) => () => review.go(async () => (await review.worklist.refresh())[way], `This is the ${end} ${noun} listed.`);
+  const showKeys = () => byId("keys").showModal();
+
+  function query() {
+    openPrompt("Query to the physician", "What is unclear? You may leave it empty.", (text) =>
+      review.inTurn(() => review.save({ do: "query", text }, text === null ? "Flag removed" : "Flagged for a query")),
+    );
+    review.inTurn(() => describePrompt(`The ${noun} moves from To do to Queries. Nothing is sent.`, review.item.query));
+  }
+
+  const filters = ["Show all", "Show those to do", "Show queries", "Show the finished"];
+  bindKeys([
+    ...desk.keys,
+    { keys: ["Enter"], does: `${desk.finish}, and go to the next to do`, run: finish },
+    { keys: ["U"], does: "Undo", run: undo },
+    { keys: ["F"], does: "Flag for a query to the physician", run: query },
+    { keys: ["→", "]"], does: `Next ${noun}`, run: move("next", "last"), hint: true },
+    { keys: ["←", "["], does: `Previous ${noun}`, run: move("previous", "first"), hint: "Previous" },
+    { keys: ["Space"], does: "Scroll the text down", run: () => scrollText(1), repeats: true },
+    { keys: ["Shift+Space"], does: "Scroll the text up", run: () => scrollText(-1), repeats: true },
+    { keys: ["G"], does: "Find in the worklist", run: () => byId("find").select() },
+    ...filters.map((does, place) => ({ keys: [`${place + 1}`], does, run: () => review.worklist.filter(place) })),
+    { keys: ["?"], does: "These keys", run: showKeys },
+  ]);
+
+  fill(byId("actions"), [
+    element("p", { id: "refusal", role: "alert", hidden: true }),
+    ...desk.buttons,
+    button("Query", "F", query),
+    button("Undo", "U", undo),
+    button(desk.finish, "Enter", finish, "primary"),
+  ]);
+  byId("about").textContent = [reviewer, system, `Suggestions: ${model}`].filter(Boolean).join(" · ");
+  byId("show-keys").onclick = showKeys;
+  byId("keys-close").onclick = () => byId("keys").close();
+  for (const dialog of document.querySelectorAll("dialog")) dialog.onclose = () => review.focus();
+
+  const remembered = Number(location.hash.match(/^#([1-9]\d{0,14})$/)?.[1]) || null;
+  review.go(() => review.worklist.start(remembered));
+}
+
+start().catch((failure) => showLine("alert", failure.message));

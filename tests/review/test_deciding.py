@@ -1,0 +1,165 @@
+import pytest
+
+from crossward import Classifier
+from crossward.review.actions import RefusedError
+from crossward.review.search import CodeSearch
+
+
+def accepted(view):
+    return [row["code"] for row in view["codes"] if row["verdict"] == "accepted"]
+
+
+def row_of(view, code):
+    return next(row for row in view["codes"] if row["code"] == code)
+
+
+def test_a_note_is_finished_only_when_each_suggestion_is_decided(opened):
+    with opened(["Gout. Asthma."]) as review:
+        review.do("accept", "M10.9")
+        with pytest.raises(RefusedError, match="1 suggestion") as refusal:
+            review.do("finish")
+        assert refusal.value.code == "J45.909"
+        review.do("reject_rest")
+        view = review.do("finish")
+        assert (accepted(view), view["finished"]) == (["M10.9"], True)
+        assert not review.do("accept", "J45.909")["finished"]
+
+
+def test_undo_walks_back_through_every_decision(opened):
+    with opened(["Gout. Asthma."]) as review:
+        steps = [("accept", "M10.9"), ("principal", "J45.909"), ("reject", "M10.9"), ("finish", None)]
+        views = [review.view(1), *(review.do(*step) for step in steps)]
+        for earlier in reversed(views[:-1]):
+            view = review.do("undo")
+            assert (view["codes"], view["finished"]) == (earlier["codes"], earlier["finished"])
+        with pytest.raises(RefusedError, match="nothing to undo"):
+            review.do("undo")
+
+
+def test_an_excludes1_conflict_is_overridden_once_and_only_while_it_lasts(opened):
+    with opened(["Type 2 diabetes."]) as review:
+        review.do("accept_rest")
+        (warning,) = row_of(review.do("add", "e109"), "E10.9")["warnings"]
+        with pytest.raises(RefusedError, match="warning"):
+            review.do("finish")
+        review.do("override", warning=warning["name"], reason="Unrelated")
+        assert [row["warnings"][0]["override"] for row in review.do("finish")["codes"][:2]] == ["Unrelated"] * 2
+        review.do("reject", "E10.9")
+        assert row_of(review.do("accept", "E10.9"), "E10.9")["warnings"][0]["override"] is None
+
+
+@pytest.mark.parametrize(
+    ("added", "order"),
+    [
+        ("N18.30 M10.9 I12.9", "I12.9 N18.30 M10.9"),
+        ("W19.XXXA S72.002A", "S72.002A W19.XXXA"),
+        ("M10.9 F02.80 G30.9", "M10.9 G30.9 F02.80"),
+    ],
+)
+def test_a_code_goes_where_the_code_system_wants_it(opened, added, order):
+    with opened([""]) as review:
+        assert accepted([review.do("add", code) for code in added.split()][-1]) == order.split()
+
+
+def test_the_principal_diagnosis_is_always_first(opened):
+    with opened([""]) as review:
+        review.do("add", "M10.9")
+        review.do("add", "N18.30")
+        review.do("principal", "N18.30")
+        view = review.do("add", "I12.9")
+        assert (accepted(view), view["codes"][0]["principal"]) == (["N18.30", "I12.9", "M10.9"], True)
+        assert [each["kind"] for each in view["codes"][0]["warnings"]] == ["code_first"]
+        view = review.do("later", "N18.30")
+        assert accepted(view) == ["I12.9", "N18.30", "M10.9"]
+        assert not any(row["principal"] or row["warnings"] for row in view["codes"][:3])
+
+
+def test_a_more_specific_code_takes_over_the_evidence_marks_and_place(opened):
+    with opened(["Heart failure. Gout."]) as review:
+        review.do("accept_rest")
+        review.do("principal", "I50.9")
+        review.do("present_on_admission", "I50.9", value="Y")
+        view = review.do("add", "I50.22", replaces="I50.9")
+        new = view["codes"][0]
+        assert (new["code"], new["principal"], new["present_on_admission"]) == ("I50.22", True, "Y")
+        assert ([place[:2] for place in new["evidence"]], row_of(view, "I50.9")["verdict"]) == ([(0, 13)], "rejected")
+
+
+@pytest.mark.parametrize(
+    ("action", "more"),
+    [
+        ("add", {"code": "E11.99"}),
+        ("add", {"code": "I10", "evidence": (2, 99)}),
+        ("accept", {"code": "I10"}),
+        ("present_on_admission", {"code": "M10.9", "value": "Y"}),
+        ("override", {"warning": "excludes1 A B"}),
+        ("label", {"label": "Yes"}),
+    ],
+)
+def test_what_makes_no_sense_is_refused_and_not_stored(opened, action, more):
+    with opened(["Gout."]) as review:
+        with pytest.raises(RefusedError):
+            review.do(action, **more)
+        assert review.view(1)["version"] == 0
+
+
+def test_denied_family_and_uncertain_mentions_are_marked_at_the_offsets_as_given(opened):
+    text = "🙂 ＨＴＮ.\r\nNo gout. Mother had asthma. Probable pneumonia."
+    with opened([text]) as review:
+        marks = [(text[start:end], reason) for start, end, reason in review.view(1)["marks"]]
+    assert marks == [("gout", "negated"), ("asthma", "family"), ("pneumonia", "uncertain")]
+
+
+@pytest.mark.parametrize(
+    ("cells", "label", "reason"),
+    [
+        ({}, "No", "family"),
+        ({"label": "yes"}, "Yes", "present"),
+        ({"label": "No", "predicted": "No", "reason": "hypothetical"}, "No", "hypothetical"),
+    ],
+)
+def test_a_mention_is_proposed_the_tables_answer_or_else_the_cues(opened, cells, label, reason):
+    with opened([{"text": "Her aunt has gout.", "disease": "gout"} | cells], Classifier.load()) as review:
+        view = review.view(1)
+        assert (view["proposed"].label, view["proposed"].reason, view["label"]) == (label, reason, None)
+        assert review.do("finish")["label"] == label
+        assert review.do("label", label="Maybe")["label"] == "Maybe"
+
+
+@pytest.fixture(scope="module")
+def search(coder):
+    search = CodeSearch(coder.model)
+    yield search
+    search.close()
+
+
+@pytest.mark.parametrize(
+    ("query", "code"),
+    [
+        ("e109", "E10.9"),
+        ("S72.002a", "S72.002A"),
+        ("afib", "I48.91"),
+        ("dm 1", "E10.9"),
+        ("kidney stone", "N20.0"),
+        ("chronic syst hf", "I50.22"),
+        ("hyperlipid", "E78.5"),
+        ('gout" OR * NEAR(', "M10.9"),
+    ],
+)
+def test_a_code_is_found_by_its_words_its_shorthand_or_itself(search, query, code):
+    assert code in [each["code"] for each in search.find(query)[:3]]
+
+
+@pytest.mark.parametrize(
+    ("code", "parent", "member"),
+    [
+        ("I50", "I50", "I50.2"),
+        ("I50.9", "I50", "I50.2"),
+        ("S72.002", "S72.002", "S72.002A"),
+        ("W19.XXXA", "W19", "W19.XXXD"),
+    ],
+)
+def test_the_hierarchy_lists_what_is_under_a_code_or_else_beside_it(search, code, parent, member):
+    level = search.under(code)
+    assert level["parent"]["code"] == parent
+    assert member in [each["code"] for each in level["codes"]]

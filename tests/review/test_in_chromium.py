@@ -1,0 +1,214 @@
+"""The real command, on loopback, in a real browser."""
+
+import re
+import shutil
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import httpx
+import pandas as pd
+import psutil
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from crossward import Coder
+from crossward.tasks.synthetic import generated_notes
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+PATIENCE_MS = 120_000
+MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
+FIRST = f"🙂 {MARKUP}\r\nType 2 diabetes. Heart failure. Asthma.\nNo gout. Probable pneumonia. Feels queasy."
+LONG = "Mother had breast cancer.\n" + "Slept well.\n" * 150 + "Hyperlipidemia."
+
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="There is no chromium on PATH to test the page in.")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=quiet, timeout=PATIENCE_MS)
+
+
+@pytest.fixture
+def serve(tmp_path, monkeypatch):
+    """Start the command, and give its process and the address that it prints."""
+    monkeypatch.chdir(tmp_path)
+    with ExitStack() as ending:
+
+        def serve(table):
+            command = [sys.executable, "-m", "crossward", "review", table, "--db", "review.db", "--reviewer", "coder-1"]
+            process = ending.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
+            ending.callback(process.kill)
+            return process, process.stdout.readline().strip()
+
+        yield serve
+
+
+@pytest.fixture
+def open_tab(browser):
+    """No tab may raise an error, or ask anything of another server than its own."""
+    context, faults = browser.new_context(viewport={"width": 1280, "height": 720}), []
+    context.set_default_timeout(PATIENCE_MS)
+
+    def open_tab(address):
+        page, own = context.new_page(), address.partition("?")[0]
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
+        page.goto(address)
+        press(page)
+        return page
+
+    yield open_tab
+    context.close()
+    assert faults == []
+
+
+def press(page, keys=""):
+    """As fast as they can be typed. Then wait until the page has done them all."""
+    for key in keys.split():
+        page.keyboard.press(key)
+    page.wait_for_selector('body[aria-busy="false"]', state="attached")
+
+
+def choose(page, words="", keys="Enter"):
+    page.keyboard.type(words)
+    press(page, keys)
+    expect(page.locator("#picker")).to_be_hidden()
+    press(page)
+
+
+def go_to(page, code):
+    rows = page.locator(".code").evaluate_all("rows => rows.map(row => row.dataset.code)")
+    press(page, "k " * len(rows) + "j " * rows.index(code))
+
+
+def decisions(page):
+    return page.locator(".code").evaluate_all(
+        "rows => rows.map(row => [row.dataset.code, row.classList[1], ...[...row.querySelectorAll('.tag, .warning')]"
+        ".map(each => each.textContent)])"
+    )
+
+
+def test_a_coder_reviews_by_keyboard_loses_nothing_to_a_kill_and_trains_on_the_export(serve, open_tab, run):
+    notes = [{"id": "first", "patient": "p", "text": FIRST}, {"id": MARKUP, "patient": "q", "text": LONG}]
+    pd.DataFrame([*notes, *generated_notes(12, 1)])[["id", "patient", "text"]].to_csv("notes.csv", index=False)
+    process, address = serve("notes.csv")
+    page = open_tab(address)
+
+    # Markup stays text, and mentions differ by a line and a word, not only by colour.
+    assert (page.locator("#text").text_content(), page.locator("img, main script").count()) == (FIRST, 0)
+    for kind, words, label, line in (
+        ("negated", "gout", "denied", "line-through"),
+        ("uncertain", "pneumonia", "uncertain", "wavy"),
+    ):
+        style = "node => [getComputedStyle(node).textDecoration, getComputedStyle(node, '::after').content]"
+        decoration, after = page.locator(f"#text .{kind}", has_text=words).evaluate(style)
+        assert (line in decoration, after) == (True, f'"{label}"')
+
+    # Reject, undo, reject again, and accept the rest.
+    go_to(page, "J45.909")
+    expect(page.locator("mark.chosen")).to_have_text("Asthma")
+    press(page, "r u")
+    expect(page.locator(".code.rejected")).to_have_count(0)
+    press(page, "r Shift+A")
+
+    # A more specific code, as the principal diagnosis and present on admission.
+    go_to(page, "I50.9")
+    press(page, "s")
+    expect(page.locator("#picker-place")).to_contain_text("Under I50 ")
+    choose(page, keys="ArrowUp " * 6 + "ArrowDown Enter ArrowDown ArrowDown Enter")
+    press(page, "p i")
+
+    # A code for words selected with the mouse, after a character that JavaScript counts twice.
+    page.locator("#text > :last-child").evaluate(
+        "n => getSelection().setBaseAndExtent(n.firstChild, 8, n.firstChild, 14)"
+    )
+    press(page, "/")
+    expect(page.locator("#picker-input")).to_have_value("queasy")
+    choose(page, "nausea")
+    expect(page.locator("mark.chosen")).to_have_text("queasy")
+
+    # E10.9 meets E11.9, and the note cannot be finished until that is overridden.
+    press(page, "/")
+    choose(page, "t1dm")
+    expect(page.locator('[data-code="E10.9"] .warning')).to_contain_text("Excludes1 with E11.9")
+    press(page, "Shift+ArrowUp Enter")
+    expect(page.locator("#refusal")).to_contain_text("has a warning")
+    press(page, "o")
+    page.keyboard.type("Both are documented")
+    press(page, "Enter")
+    decided = decisions(page)
+    assert decided[0] == ["I50.22", "accepted", "★ principal", "POA Y"]
+    press(page, "Enter")
+
+    # The next note: choosing a code scrolls to its evidence. It is flagged for a query.
+    expect(page.locator("#title")).to_have_text(f"Note {MARKUP}")
+    expect(page.locator("#text .family")).to_have_text("breast cancer")
+    for code, words in (("E78.5", "Hyperlipidemia"), ("Z80.3", "breast cancer")):
+        go_to(page, code)
+        expect(page.locator("mark.chosen", has_text=words)).to_be_in_viewport()
+    press(page, "f")
+    page.keyboard.type("Which kind?")
+    press(page, "Enter")
+
+    # A second tab cannot overwrite the first.
+    other = open_tab(page.url)
+    press(page, "a")
+    press(other, "r r")
+    expect(other.locator("#alert")).to_contain_text("another tab")
+    assert decisions(other) == decisions(page)
+    other.close()
+
+    # Only loopback, only with the token, and only from its own page.
+    base, token = address.split("?token=")
+    assert {each.laddr.ip for each in psutil.Process(process.pid).net_connections()} == {"127.0.0.1"}
+    with httpx.Client(base_url=base, trust_env=False, timeout=120) as client:
+        assert client.get("/api/items/1").status_code == 401
+        assert client.get("/api/items/1", params={"token": token}).status_code == 200
+        foreign = {"Origin": "http://127.0.0.1:1"}
+        assert client.get("/api/items/1", params={"token": token}, headers=foreign).status_code == 403
+
+    # After a kill, the page says that it cannot save, and shows no decision that it has not saved.
+    second = decisions(page)
+    process.kill()
+    process.wait()
+    press(page, "r")
+    expect(page.locator("#alert")).to_contain_text("Not saved")
+    assert decisions(page) == second
+
+    _, address = serve("notes.csv")
+    assert token not in address
+    page = open_tab(address)
+    expect(page.locator("#title")).to_have_text("Note 1-0")
+    press(page, "ArrowLeft")
+    expect(page.locator("#query")).to_contain_text("Which kind?")
+    assert decisions(page) == second
+    press(page, "ArrowLeft")
+    expect(page.locator("#state")).to_have_text("✓ Finished by coder-1")
+    assert decisions(page) == decided
+
+    press(page, "Enter" + " Shift+A Enter" * 12)
+    expect(page.locator("#tally")).to_have_text("13 of 14 notes finished")
+    assert run("export", "--db", "review.db", "--format", "csv", "--out", "coded.csv").status == 0
+    exported = pd.read_csv("coded.csv").iloc[0]
+    assert exported.codes.split(";") == [code for code, verdict, *_ in decided if verdict == "accepted"]
+    assert set(exported.codes.split(";")) == {"I50.22", "E11.9", "J18.9", "R11.0", "E10.9"}
+    assert exported.overrides == "excludes1 E10.9 E11.9: Both are documented"
+    assert run("train", "coded.csv", "--out", "model", "--encoder", "none").status == 0
+    assert Coder.load("model").model.seen["E10.9"] == 1
+
+
+def test_mentions_take_one_key_each(serve, open_tab, run):
+    rows = [("No gout.", "gout"), ("Has asthma.", "asthma"), ("Possible flu.", "flu"), ("Mother has gout.", "gout")]
+    pd.DataFrame(rows, columns=["text", "disease"]).to_csv("picked.csv", index=False)
+    page = open_tab(serve("picked.csv")[1])
+    expect(page.locator(".answer.proposed")).to_contain_text(re.compile("No.*negated"))
+    press(page, "Enter n u")
+    expect(page.locator("mark.chosen")).to_have_text("asthma")
+    press(page, "y m y")
+    expect(page.locator("#notice")).to_contain_text("Nothing is left to do")
+    assert run("export", "--db", "review.db", "--out", "labelled.csv").status == 0
+    assert pd.read_csv("labelled.csv").label.tolist() == ["No", "Yes", "Maybe", "Yes"]
