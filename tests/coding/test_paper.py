@@ -24,12 +24,12 @@ def test_preprocessing_keeps_every_offset(kept, result):
 @pytest.mark.parametrize("codes_at_once", [3, 100])
 def test_label_attention_is_the_papers_with_a_context_vector_for_each_code(tiny_encoder, monkeypatch, codes_at_once):
     monkeypatch.setattr("crossward.encoding.devices.has_bfloat16", lambda device: False)
-    monkeypatch.setattr("crossward.coding.paper.network._CODES_AT_ONCE", codes_at_once)
+    monkeypatch.setattr("crossward.coding.paper.network.codes_at_once", lambda words, device: codes_at_once)
     network = PaperNetwork(Encoder.load(tiny_encoder, "cpu"), 7, label_attention=True)
-    states = torch.randn(11, 32)
-    words, output = torch.tanh(states), network.head["output"]
-    contexts = torch.softmax(network.head["queries"](words), dim=0).T @ words
-    assert torch.allclose(network.logits([states])[0], (contexts * output.weight).sum(1) + output.bias, atol=1e-5)
+    notes, output = [torch.randn(length, 32) for length in (11, 300, 2, 40)], network.head["output"]
+    for words, logits in zip(map(torch.tanh, notes), network.logits(notes), strict=True):
+        contexts = torch.softmax(network.head["queries"](words), dim=0).T @ words
+        assert torch.allclose(logits, (contexts * output.weight).sum(1) + output.bias, atol=1e-5)
 
 
 def test_external_causes_and_truncated_notes_are_counted(tiny_encoder, small_system, tmp_path):

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property, partial
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -10,7 +11,9 @@ from torch import Tensor
 from crossward.coding.attention import Head, Words
 from crossward.coding.definitions import Definitions
 from crossward.coding.documents import Attend, Attended
+from crossward.encoding.batching import rounded_up
 from crossward.encoding.encoder import Encoder
+from crossward.encoding.padding import ABSENT, Padded, padded
 from crossward.encoding.word_states import Worded, word_states, worded
 from crossward.icd.entries import is_block
 from crossward.icd.system import CodeSystem
@@ -19,6 +22,7 @@ from crossward.models.folder import ModelFolder
 _SEEN_PROPOSED, _UNSEEN_PROPOSED = 40, 15
 _WORDS_KEPT = 8
 _CELLS = 1 << 23
+Count = TypeVar("Count", int, Tensor)
 
 
 def prior_logits(counts: Sequence[int], notes: int) -> Tensor:
@@ -26,7 +30,11 @@ def prior_logits(counts: Sequence[int], notes: int) -> Tensor:
 
 
 def _best(scores: Tensor, count: int) -> Tensor:
-    return scores.topk(min(count, len(scores))).indices
+    return scores.topk(min(count, scores.shape[-1])).indices
+
+
+def _likely_words(words: Count) -> Count:
+    return 32 + words // 8
 
 
 class Attender:
@@ -63,49 +71,63 @@ class Attender:
     @torch.no_grad()
     def read(self, texts: Sequence[str]) -> list[Attend]:
         prepared = worded(self.encoder, texts)
-        return list(map(self.attending, prepared, word_states(self.encoder, prepared)))
-
-    def attending(self, text: Worded, states: Tensor) -> Attend:
-        return partial(self._attend_to_note, text, states)
+        return self.attending(prepared, word_states(self.encoder, prepared))
 
     @torch.no_grad()
-    def _attend_to_note(self, text: Worded, states: Tensor, wanted: Collection[str]) -> dict[str, Attended]:
+    def attending(self, texts: Sequence[Worded], states: Sequence[Tensor]) -> list[Attend]:
+        """For each text, a call that attends to the codes that it is given, and to a shortlist of its own."""
+        attends: dict[int, Attend] = {}
+        for notes in padded(states) if texts else ():
+            words = self.head.words(notes)
+            bounds = self.head.logits(words.peaks(self._seen), self.priors[:-1], self.head.biases)
+            seen, unseen = _best(bounds, _SEEN_PROPOSED).tolist(), self._best_unseen(words, notes)
+            for at, place in enumerate(notes.places):
+                own = Words(words.vectors[at, None], words.gates[at, None])
+                shortlist = [*(self.codes[row] for row in seen[at]), *unseen[at]]
+                attends[place] = partial(self._attend_to_note, texts[place], own, shortlist)
+        return [attends[place] for place in range(len(texts))]
+
+    def _best_unseen(self, words: Words, notes: Padded) -> list[list[str]]:
+        """Only the words most like some code, as a sample of codes tells, are compared with every one."""
+        codes, vectors = self._unseen
+        if not codes:
+            return [[] for _ in notes.places]
+        sample = vectors[:: len(codes) // 2000 + 1].contiguous()
+        likely = _best(words.likeness(sample), rounded_up(_likely_words(words.gates.shape[1]), 16))
+        surplus = torch.arange(likely.shape[1], device=likely.device) >= _likely_words((notes.mask == 0).sum(1, True))
+        gates = words.gates.gather(1, likely).masked_fill(surplus, ABSENT)
+        peaks = Words(words.vectors.take_along_dim(likely[..., None], 1), gates).peaks(vectors)
+        return [[codes[row] for row in rows] for rows in _best(peaks, _UNSEEN_PROPOSED).tolist()]
+
+    @torch.no_grad()
+    def _attend_to_note(
+        self, text: Worded, words: Words, shortlist: list[str], wanted: Collection[str]
+    ) -> dict[str, Attended]:
         if not len(text):
             return {}
-        head, words = self.head, self.head.words(states)
-        bounds = head.logits(words.peaks(self._seen), self.priors[:-1], head.biases)
-        seen = [self.codes[row] for row in _best(bounds, _SEEN_PROPOSED).tolist()]
-        codes = list(dict.fromkeys([*wanted, *seen, *self._best_unseen(words)]))
+        codes, step = list(dict.fromkeys([*wanted, *shortlist])), max(_CELLS // len(text), 1)
         results: dict[str, Attended] = {}
-        step = max(_CELLS // len(text), 1)
         for start in range(0, len(codes), step):
             results |= self._attend(text, words, codes[start : start + step])
         return results
 
-    def _best_unseen(self, words: Words) -> list[str]:
-        """Only the words most like some code, as a sample of codes tells, are compared with every one."""
-        codes, vectors = self._unseen
-        if not codes:
-            return []
-        likely = _best(words.peaks(vectors[:: len(codes) // 2000 + 1].contiguous(), dim=1), 32 + len(words.gates) // 8)
-        peaks = Words(words.vectors[likely], words.gates[likely]).peaks(vectors)
-        return [codes[row] for row in _best(peaks, _UNSEEN_PROPOSED).tolist()]
-
     def _attend(self, text: Worded, words: Words, codes: list[str]) -> dict[str, Attended]:
         head, device = self.head, self.encoder.device
-        rows = torch.tensor([self._row.get(code, -1) for code in codes], device=device)
-        plain = head.vectors(torch.tensor(self.definitions[codes], device=device))
-        scores, attention, gated = head(words, torch.where((rows >= 0)[:, None], self._seen[rows], plain))
+        whole = codes + codes[:1] * (-len(codes) % 32)  # few distinct shapes, since a CPU compiles a kernel for each
+        rows = torch.tensor([self._row.get(code, -1) for code in whole], device=device)
+        plain = head.vectors(torch.tensor(self.definitions[whole], device=device))
+        vectors = torch.where((rows >= 0)[:, None], self._seen[rows], plain)
+        scores, attention, gated = (each[0] for each in head(words, vectors[None]))
         logits = head.logits(scores, self.priors[rows], head.biases[rows] * (rows >= 0))
-        cosines, places = gated.topk(min(_WORDS_KEPT, len(text)))
+        cosines, places = gated[:, : len(text)].topk(min(_WORDS_KEPT, len(text)))
         columns = (
             logits,
             cosines[:, 0],
-            words.peaks(plain),
+            words.peaks(plain)[0],
             attention.gather(1, places),
             text.offsets[places.cpu().numpy()],
         )
-        return {code: Attended(*row) for code, *row in zip(codes, *(each.tolist() for each in columns), strict=True)}
+        return {code: Attended(*row) for code, *row in zip(codes, *(each.tolist() for each in columns), strict=False)}
 
     @cached_property
     def _seen(self) -> Tensor:

@@ -1,27 +1,35 @@
 """Definition attention: a code's vector is its definition plus a learned offset, and is both query and output."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from crossward.encoding.devices import fast_type
-
-_CELLS = 1 << 21  # the largest (words, codes) product held at once
+from crossward.encoding.padding import Padded, codes_at_once
 
 
 class Words(NamedTuple):
+    """Of several notes: (notes, words, width) and (notes, words). Padding has a gate far below any word's."""
+
     vectors: Tensor
     gates: Tensor
 
     @torch.no_grad()
-    def peaks(self, codes: Tensor, dim: int = 0) -> Tensor:
-        """The highest c of each code, which bounds its score and needs no softmax. With `dim` 1, that of each word."""
-        step = max(_CELLS // max(len(codes), 1), 32)
-        blocks = zip(self.vectors.split(step), self.gates.to(codes.dtype).split(step), strict=True)
-        peaks = [torch.addmm(gates[:, None], vectors, codes.T).amax(dim) for vectors, gates in blocks]
-        return (torch.cat(peaks) if dim else torch.stack(peaks).amax(0)).float()
+    def peaks(self, codes: Tensor) -> Tensor:
+        """(notes, codes): each code's highest c, which bounds its score and needs no softmax."""
+        return torch.cat([block.amax(2) for block in self._gated(codes)]).T.float()
+
+    @torch.no_grad()
+    def likeness(self, codes: Tensor) -> Tensor:
+        """(notes, words): each word's highest c."""
+        return torch.stack([block.amax(0) for block in self._gated(codes)]).amax(0)
+
+    def _gated(self, codes: Tensor) -> Iterator[Tensor]:
+        flat, gates = self.vectors.flatten(0, 1), self.gates.ravel().to(codes.dtype)
+        for block in codes.split(codes_at_once(len(flat), flat.device)):
+            yield torch.addmm(gates, block, flat.T).unflatten(1, self.gates.shape)
 
 
 class Head(nn.Module):
@@ -45,9 +53,9 @@ class Head(nn.Module):
         self.offsets = nn.Parameter(torch.zeros(codes, width))
         self.biases = nn.Parameter(torch.zeros(codes))
 
-    def words(self, states: Tensor) -> Words:
-        centred = states.float() / self.spread - self.centre
-        return Words(self.vectors(centred), centred @ self.gate)
+    def words(self, notes: Padded) -> Words:
+        centred = notes.states.float() / self.spread - self.centre
+        return Words(self.vectors(centred), centred @ self.gate + notes.mask)
 
     def vectors(self, plain: Tensor, offsets: Tensor | None = None) -> Tensor:
         """Words or definitions, projected to unit length in the space where they are compared."""
@@ -55,14 +63,14 @@ class Head(nn.Module):
         projected = (plain.to(fast) @ self.projection.to(fast)).float()
         if offsets is not None:
             projected = projected + offsets
-        lengths: Tensor = torch.linalg.vector_norm(projected, dim=1, keepdim=True)
+        lengths: Tensor = torch.linalg.vector_norm(projected, dim=-1, keepdim=True)
         return (projected * (lengths + 1e-6).reciprocal()).to(fast)
 
     def forward(self, words: Words, vectors: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """For each of the codes' vectors: its score, and its attention and c at each word."""
-        gated = (vectors @ words.vectors.T).float() + words.gates
-        attention = torch.softmax(20 * self.constants[0].abs() * gated, dim=1)
-        return (attention * gated).sum(1), attention, gated
+        """For each of (notes, codes, width) vectors: its score, and its attention and c at each of its note's words."""
+        gated = (vectors @ words.vectors.mT).float() + words.gates[:, None]
+        attention = torch.softmax(20 * self.constants[0].abs() * gated, dim=2)
+        return (attention * gated).sum(2), attention, gated
 
     def logits(self, scores: Tensor, priors: Tensor, biases: Tensor) -> Tensor:
         return 10 * self.constants[1] * scores - 5 * self.constants[2] + self.constants[3] * priors + biases

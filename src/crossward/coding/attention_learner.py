@@ -14,14 +14,16 @@ from crossward.coding.attention import Head, mean_head
 from crossward.coding.corpus import NEVER, Corpus
 from crossward.coding.definitions import Definitions
 from crossward.coding.documents import Attend
-from crossward.encoding.batching import by_length, shuffled
+from crossward.coding.targets import truth_of
+from crossward.encoding.batching import by_length, most_notes, rounded_up, shuffled
 from crossward.encoding.encoder import Encoder
 from crossward.encoding.loop import Learner
 from crossward.encoding.note_states import NoteStates
+from crossward.encoding.padding import padded
 from crossward.encoding.word_states import word_states, worded
 
 _HARDEST = 128  # wrong codes scored for each note: the rest have next to no gradient
-_MOST_NOTES = 32
+_NOTES_AT_ONCE = 32
 
 
 class AttentionLearner(Learner):
@@ -69,7 +71,7 @@ class AttentionLearner(Learner):
         """(head, notes), the heads taking turns so that each follows the same schedule."""
         turns = []
         for head, rows in enumerate(self.corpus.trained_by_head):
-            most = int(np.clip(len(rows) // 40, 2, _MOST_NOTES))
+            most = int(np.clip(len(rows) // 40, 2, most_notes(self.batch_tokens)))
             batches = shuffled(self.states.lengths[rows].tolist(), self.batch_tokens, most, seed + head)
             turns += [(at / len(batches), head, rows[batch].tolist()) for at, batch in enumerate(batches)]
         return [(head, rows) for _, head, rows in sorted(turns)]
@@ -90,13 +92,11 @@ class AttentionLearner(Learner):
         attender = self.attender()
         if self.corpus.cross_fitted and fold != NEVER:
             attender = Attender(self.encoder, self.definitions, self.heads[fold], self.codes, self._priors[fold])
-        for start in range(0, len(rows), _MOST_NOTES):
-            some = rows[start : start + _MOST_NOTES]
+        for start in range(0, len(rows), _NOTES_AT_ONCE):
+            some = rows[start : start + _NOTES_AT_ONCE]
             with torch.no_grad():
                 states = self.states[some]
-            yield from (
-                attender.attending(self.states.texts[row], each) for row, each in zip(some, states, strict=True)
-            )
+            yield from attender.attending([self.states.texts[row] for row in some], states)
 
     def attender(self) -> Attender:
         """The heads' mean, which has seen every note that any of them has."""
@@ -105,23 +105,24 @@ class AttentionLearner(Learner):
 
     def _summed_loss(self, number: int, rows: list[int]) -> Tensor:
         head, priors, unseen = self.heads[number], self._priors[number, :-1], self._unseen[number]
-        notes = [head.words(each if len(each) else each.new_zeros(1, each.shape[1])) for each in self.states[rows]]
-        truth = torch.zeros(len(rows), len(self.codes))
-        for at, row in enumerate(rows):
-            truth[at, [self._row[code] for code in self.corpus.labels[row] if code in self._row]] = 1
-        truth = truth.to(priors.device)
+        groups = list(padded(self.states[rows]))
+        notes = [head.words(each) for each in groups]
+        labels = [self.corpus.labels[rows[place]] for each in groups for place in each.places]
+        truth = truth_of(labels, self._row, priors.device)
         with torch.no_grad():
             every = head.vectors(self._defined, head.offsets)
-            bounds = head.logits(torch.stack([words.peaks(every) for words in notes]), priors, head.biases)
-            count = min(_HARDEST + int(truth.sum(1).max()), len(self.codes))
+            bounds = head.logits(torch.cat([words.peaks(every) for words in notes]), priors, head.biases)
+            count = min(rounded_up(_HARDEST + max(map(len, labels)), 16), len(self.codes))
             chosen = (bounds + 1e3 * truth - 1e4 * unseen).topk(count).indices
         used, places = chosen.unique(return_inverse=True)
         vectors = functional.embedding(places, head.vectors(self._defined[used], head.offsets.index_select(0, used)))
-        scores = torch.stack([head(words, own)[0] for words, own in zip(notes, vectors, strict=True)])
+        by_group = zip(notes, vectors.split([len(each.places) for each in groups]), strict=True)
+        scores = torch.cat([head(words, own)[0] for words, own in by_group])
         logits = head.logits(scores, priors[chosen], functional.embedding(chosen, head.biases[:, None])[..., 0])
         # A code that this head never sees must stay as an unseen code is, not learn that it is always wrong.
-        counted = (~unseen[chosen]).float()
-        return functional.binary_cross_entropy_with_logits(logits, truth.gather(1, chosen), counted, reduction="sum")
+        counted = ~unseen[chosen] & (torch.arange(count, device=truth.device) < _HARDEST + truth.sum(1, keepdim=True))
+        targets = truth.gather(1, chosen)
+        return functional.binary_cross_entropy_with_logits(logits, targets, counted.float(), reduction="sum")
 
 
 @torch.no_grad()

@@ -1,9 +1,15 @@
 """Batches of about equal length under a budget of tokens, so that little time goes on padding."""
 
 from bisect import bisect_left, insort
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
+
+
+class Line(NamedTuple):
+    width: int
+    places: list[int]
 
 
 def by_length(lengths: Sequence[int], budget: int) -> list[list[int]]:
@@ -30,16 +36,25 @@ def shuffled(lengths: Sequence[int], budget: int, most: int, seed: int) -> list[
     return batches
 
 
-def packed(lengths: Sequence[int], width: int) -> list[list[int]]:
-    """Places in `lengths` in rows of at most `width` tokens: longest first, each into the row that it fills best."""
-    rows: list[list[int]] = []
+def most_notes(batch_tokens: int) -> int:
+    """The most notes in a training step: 32, and more in proportion once --batch-tokens is raised for a GPU."""
+    return max(batch_tokens // 128, 32)
+
+
+def packed(lengths: Sequence[int], width_for: Callable[[int], int]) -> list[Line]:
+    """Longest first, each into the line that it fills best, or else into a new one of the width for its length."""
+    lines: list[Line] = []
     by_room: list[tuple[int, int]] = []
     for place in sorted(range(len(lengths)), key=lambda each: -lengths[each]):
         if (at := bisect_left(by_room, (lengths[place], 0))) < len(by_room):
-            room, row = by_room.pop(at)
+            room, line = by_room.pop(at)
         else:
-            room, row = width, len(rows)
-            rows.append([])
-        rows[row].append(place)
-        insort(by_room, (room - lengths[place], row))
-    return rows
+            room, line = width_for(lengths[place]), len(lines)
+            lines.append(Line(room, []))
+        lines[line].places.append(place)
+        insort(by_room, (room - lengths[place], line))
+    return lines
+
+
+def rounded_up(length: int, multiple: int) -> int:
+    return -(-length // multiple) * multiple

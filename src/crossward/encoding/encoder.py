@@ -1,8 +1,9 @@
 """A Hugging Face encoder and its tokenizer: text in, one state a token out."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +12,20 @@ import torch
 import transformers
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 from transformers import AutoModel, AutoTokenizer
 
-from crossward.encoding.batching import by_length, packed
+from crossward.encoding.batching import by_length, rounded_up
 from crossward.encoding.devices import fast_precision, pick_device
+from crossward.encoding.dropout import replace_dropout
+from crossward.encoding.packing import ATTENTION, PACKABLE, chunks, packed_states
 from crossward.errors import CrosswardError
 from crossward.progress import progress
 
 _TOKENS_AT_ONCE = {"cpu": 2048}
-_TOKENS_AT_ONCE_ON_A_GPU = 32_768
-_PACKABLE = ("bert", "roberta", "xlm-roberta")  # these take a mask for each pair of tokens, and positions as given
-_ROUND = 32
+_TOKENS_AT_ONCE_ON_A_GPU = 16_384
+_RUNS_KEPT = 3  # later runs are computed again for the backward pass, so that a note of any length fits in memory
+_NO_OFFSETS = np.zeros((0, 2), np.int32)
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +48,9 @@ class Encoder(nn.Module):
     def __init__(self, name: str, model: Any, tokenizer: Any) -> None:
         super().__init__()
         self.name, self.model, self.tokenizer = name, model, tokenizer
+        replace_dropout(model)
+        if model.config.model_type in PACKABLE:
+            model.set_attn_implementation(ATTENTION)
         self.width: int = model.config.hidden_size
         framed = tokenizer("a", return_special_tokens_mask=True)
         special = framed["special_tokens_mask"]
@@ -125,48 +132,50 @@ class Encoder(nn.Module):
 
     def forward(self, windows: Sequence[NDArray[np.int32]], *, framed: bool = False) -> list[Tensor]:
         """The states of each window's tokens: with `framed`, those of [CLS] and [SEP] as well."""
-        rows = [[*self._opening, *window.tolist(), *self._closing] for window in windows]
-        lengths = [len(row) for row in rows]
-        budget = _TOKENS_AT_ONCE.get(self.device.type, _TOKENS_AT_ONCE_ON_A_GPU)
-        if self.model.config.model_type in _PACKABLE:
-            width = min(_whole(max(lengths, default=1), _ROUND), self._positions)
-            lines = packed(lengths, width)
-            step = max(budget // width, 1)
-            batches = [lines[start : start + step] for start in range(0, len(lines), step)]
-        else:
-            batches = [[[place] for place in batch] for batch in by_length(lengths, budget)]
-        states: dict[int, Tensor] = {}
-        for batch in batches:
-            places = [place for line in batch for place in line]
-            flat = self._states([[rows[place] for place in line] for line in batch])
-            states.update(zip(places, flat.split([lengths[place] for place in places]), strict=True))
-        skip = (0, 0) if framed else (len(self._opening), len(self._closing))
-        return [states[place][skip[0] : len(row) - skip[1]] for place, row in enumerate(rows)]
-
-    def _states(self, lines: list[list[list[int]]]) -> Tensor:
-        """The states of all the tokens, end to end. The windows that share a line see only themselves."""
-        # Few distinct shapes, since a CPU compiles and keeps a kernel for each.
-        width = min(_whole(max(sum(map(len, line)) for line in lines), _ROUND), self._positions)
-        grid = np.zeros((3, len(lines), width), np.int64)
-        grid[0] = self.tokenizer.pad_token_id or 0
-        for row, line in enumerate(lines):
-            start = 0
-            for number, window in enumerate(line, 1):
-                grid[:, row, start : start + len(window)] = window, range(len(window)), [number] * len(window)
-                start += len(window)
-        ids, positions, owner = torch.tensor(grid, device=self.device)
-        given = {"attention_mask": owner > 0}
-        if self.model.config.model_type in _PACKABLE:
-            apart = (owner[:, :, None] != owner[:, None, :])[:, None]
-            given = {"attention_mask": apart * -1e4, "position_ids": positions + self._first_position}
-        with fast_precision(self.device):
-            return torch.as_tensor(self.model(input_ids=ids, **given).last_hidden_state[owner > 0].float())
+        return self.read([Tokens(ids, _NO_OFFSETS, (0, len(ids))) for ids in windows], framed=framed)
 
     def read(self, texts: Sequence[Tokens], *, framed: bool = False) -> list[Tensor]:
         """The states of each text's tokens, its windows end to end."""
-        states = iter(self([window for tokens in texts for window in tokens.windows()], framed=framed))
-        nothing = torch.zeros(0, self.width, device=self.device)
-        return [torch.cat([nothing, *(next(states) for _ in tokens.cuts[1:])]) for tokens in texts]
+        frame = framed * (len(self._opening) + len(self._closing))
+        sizes = [len(tokens) + frame * (len(tokens.cuts) - 1) for tokens in texts]
+        return list(self.states(texts, framed=framed).split(sizes)) if texts else []
+
+    def states(self, texts: Sequence[Tokens], *, framed: bool = False) -> Tensor:
+        """The same, with the texts end to end too."""
+        rows = [np.concatenate([self._opening, each, self._closing]) for tokens in texts for each in tokens.windows()]
+        if not rows:
+            return torch.zeros(0, self.width, device=self.device)
+        parts, starts, start = [], {}, 0
+        for number, (places, run) in enumerate(self._runs(rows)):
+            recomputed = number >= _RUNS_KEPT and torch.is_grad_enabled() and self.training
+            with fast_precision(self.device):
+                # From a tensor among its arguments, a checkpoint learns which device's random state to replay.
+                parts.append(checkpoint(_call, run, parts[0], use_reentrant=False) if recomputed else run())
+            for place in places:
+                starts[place], start = start, start + len(rows[place])
+        first, last = (0, 0) if framed else (len(self._opening), len(self._closing))
+        order = np.concatenate([starts[place] + np.arange(first, len(row) - last) for place, row in enumerate(rows)])
+        return torch.cat(parts).float().index_select(0, torch.tensor(order, device=self.device))
+
+    def _runs(self, rows: list[NDArray[np.int32]]) -> Iterator[tuple[list[int], Callable[[], Tensor]]]:
+        """The passes through the model: which rows each reads, and a call that gives their states end to end."""
+        lengths, budget = [len(row) for row in rows], _TOKENS_AT_ONCE.get(self.device.type, _TOKENS_AT_ONCE_ON_A_GPU)
+        if self.model.config.model_type in PACKABLE:
+            for lines in chunks(lengths, budget, self.device):
+                places = [place for line in lines for place in line.places]
+                yield places, partial(packed_states, self.model, rows, lines, self._first_position)
+        else:
+            for places in by_length(lengths, budget):
+                yield places, partial(self._padded_states, [rows[place] for place in places])
+
+    def _padded_states(self, rows: list[NDArray[np.int32]]) -> Tensor:
+        width = min(rounded_up(len(rows[0]), 32), self._positions)
+        present = np.arange(width) < np.array([[len(row)] for row in rows])
+        ids = np.full(present.shape, self.tokenizer.pad_token_id or 0)
+        ids[present] = np.concatenate(rows)
+        mask = torch.tensor(present, device=self.device)
+        states = self.model(input_ids=torch.tensor(ids, device=self.device), attention_mask=mask).last_hidden_state
+        return torch.as_tensor(states[mask])
 
     @torch.no_grad()
     def embed(self, texts: Sequence[str], task: str = "Embedding") -> NDArray[np.float32]:
@@ -180,5 +189,5 @@ class Encoder(nn.Module):
         return vectors
 
 
-def _whole(length: int, multiple: int) -> int:
-    return -(-length // multiple) * multiple
+def _call(run: Callable[[], Tensor], on_its_device: Tensor) -> Tensor:
+    return run()

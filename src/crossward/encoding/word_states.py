@@ -43,9 +43,13 @@ def worded(encoder: Encoder, texts: Sequence[str]) -> list[Worded]:
 
 def word_states(encoder: Encoder, texts: Sequence[Worded]) -> list[Tensor]:
     """For each text, the mean state of each word's tokens."""
-    results = []
-    for text, states in zip(texts, encoder.read([text.tokens for text in texts]), strict=True):
-        word = torch.tensor(text.word_of, dtype=torch.long, device=states.device)
-        sums = states.new_zeros(len(text) + 1, encoder.width).index_add(0, word, states)
-        results.append((sums / torch.bincount(word, minlength=len(sums)).clamp(min=1)[:, None])[:-1])
-    return results
+    if not texts:
+        return []
+    sizes = np.array([len(text) for text in texts])
+    starts, none = sizes.cumsum() - sizes, sizes.sum()
+    placed = zip(texts, starts, strict=True)
+    word = np.concatenate([np.where(text.word_of < len(text), text.word_of + at, none) for text, at in placed])
+    states = encoder.states([text.tokens for text in texts])
+    sums = states.new_zeros(none + 1, encoder.width).index_add(0, torch.tensor(word, device=states.device), states)
+    tokens = torch.tensor(np.bincount(word, minlength=none + 1).clip(1), device=states.device)
+    return list((sums / tokens[:, None])[:-1].split(sizes.tolist()))

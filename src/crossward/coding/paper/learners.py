@@ -10,14 +10,15 @@ from torch import Tensor
 from torch.nn import functional
 
 from crossward.coding.paper.network import PaperNetwork
-from crossward.encoding.batching import by_length, shuffled
+from crossward.coding.targets import truth_of
+from crossward.encoding.batching import by_length, most_notes, shuffled
 from crossward.encoding.encoder import Encoder
 from crossward.encoding.loop import Learner
 from crossward.metrics.tallies import Tallies
 from crossward.models.histogram import Histogram
 
 LEARNING_RATE = 5e-5
-_MOST_NOTES = 32
+_MOST_DEFINITIONS = 64
 
 
 class PaperLearner(Learner):
@@ -42,11 +43,9 @@ class PaperLearner(Learner):
         return [{"params": [each for each in self.module.parameters() if each.requires_grad], "lr": LEARNING_RATE}]
 
     def batches(self, seed: int) -> list[list[int]]:
-        rows = self._trained_rows
-        return [
-            rows[batch].tolist()
-            for batch in shuffled(self._lengths[rows].tolist(), self._batch_tokens, _MOST_NOTES, seed)
-        ]
+        rows, budget = self._trained_rows, self._batch_tokens
+        batches = shuffled(self._lengths[rows].tolist(), budget, most_notes(budget), seed)
+        return [rows[batch].tolist() for batch in batches]
 
     def loss(self, batch: list[int]) -> Tensor:
         return functional.binary_cross_entropy_with_logits(*self._scored(batch))
@@ -74,10 +73,7 @@ class PaperLearner(Learner):
 
     def _scored(self, batch: list[int]) -> tuple[Tensor, Tensor]:
         logits = self.network([self._notes[row] for row in batch])
-        truth = torch.zeros(logits.shape)
-        for at, row in enumerate(batch):
-            truth[at, [self._row[code] for code in self._labels[row] if code in self._row]] = 1
-        return logits, truth.to(logits.device)
+        return logits, truth_of([self._labels[row] for row in batch], self._row, logits.device)
 
 
 class DefinitionLearner(Learner):
@@ -95,7 +91,7 @@ class DefinitionLearner(Learner):
         return [{"params": [each for each in self.module.parameters() if each.requires_grad], "lr": LEARNING_RATE}]
 
     def batches(self, seed: int) -> list[list[int]]:
-        return shuffled(self._lengths, self._batch_tokens // 2, 2 * _MOST_NOTES, seed)
+        return shuffled(self._lengths, self._batch_tokens // 2, _MOST_DEFINITIONS, seed)
 
     def loss(self, batch: list[int]) -> Tensor:
         first, second = functional.normalize(self._vectors(batch * 2), dim=1).chunk(2)

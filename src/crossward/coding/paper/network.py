@@ -6,12 +6,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
 
-from crossward.encoding.devices import fast_precision
+from crossward.encoding.devices import fast_type
 from crossward.encoding.encoder import Encoder
-
-_CODES_AT_ONCE = 8192
+from crossward.encoding.padding import Padded, codes_at_once, padded
 
 
 class PaperNetwork(nn.Module):
@@ -31,22 +29,24 @@ class PaperNetwork(nn.Module):
         output = self.head["output"]
         if "queries" not in self.head:
             return torch.as_tensor(output(torch.stack([each[0] for each in states])))
-        return torch.stack([self._attended(torch.tanh(each)) for each in states]) + output.get_parameter("bias")
+        fast = fast_type(states[0].device)
+        queries, outputs = (self.head[name].get_parameter("weight").to(fast) for name in ("queries", "output"))
+        groups = list(padded(states))
+        scores = torch.cat([_attended(queries, outputs, each) for each in groups])
+        order = np.argsort([place for each in groups for place in each.places])
+        return scores.index_select(0, torch.tensor(order, device=scores.device)).float() + output.get_parameter("bias")
 
     def attention(self, states: Tensor, codes: Sequence[int]) -> Tensor:
         """(codes, tokens) attention in one note."""
         return torch.softmax(self.head["queries"].get_parameter("weight")[list(codes)] @ torch.tanh(states).T, dim=1)
 
-    def _attended(self, words: Tensor) -> Tensor:
-        """Σ α·(w·h) equals w·(Σ α·h), and needs no context vector for each code."""
-        queries, outputs = (self.head[name].get_parameter("weight") for name in ("queries", "output"))
-        if len(queries) <= _CODES_AT_ONCE:
-            return _weighted_sum(queries, outputs, words)
-        blocks = zip(queries.split(_CODES_AT_ONCE), outputs.split(_CODES_AT_ONCE), strict=True)
-        return torch.cat([checkpoint(_weighted_sum, *block, words, use_reentrant=False) for block in blocks])
 
-
-def _weighted_sum(queries: Tensor, outputs: Tensor, words: Tensor) -> Tensor:
-    with fast_precision(words.device):
-        affinities, votes = queries @ words.T, outputs @ words.T
-    return (torch.softmax(affinities.float(), dim=1) * votes).sum(1)
+def _attended(queries: Tensor, outputs: Tensor, notes: Padded) -> Tensor:
+    """(notes, codes) scores. Σ α·(w·h) equals w·(Σ α·h), and needs no context vector for each code."""
+    words, mask = torch.tanh(notes.states).to(queries.dtype), notes.mask
+    flat, absent, step = words.flatten(0, 1), mask.ravel().to(words.dtype), codes_at_once(mask.numel(), words.device)
+    scores = []
+    for query, output in zip(queries.split(step), outputs.split(step), strict=True):
+        attention = torch.softmax(torch.addmm(absent, query, flat.T).unflatten(1, mask.shape), dim=2)
+        scores.append((attention * (output @ flat.T).unflatten(1, mask.shape)).sum(2))
+    return torch.cat(scores).T
