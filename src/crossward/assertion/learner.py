@@ -12,7 +12,7 @@ from crossward.assertion.labels import Label
 from crossward.assertion.network import Network
 from crossward.assertion.targets import Target
 from crossward.encoding.batching import shuffled
-from crossward.encoding.loop import Learner
+from crossward.encoding.loop import Learner, trained_weights
 
 PAPER_RATE = 3e-5
 _RATES = {"encoder": 5e-5, "linear": 1e-3, "cue_weights": 2e-2}
@@ -47,7 +47,7 @@ class AssertionLearner(Learner):
         return sum(each.windowed for each in self._marked)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
-        trained = self._trained()
+        trained = trained_weights(self.module)
         groups = {part: [each for name, each in trained.items() if name.startswith(part)] for part in _RATES}
         return [
             {"params": weights, "lr": PAPER_RATE if self.network.paper else self._rates[part]}
@@ -62,8 +62,10 @@ class AssertionLearner(Learner):
         logits = self.network([self._marked[row] for row in batch])
         return self._cross_entropy(logits, [self._truth[row] for row in batch])
 
-    def validation_loss(self) -> tuple[float, int]:
-        targets, truth = self._validation
+    def validation_loss(self, part: slice) -> tuple[float, int]:
+        targets, truth = self._validation[0][part], self._validation[1][part]
+        if not truth:
+            return 0.0, 0
         return float(self._cross_entropy(torch.tensor(self.network.logits(targets)), truth)) * len(truth), len(truth)
 
     def _cross_entropy(self, logits: Tensor, truth: Sequence[int]) -> Tensor:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from crossward.assertion.cue_weights import fit_cue_weights
 from crossward.assertion.cues import Cues
@@ -19,9 +19,6 @@ from crossward.models.model import Trained
 from crossward.models.profile import Moments, Profile
 from crossward.models.settings import Recipe, Settings, Task
 from crossward.progress import counted, log
-
-if TYPE_CHECKING:
-    pass
 
 _PAPER_EPOCHS = 10  # The paper gives no number.
 _MENTIONS_READ = 12_000  # over all epochs, where from two to five epochs can give that

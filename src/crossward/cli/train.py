@@ -37,8 +37,9 @@ def train(
     layout: Layout,
 ) -> None:
     """Train a model on your own labelled notes or mentions. After a kill, the same command resumes."""
-    from crossward.tasks import training
+    from crossward.tasks import launching, training
 
+    launching.quieten_followers()
     facts = training.train(
         data,
         out,

@@ -17,9 +17,10 @@ from crossward.coding.documents import Attend
 from crossward.coding.targets import truth_of
 from crossward.encoding.batching import by_length, most_notes, rounded_up, shuffled
 from crossward.encoding.encoder import Encoder
-from crossward.encoding.loop import Learner
+from crossward.encoding.loop import Learner, shared_loss
 from crossward.encoding.note_states import NoteStates
 from crossward.encoding.padding import padded
+from crossward.encoding.team import Team
 from crossward.encoding.word_states import word_states, worded
 
 _HARDEST = 128  # wrong codes scored for each note: the rest have next to no gradient
@@ -79,9 +80,12 @@ class AttentionLearner(Learner):
     def loss(self, batch: tuple[int, list[int]]) -> Tensor:
         return self._summed_loss(*batch) / len(batch[1])
 
-    def validation_loss(self) -> tuple[float, int]:
+    def share_of_loss(self, batch: tuple[int, list[int]], team: Team) -> Tensor:
+        return shared_loss(lambda rows: self.loss((batch[0], rows)), batch[1], team)
+
+    def validation_loss(self, part: slice) -> tuple[float, int]:
         total, count = 0.0, 0
-        for head, rows in enumerate(self.corpus.validated_by_head):
+        for head, rows in enumerate(each[part] for each in self.corpus.validated_by_head):
             for batch in by_length(self.states.lengths[rows].tolist(), self.batch_tokens):
                 total += float(self._summed_loss(head, rows[batch].tolist()))
             count += len(rows)

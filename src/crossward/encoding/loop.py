@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from crossward.encoding.team import Team
 from crossward.errors import CrosswardError
 from crossward.models.checkpoint import Checkpoint
 from crossward.models.folder import Arrays
@@ -33,16 +34,23 @@ class Learner(ABC):
         """One epoch's batches."""
 
     @abstractmethod
-    def loss(self, batch: Any) -> Tensor: ...
+    def loss(self, batch: Any) -> Tensor:
+        """The mean over the batch's rows."""
+
+    def share_of_loss(self, batch: Any, team: Team) -> Tensor:
+        """One process's term of a sum that is the batch's loss."""
+        return shared_loss(self.loss, batch, team)
 
     @abstractmethod
-    def validation_loss(self) -> tuple[float, int]:
-        """The summed loss, and the number of notes that it is summed over."""
+    def validation_loss(self, part: slice) -> tuple[float, int]:
+        """The loss summed over a part of the validation rows, and their number."""
 
     @torch.no_grad()
     def validate_weights(self) -> tuple[float, int]:
         self.module.eval()
-        return self.validation_loss()
+        team = Team.current()
+        total, count = team.sum(*self.validation_loss(team.part))
+        return total, int(count)
 
     def weights(self) -> Arrays:
         return weights_of(self.module)
@@ -50,22 +58,24 @@ class Learner(ABC):
     def load_weights(self, weights: Arrays) -> None:
         load_weights(self.module, weights)
 
-    def _trained(self) -> dict[str, nn.Parameter]:
-        return _trained(self.module)
+
+def shared_loss(mean_loss: Callable[[list[int]], Tensor], rows: list[int], team: Team) -> Tensor:
+    own = rows[team.part]
+    return mean_loss(own or rows[:1]) * (len(own) / len(rows))
 
 
 def weights_of(module: nn.Module) -> Arrays:
     """Copies of the weights that training changes."""
-    return {name: each.detach().cpu().numpy().copy() for name, each in _trained(module).items()}
+    return {name: each.detach().cpu().numpy().copy() for name, each in trained_weights(module).items()}
 
 
 @torch.no_grad()
 def load_weights(module: nn.Module, weights: Arrays) -> None:
-    for name, each in _trained(module).items():
+    for name, each in trained_weights(module).items():
         each.copy_(torch.tensor(weights[name]))
 
 
-def _trained(module: nn.Module) -> dict[str, nn.Parameter]:
+def trained_weights(module: nn.Module) -> dict[str, nn.Parameter]:
     return {name: each for name, each in module.named_parameters() if each.requires_grad}
 
 
@@ -73,20 +83,23 @@ class Loop:
     """Adam over a learner, for a run of `epochs` in all."""
 
     def __init__(self, learner: Learner, epochs: int) -> None:
-        self.learner, self.epochs = learner, epochs
+        self.learner, self.epochs, self.team = learner, epochs, Team.current()
+        self._weights = list(trained_weights(learner.module).values())
+        self.team.align(self._weights)
         groups = [{"weight_decay": 0.0, **group, "peak": group["lr"]} for group in learner.parameter_groups()]
         self.optimizer = torch.optim.AdamW(groups, fused=True)
 
     def run(self, epoch: int, seed: int, advance: Callable[[int], None] = lambda count: None) -> None:
         """Train for the epoch numbered `epoch`, from 0. The same weights, state and seed give the same result."""
-        torch.manual_seed(seed)
+        torch.manual_seed(seed + self.team.rank)
         torch.set_flush_denormal(True)  # sharp softmaxes breed denormals, on which a CPU crawls
         self.learner.module.train()
         batches = self.learner.batches(seed)
         try:
             for step, batch in enumerate(batches):
                 self._schedule((epoch + (step + 0.5) / len(batches)) / self.epochs)
-                self.learner.loss(batch).backward()
+                self.learner.share_of_loss(batch, self.team).backward()
+                self.team.sum_gradients(self._weights)
                 self.optimizer.step()
                 self.optimizer.zero_grad()
                 advance(1)
@@ -121,7 +134,7 @@ def fit(learner: Learner, epochs: int, seed: int, checkpoint: Checkpoint, *, kee
     loop = Loop(learner, epochs)
     losses: list[float] = []
     best: Arrays = {}
-    if saved := checkpoint.load():
+    if saved := loop.team.leaders(checkpoint.load()):
         losses, best = saved.facts["losses"], saved.arrays.get("best", {})
         learner.load_weights(saved.arrays["weights"])
         loop.load_state(saved.arrays["optimizer"])

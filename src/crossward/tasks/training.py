@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ from crossward.notes.tables import Source
 from crossward.tasks.card import model_card
 from crossward.tasks.coded_notes import CodedNotes
 from crossward.tasks.labelled_mentions import read_labelled, refuse_coding_options
+from crossward.tasks.launching import is_leader, own_share
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +50,8 @@ def train(
     """Train a coder on coded notes, or with `task="assertion"` a classifier on mentions, and write its folder at `out`.
 
     `validation` rows choose the epoch, the calibration and the threshold, and are not trained on. Without them, some of
-    `data` is set aside. Run again after a kill, it resumes.
+    `data` is set aside. Run again after a kill, it resumes. Under torchrun or `accelerate launch` the processes share
+    each step, and the first writes the folder.
     """
     settings, out = settings or Settings(), Path(out)
     check_replaceable(out)
@@ -68,12 +71,8 @@ def train(
     coded.summary().report(len(notes), system)
     rows = ((note.text, note.patient, note.codes) for note in (*notes, *validating))
     checkpoint = checkpoint_for(out, settings, [system.fingerprint, len(validating)], rows)
-    trained = train_on_notes(notes, validating, system, settings, checkpoint)
-    training = save(
-        trained, out, settings, {"code_system": system.name, "notes": len(notes), "data": asdict(coded.summary())}
-    )
-    checkpoint.clear()
-    return training
+    about = {"code_system": system.name, "notes": len(notes), "data": asdict(coded.summary())}
+    return _run(partial(train_on_notes, notes, validating, system), out, settings, checkpoint, about)
 
 
 def _train_on_mentions(
@@ -87,9 +86,21 @@ def _train_on_mentions(
     cues, languages = cues_for([mention.text for mention in mentions], settings.cues)
     rows = ((each.text, each.start, each.end, each.section, each.label, each.source) for each in mentions + validating)
     checkpoint = checkpoint_for(out, settings, [cues.to_data(), len(validating)], rows)
-    trained = train_classifier(mentions, validating, cues, settings, checkpoint)
     about = {"mentions": len(mentions), "cues": languages, "data": {"rows_left_out": dict(reader.left_out)}}
-    training = save(trained, out, settings, about)
+    return _run(partial(train_classifier, mentions, validating, cues), out, settings, checkpoint, about)
+
+
+def _run(
+    recipe: Callable[[Settings, Checkpoint], Trained],
+    out: Path,
+    settings: Settings,
+    checkpoint: Checkpoint,
+    about_data: dict[str, Any],
+) -> Training:
+    trained = recipe(*own_share(settings, checkpoint))
+    if not is_leader():
+        return Training(out, _facts(trained, settings, about_data))
+    training = save(trained, out, settings, about_data)
     checkpoint.clear()
     return training
 
@@ -116,9 +127,13 @@ def checkpoint_for(out: Path, settings: Settings, *parts: Iterable[Any]) -> Chec
 
 
 def save(trained: Trained, out: Path, settings: Settings, about_data: dict[str, Any]) -> Training:
-    facts = {"kind": trained.model.kind, **about_data, "seed": settings.seed, **trained.facts}
+    facts = _facts(trained, settings, about_data)
     with ModelFolder.create(out, facts) as folder:
         trained.model.save(folder)
         folder.write_json("profile", trained.profile.to_data())
         (folder.path / CARD).write_text(model_card(facts, trained.profile), "utf-8")
     return Training(out, facts)
+
+
+def _facts(trained: Trained, settings: Settings, about_data: dict[str, Any]) -> dict[str, Any]:
+    return {"kind": trained.model.kind, **about_data, "seed": settings.seed, **trained.facts}

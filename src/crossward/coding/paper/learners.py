@@ -14,6 +14,7 @@ from crossward.coding.targets import truth_of
 from crossward.encoding.batching import by_length, most_notes, shuffled
 from crossward.encoding.encoder import Encoder
 from crossward.encoding.loop import Learner
+from crossward.encoding.team import Team
 from crossward.metrics.tallies import Tallies
 from crossward.models.histogram import Histogram
 
@@ -50,10 +51,9 @@ class PaperLearner(Learner):
     def loss(self, batch: list[int]) -> Tensor:
         return functional.binary_cross_entropy_with_logits(*self._scored(batch))
 
-    def validation_loss(self) -> tuple[float, int]:
-        return sum(float(self.loss(batch)) * len(batch) for batch in self._validation_batches()), len(
-            self._validating_rows
-        )
+    def validation_loss(self, part: slice) -> tuple[float, int]:
+        batches = self._validation_batches(part)
+        return sum(float(self.loss(batch)) * len(batch) for batch in batches), sum(map(len, batches))
 
     @torch.no_grad()
     def validate(self) -> tuple[Histogram, Tallies]:
@@ -67,8 +67,8 @@ class PaperLearner(Learner):
             counts[:, batch] = ((logits >= 0) * truth).sum(1), (logits >= 0).sum(1)
         return histogram, Tallies.of_counts(counts[0, rows], counts[1, rows], [len(self._labels[row]) for row in rows])
 
-    def _validation_batches(self) -> list[list[int]]:
-        rows = self._validating_rows
+    def _validation_batches(self, part: slice = slice(None)) -> list[list[int]]:
+        rows = self._validating_rows[part]
         return [rows[batch].tolist() for batch in by_length(self._lengths[rows].tolist(), self._batch_tokens)]
 
     def _scored(self, batch: list[int]) -> tuple[Tensor, Tensor]:
@@ -97,7 +97,11 @@ class DefinitionLearner(Learner):
         first, second = functional.normalize(self._vectors(batch * 2), dim=1).chunk(2)
         return functional.cross_entropy(20 * first @ second.T, torch.arange(len(batch), device=first.device))
 
-    def validation_loss(self) -> tuple[float, int]:
+    def share_of_loss(self, batch: list[int], team: Team) -> Tensor:
+        """Each definition is set against all the others, so every process takes the whole batch."""
+        return self.loss(batch) / team.size
+
+    def validation_loss(self, part: slice) -> tuple[float, int]:
         return 0.0, 0
 
     @torch.no_grad()

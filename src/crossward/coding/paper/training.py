@@ -16,7 +16,7 @@ from crossward.coding.paper.network import PaperNetwork
 from crossward.coding.paper.preprocessing import Preprocessing, is_external_cause
 from crossward.coding.training import Fitted
 from crossward.encoding.encoder import Encoder
-from crossward.encoding.loading import encoder_facts
+from crossward.encoding.loading import encoder_facts, load_encoder
 from crossward.encoding.loop import Loop, fit
 from crossward.errors import CrosswardError
 from crossward.icd.system import CodeSystem
@@ -24,7 +24,7 @@ from crossward.models.checkpoint import Checkpoint
 from crossward.models.histogram import Calibration, Histogram
 from crossward.models.model import Trained
 from crossward.models.profile import Moments, Profile
-from crossward.models.settings import PUBMED_BERT, Settings
+from crossward.models.settings import Settings, Task
 from crossward.notes.cleaning import clean
 from crossward.notes.reading import Note
 from crossward.notes.splits import set_aside
@@ -114,7 +114,8 @@ def start_from_definitions(network: PaperNetwork, codes: Sequence[str], system: 
 def train_paper_coder(
     notes: Sequence[Note], validation: Sequence[Note], system: CodeSystem, settings: Settings, checkpoint: Checkpoint
 ) -> Trained:
-    encoder = Encoder.load(settings.encoder or PUBMED_BERT, settings.device)
+    encoder = load_encoder(settings, Task.CODES)
+    assert encoder is not None
     cues, _ = cues_for([note.text for note in notes], settings.cues)
     facts = encoder_facts(encoder, settings.fine_tune is not False)
     return train_alone(PaperSite(notes, validation, system, encoder, settings), cues, checkpoint, facts).trained
