@@ -1,0 +1,164 @@
+"""The Median Cosine Distance, and other quantiles of the distances of all pairs, without holding the pairs.
+
+A random sample of pairs brackets each quantile. One pass over all the pairs, a tile at a time, then counts those that
+are nearer than the bracket and tallies those inside it. The sample decides only how much is tallied, never the result.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from crossward.errors import CrosswardError
+
+Vectors = NDArray[np.float32]
+
+_TILE = 1024
+_PAIRS_HELD = 4_000_000
+_PAIRS_A_SAMPLED_PAIR = 4000
+_FEWEST_SAMPLED = 10_000
+_MARGIN = 5.0
+"""Half a bracket's width in standard errors. One in a million misses, and costs a second pass."""
+_ROUNDING = 1e-5
+"""More than two float32 sums of the same products differ by."""
+_STEPS = 2**24
+"""In float32, one minus a cosine is always a whole number of these parts of 1, so a tally by step loses nothing."""
+
+
+@dataclass(frozen=True, slots=True)
+class Sampled:
+    """A quantile of a sample of pairs, and a 95% interval for that of all the pairs."""
+
+    value: float
+    low: float
+    high: float
+
+
+def mcd(a: ArrayLike, b: ArrayLike | None = None) -> float:
+    """The median cosine distance from the rows of `a` to those of `b`, or between different rows of `a`."""
+    return quantiles(a, b, shares=[0.5])[0]
+
+
+def quantiles(a: ArrayLike, b: ArrayLike | None = None, *, shares: Sequence[float]) -> list[float]:
+    """What `numpy.quantile` would give on the float32 distances of all the pairs."""
+    pairs = _Pairs(a, b)
+    if pairs.count <= _PAIRS_HELD:
+        distances = _distances(np.concatenate([tile.flatten() for tile in pairs.tiles()]))
+        return [float(each) for each in np.quantile(distances.astype(np.float64), shares)]
+    sample = pairs.sample(max(pairs.count // _PAIRS_A_SAMPLED_PAIR, _FEWEST_SAMPLED), seed=0)
+    found: dict[float, float] = {}
+    margin = _MARGIN
+    while missing := set(shares) - set(found):
+        brackets = {share: _Bracket(*_around(sample, share, margin)) for share in missing}
+        for tile in pairs.tiles():
+            for bracket in brackets.values():
+                bracket.count(tile)
+        for share, bracket in brackets.items():
+            if (value := bracket.at(share * (pairs.count - 1))) is not None:
+                found[share] = value
+        margin = 4 * margin + 1
+    return [found[share] for share in shares]
+
+
+def sampled_quantiles(
+    a: ArrayLike, b: ArrayLike | None = None, *, shares: Sequence[float], size: int = 1_000_000, seed: int = 0
+) -> list[Sampled]:
+    """From `size` pairs drawn independently, so the intervals, which are order statistics, assume nothing."""
+    sample = _Pairs(a, b).sample(size, seed)
+    return [Sampled(float(np.quantile(sample, share)), *_around(sample, share, 1.96)) for share in shares]
+
+
+def unit(vectors: ArrayLike) -> Vectors:
+    """The rows at length 1. A row of zeros stays as it is, and so lies at distance 1 from everything."""
+    rows = np.asarray(vectors, np.float32)
+    if rows.ndim != 2:
+        raise CrosswardError(f"Distances need one vector a row, but the array has the shape {rows.shape}.")
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=np.float64))
+    if not np.isfinite(lengths).all():
+        raise CrosswardError("A vector holds a value that is not a finite number, so it has no distance.")
+    return rows / np.where(lengths > 0, lengths, 1).astype(np.float32)[:, None]
+
+
+class _Pairs:
+    """Every row of one array with every row of another, or each two different rows of one."""
+
+    def __init__(self, a: ArrayLike, b: ArrayLike | None) -> None:
+        self.within = b is None
+        self.a = unit(a)
+        self.b = self.a if b is None else unit(b)
+        self.count = math.comb(len(self.a), 2) if self.within else len(self.a) * len(self.b)
+        if not self.count:
+            raise CrosswardError("A distance needs two texts: one in each set, or two in a set that is measured alone.")
+        if self.a.shape[1] != self.b.shape[1]:
+            raise CrosswardError("The two sets' vectors differ in width. Embed both with the same encoder.")
+
+    def tiles(self) -> Iterator[Vectors]:
+        """The cosine of every pair, once. Each tile is overwritten by the next."""
+        space = np.empty(_TILE * _TILE, np.float32)
+        for top in range(0, len(self.a), _TILE):
+            rows = self.a[top : top + _TILE]
+            step = _TILE * _TILE // len(rows)
+            for left in range(top if self.within else 0, len(self.b), step):
+                columns = self.b[left : left + step]
+                tile = np.matmul(rows, columns.T, out=space[: len(rows) * len(columns)].reshape(len(rows), -1))
+                yield tile[~np.tri(*tile.shape, dtype=bool)] if self.within and left == top else tile.ravel()
+
+    def sample(self, size: int, seed: int) -> Vectors:
+        """The distances of pairs drawn with replacement, in rising order."""
+        random = np.random.default_rng(seed)
+        cosines = np.empty(size, np.float32)
+        for start in range(0, size, _TILE):
+            count = min(_TILE, size - start)
+            first = random.integers(len(self.a), size=count)
+            second = random.integers(len(self.b) - self.within, size=count)
+            if self.within:
+                second += second >= first
+            cosines[start : start + count] = np.einsum("ij,ij->i", self.a[first], self.b[second])
+        return np.sort(_distances(cosines))
+
+
+class _Bracket:
+    """How many pairs are nearer than a range of distances, and how many lie at each distance inside it."""
+
+    def __init__(self, low: float, high: float) -> None:
+        self.most, self.least = np.float32(1 - low + _ROUNDING), np.float32(1 - high - _ROUNDING)
+        if low == 0:
+            self.most = np.float32(np.inf)
+        if high == 2:
+            self.least = np.float32(-np.inf)
+        self.first, last = _steps(np.array([self.most, self.least]))
+        self.tally = np.zeros(last - self.first + 1, np.int64)
+        self.nearer = 0
+
+    def count(self, cosines: Vectors) -> None:
+        nearer = cosines > self.most
+        self.nearer += int(np.count_nonzero(nearer))
+        inside = np.flatnonzero((cosines >= self.least) ^ nearer)
+        np.add.at(self.tally, _steps(cosines[inside]) - self.first, 1)
+
+    def at(self, rank: float) -> float | None:
+        """The distance with this rank from 0, between two if the rank is. None if that is outside the bracket."""
+        filled = np.flatnonzero(self.tally)
+        reached = self.nearer + np.cumsum(self.tally[filled])
+        if not len(filled) or rank < self.nearer or math.ceil(rank) >= reached[-1]:
+            return None
+        places = np.searchsorted(reached, [math.floor(rank), math.ceil(rank)], side="right")
+        below, above = (self.first + filled[places]) / _STEPS
+        return float(below + (above - below) * (rank % 1))
+
+
+def _distances(cosines: Vectors) -> Vectors:
+    return np.clip(np.float32(1) - cosines, 0, 2)
+
+
+def _steps(cosines: Vectors) -> NDArray[np.int64]:
+    return (_distances(cosines) * _STEPS).astype(np.int64)
+
+
+def _around(sample: Vectors, share: float, margin: float) -> tuple[float, float]:
+    """The sorted sample's values at `margin` standard errors on each side of a quantile."""
+    reach = margin * math.sqrt(max(len(sample) * share * (1 - share), 1))
+    low, high = math.floor(len(sample) * share - reach) - 1, math.ceil(len(sample) * share + reach)
+    return float(sample[low]) if low >= 0 else 0.0, float(sample[high]) if high < len(sample) else 2.0
