@@ -10,14 +10,16 @@ from torch import Tensor
 from torch.nn import functional
 
 from crossward.coding.paper.network import PaperNetwork
-from crossward.encoding.batching import by_length, shuffled
+from crossward.coding.targets import truth_of
+from crossward.encoding.batching import by_length, most_notes, shuffled
 from crossward.encoding.encoder import Encoder
 from crossward.encoding.loop import Learner
+from crossward.encoding.team import Team
 from crossward.metrics.tallies import Tallies
 from crossward.models.histogram import Histogram
 
 LEARNING_RATE = 5e-5
-_MOST_NOTES = 32
+_MOST_DEFINITIONS = 64
 
 
 class PaperLearner(Learner):
@@ -42,19 +44,16 @@ class PaperLearner(Learner):
         return [{"params": [each for each in self.module.parameters() if each.requires_grad], "lr": LEARNING_RATE}]
 
     def batches(self, seed: int) -> list[list[int]]:
-        rows = self._trained_rows
-        return [
-            rows[batch].tolist()
-            for batch in shuffled(self._lengths[rows].tolist(), self._batch_tokens, _MOST_NOTES, seed)
-        ]
+        rows, budget = self._trained_rows, self._batch_tokens
+        batches = shuffled(self._lengths[rows].tolist(), budget, most_notes(budget), seed)
+        return [rows[batch].tolist() for batch in batches]
 
     def loss(self, batch: list[int]) -> Tensor:
         return functional.binary_cross_entropy_with_logits(*self._scored(batch))
 
-    def validation_loss(self) -> tuple[float, int]:
-        return sum(float(self.loss(batch)) * len(batch) for batch in self._validation_batches()), len(
-            self._validating_rows
-        )
+    def validation_loss(self, part: slice) -> tuple[float, int]:
+        batches = self._validation_batches(part)
+        return sum(float(self.loss(batch)) * len(batch) for batch in batches), sum(map(len, batches))
 
     @torch.no_grad()
     def validate(self) -> tuple[Histogram, Tallies]:
@@ -68,16 +67,13 @@ class PaperLearner(Learner):
             counts[:, batch] = ((logits >= 0) * truth).sum(1), (logits >= 0).sum(1)
         return histogram, Tallies.of_counts(counts[0, rows], counts[1, rows], [len(self._labels[row]) for row in rows])
 
-    def _validation_batches(self) -> list[list[int]]:
-        rows = self._validating_rows
+    def _validation_batches(self, part: slice = slice(None)) -> list[list[int]]:
+        rows = self._validating_rows[part]
         return [rows[batch].tolist() for batch in by_length(self._lengths[rows].tolist(), self._batch_tokens)]
 
     def _scored(self, batch: list[int]) -> tuple[Tensor, Tensor]:
         logits = self.network([self._notes[row] for row in batch])
-        truth = torch.zeros(logits.shape)
-        for at, row in enumerate(batch):
-            truth[at, [self._row[code] for code in self._labels[row] if code in self._row]] = 1
-        return logits, truth.to(logits.device)
+        return logits, truth_of([self._labels[row] for row in batch], self._row, logits.device)
 
 
 class DefinitionLearner(Learner):
@@ -95,13 +91,17 @@ class DefinitionLearner(Learner):
         return [{"params": [each for each in self.module.parameters() if each.requires_grad], "lr": LEARNING_RATE}]
 
     def batches(self, seed: int) -> list[list[int]]:
-        return shuffled(self._lengths, self._batch_tokens // 2, 2 * _MOST_NOTES, seed)
+        return shuffled(self._lengths, self._batch_tokens // 2, _MOST_DEFINITIONS, seed)
 
     def loss(self, batch: list[int]) -> Tensor:
         first, second = functional.normalize(self._vectors(batch * 2), dim=1).chunk(2)
         return functional.cross_entropy(20 * first @ second.T, torch.arange(len(batch), device=first.device))
 
-    def validation_loss(self) -> tuple[float, int]:
+    def share_of_loss(self, batch: list[int], team: Team) -> Tensor:
+        """Each definition is set against all the others, so every process takes the whole batch."""
+        return self.loss(batch) / team.size
+
+    def validation_loss(self, part: slice) -> tuple[float, int]:
         return 0.0, 0
 
     @torch.no_grad()
