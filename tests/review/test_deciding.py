@@ -91,7 +91,7 @@ def test_a_more_specific_code_takes_over_the_evidence_marks_and_place(opened):
         ("add", {"code": "E11.99"}),
         ("add", {"code": "I10", "evidence": (2, 99)}),
         ("accept", {"code": "I10"}),
-        ("present_on_admission", {"code": "M10.9", "value": "Y"}),
+        ("earlier", {"code": "M10.9"}),
         ("override", {"warning": "excludes1 A B"}),
         ("label", {"label": "Yes"}),
     ],
@@ -139,15 +139,18 @@ def search(coder):
         ("e109", "E10.9"),
         ("S72.002a", "S72.002A"),
         ("afib", "I48.91"),
-        ("dm 1", "E10.9"),
+        ("dm 1", "E10"),
         ("kidney stone", "N20.0"),
         ("chronic syst hf", "I50.22"),
+        ("pneumona", "J18.9"),
+        ("copd exac", "J44.1"),
+        ("hip fracture left", "S72.002"),
         ("hyperlipid", "E78.5"),
         ('gout" OR * NEAR(', "M10.9"),
     ],
 )
 def test_a_code_is_found_by_its_words_its_shorthand_or_itself(search, query, code):
-    assert code in [each["code"] for each in search.find(query)[:3]]
+    assert search.find(query)[0]["code"].startswith(code)
 
 
 @pytest.mark.parametrize(

@@ -212,3 +212,4 @@ def test_mentions_take_one_key_each(serve, open_tab, run):
     expect(page.locator("#notice")).to_contain_text("Nothing is left to do")
     assert run("export", "--db", "review.db", "--out", "labelled.csv").status == 0
     assert pd.read_csv("labelled.csv").label.tolist() == ["No", "Yes", "Maybe", "Yes"]
+    assert run("evaluate", "labelled.csv", "--json").status == 0

@@ -58,7 +58,8 @@ class Editor:
             case OnCode(code=code):
                 return _moved(sheet, code, max(_place(sheet, code) + (1 if action.do == "later" else -1), 0))
             case MarkOnAdmission(code=code, value=value):
-                return _with_line(sheet, replace(sheet.accepted[_place(sheet, code)], present_on_admission=value))
+                line = replace(self._line(sheet, code), present_on_admission=value)
+                return _with_line(self._accepting(sheet, [line]), line)
             case Add(replaces=None):
                 return self._adding(sheet, self._new_line(action))
             case Add(replaces=str(old)):

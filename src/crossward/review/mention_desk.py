@@ -11,7 +11,7 @@ from crossward.notes.columns import plain
 from crossward.review.actions import Action, GiveLabel, RefusedError
 from crossward.review.sheets import Item, Sheet, Source
 
-_FROM_THE_TABLE = "the table's own answer"
+_FROM_THE_TABLE = "the table"
 _LABELS = {label.casefold(): label for label in Label}
 _PLAIN_REASONS = {Label.YES: Reason.PRESENT, Label.NO: Reason.NEGATED, Label.MAYBE: Reason.UNCERTAIN}
 

@@ -10,6 +10,8 @@ from functools import cached_property
 from itertools import chain, islice, takewhile
 from typing import Any
 
+from rapidfuzz import fuzz, process
+
 from crossward.coding.builtin import BuiltinCoder
 from crossward.coding.results import Setting
 from crossward.icd.entries import is_block, undotted
@@ -18,6 +20,7 @@ from crossward.notes.cleaning import clean
 
 _LISTED = 40
 _MOST_WORDS = 12
+_ALIKE = 80  # percent of the letters of a mistyped word
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -40,9 +43,18 @@ class CodeSearch:
     def find(self, query: str) -> list[dict[str, Any]]:
         """Codes that start as it does, what the built-in coder makes of it, then terms that have all its words."""
         query = clean(query).text.strip()
-        sure, unsure = self._coded(query)
-        codes = dict.fromkeys(chain(self._starting(query), sure, self._worded(query, "AND")))
-        found = codes or dict.fromkeys(chain(unsure, self._worded(query, "OR")))
+        words = _WORD.findall(query.lower())[:_MOST_WORDS]
+        words = [word for word in words if word not in self._wording["stop"].split()] or words
+        coded, worded = self._coded(query), self._worded(words, "AND")
+        # The coder passes over half a word, as in "copd exac". A code of its category that has them all is closer.
+        vague = {self._system.category(code) for code in coded if code not in worded}
+        closer = (code for code in worded if self._system.category(code) in vague)
+        numbers = set(filter(str.isdigit, words))  # Nor may it pass over a number: "dm 1" is not type 2.
+        fitting = (code for code in coded if numbers <= set(_WORD.findall(self._system.describe(code))))
+        found = dict.fromkeys(chain(self._starting(query), closer, fitting, worded, coded))
+        if not found:
+            words = [self._respelled(word) for word in words]
+            found = dict.fromkeys(self._coded(" ".join(words)) + self._worded(words, "OR"))
         return [self._about(code) for code in islice(found, _LISTED)]
 
     def under(self, code: str) -> dict[str, Any]:
@@ -79,18 +91,19 @@ class CodeSearch:
             start = bisect_left(self._keys, (key, ""))
             yield from (each for _, each in takewhile(lambda k: k[0].startswith(key), self._keys[start:][:_LISTED]))
 
-    def _coded(self, query: str) -> tuple[list[str], list[str]]:
-        """Nobody searches for the ordinary word that "all" or "pe" may be, so any shorthand counts in any case."""
+    def _coded(self, query: str) -> list[str]:
+        """What the built-in coder assigns to the query, in which "af" counts as "AF"."""
         capitals = self._wording["capitals"]
         text = _WORD.sub(lambda word: word[0].upper() if word[0].upper() in capitals else word[0], query)
         (proposals,) = self._rules.propose([text], Setting.INPATIENT)
-        codes = sorted(proposals, key=lambda each: -each.probability)
-        sure = sum(each.probability >= self._rules.threshold for each in codes)
-        return [each.code for each in codes[:sure]], [each.code for each in codes[sure:]]
+        sure = sorted((p for p in proposals if p.probability >= self._rules.threshold), key=lambda p: -p.probability)
+        return [each.code for each in sure]
 
-    def _worded(self, query: str, joint: str) -> list[str]:
-        words = _WORD.findall(query.lower())[:_MOST_WORDS]
-        words = [word for word in words if word not in self._wording["stop"].split()] or words
+    def _respelled(self, word: str) -> str:
+        nearest = process.extractOne(word, self._vocabulary, scorer=fuzz.ratio, score_cutoff=_ALIKE)
+        return nearest[0] if nearest and word.isalpha() else word
+
+    def _worded(self, words: list[str], joint: str) -> list[str]:
         if len("".join(words)) < 2:
             return []
         match = f" {joint} ".join(map(self._alternatives, words))
@@ -110,8 +123,13 @@ class CodeSearch:
         )
         phrases = [spelled or "", *(phrase for same in self._same if word in same for phrase in same)]
         others = (" AND ".join(f'"{each}"' for each in _WORD.findall(phrase)) for phrase in phrases if phrase)
-        own = f'"{word}"*' if len(word) > 1 and word.isalpha() else f'"{word}"'
+        own = f'"{word}" OR "{word}"*' if len(word) > 1 and word.isalpha() else f'"{word}"'
         return f"({' OR '.join([own, *(f'({each})' for each in others)])})"
+
+    @cached_property
+    def _vocabulary(self) -> list[str]:
+        with self._lock:
+            return [word for (word,) in self._index.execute("SELECT term FROM vocabulary")]
 
     @cached_property
     def _keys(self) -> list[tuple[str, str]]:
@@ -126,6 +144,7 @@ class CodeSearch:
         names = [(code, name) for code, name in self._wording["index"] if system.is_icd10cm and system.entry(code)]
         index = sqlite3.connect(":memory:", check_same_thread=False)
         index.execute("CREATE VIRTUAL TABLE terms USING fts5(code UNINDEXED, term, detail = column)")
+        index.execute("CREATE VIRTUAL TABLE vocabulary USING fts5vocab(terms, row)")
         with index:  # in one statement, which leaves Python free to answer the page meanwhile
             index.execute(
                 "INSERT INTO terms SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM json_each(?)",

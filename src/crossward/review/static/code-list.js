@@ -1,6 +1,6 @@
 // Drawing a note's codes. What their buttons do is in coding.js.
 
-import { button, element, tag } from "./dom.js";
+import { button, element, percent, tag } from "./dom.js";
 import { ASSERTIONS } from "./text.js";
 
 export const ON_ADMISSION = new Map([
@@ -54,7 +54,7 @@ function codeRow(row, rank, selected, on) {
   return node;
 }
 
-const chance = ({ probability }) => (probability === null ? "added" : `${Math.round(100 * probability)}%`);
+const chance = ({ probability }) => (probability === null ? "added" : percent(probability));
 
 function tags({ assertion, principal, present_on_admission, remarks }) {
   return [

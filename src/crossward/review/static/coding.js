@@ -89,7 +89,7 @@ export function codingDesk(review) {
   }
 
   const markOnAdmission = ({ code }, value) =>
-    review.save({ do: "present_on_admission", code, value }, `${code}: ${ON_ADMISSION.get(value)}`);
+    review.save({ do: "present_on_admission", code, value }, `${code}, ${ON_ADMISSION.get(value)}`);
 
   function nextOnAdmission(row) {
     const values = [...ON_ADMISSION.keys()];

@@ -29,3 +29,5 @@ export function showLine(id, text) {
 }
 
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+export const percent = (probability) => (probability > 0.99 ? ">99%" : `${Math.round(100 * probability)}%`);

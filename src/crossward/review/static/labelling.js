@@ -1,6 +1,6 @@
 // Labelling a mention: one key confirms or corrects it, and goes on to the next.
 
-import { byId, element, fill, key, tag } from "./dom.js";
+import { byId, element, fill, key, percent, tag } from "./dom.js";
 import { drawText, shade } from "./text.js";
 
 const MEANINGS = {
@@ -15,7 +15,7 @@ export function labellingDesk(review) {
   function answer(label, { label: given, proposed }) {
     const { reason, cue, probabilities } = proposed;
     const isProposed = label === proposed.label;
-    const chance = label in probabilities ? ` ${Math.round(100 * probabilities[label])}%` : "";
+    const chance = label in probabilities ? ` ${percent(probabilities[label])}` : "";
     const properties = { type: "button", ariaPressed: label === given, onclick: () => give(label) };
     return element(
       "button",
@@ -30,9 +30,10 @@ export function labellingDesk(review) {
   function draw(item) {
     const disease = element("b", {}, Array.from(item.text).slice(...item.disease).join(""));
     const question = element("p", { className: "question" }, "Does the patient have ", disease, "?");
+    const source = element("p", { className: "empty" }, `Proposed by ${item.proposed.model}.`);
     drawText(item, [item.disease], () => {});
     shade([[...item.disease, 1]]);
-    fill(byId("choices"), [question, ...Object.keys(MEANINGS).map((label) => answer(label, item))]);
+    fill(byId("choices"), [question, ...Object.keys(MEANINGS).map((label) => answer(label, item)), source]);
   }
 
   document.body.classList.add("mentions");

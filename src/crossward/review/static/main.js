@@ -48,7 +48,7 @@ async function start() {
     button("Undo", "U", undo),
     button(desk.finish, "Enter", finish, "primary"),
   ]);
-  byId("about").textContent = [reviewer, system, `Suggestions: ${model}`].filter(Boolean).join(" · ");
+  byId("about").textContent = [reviewer, system, noun === "note" && `Suggestions: ${model}`].filter(Boolean).join(" · ");
   byId("show-keys").onclick = showKeys;
   byId("keys-close").onclick = () => byId("keys").close();
   for (const dialog of document.querySelectorAll("dialog")) dialog.onclose = () => review.focus();

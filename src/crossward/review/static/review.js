@@ -76,10 +76,10 @@ export class Review {
   }
 
   draw(arrived = false) {
-    const { number, id, patient, date, section, finished, query, saved, notice } = this.item;
+    const { number, id, patient, date, section, parts, finished, query, saved, notice } = this.item;
     const last = saved && `Last saved by ${saved.reviewer}, ${new Date(saved.at).toLocaleString()}, beside ${saved.model}`;
     const state = query !== null ? "queried" : finished ? "finished" : "";
-    byId("title").textContent = `${this.noun === "note" ? "Note" : "Mention in"} ${id}`;
+    byId("title").textContent = `${this.noun === "mention" ? "Mention in" : parts.length ? "Record" : "Note"} ${id}`;
     byId("details").textContent = [patient && `Patient ${patient}`, date, section].filter(Boolean).join(" · ");
     Object.assign(byId("state"), { className: state, title: last ?? "" });
     byId("state").textContent = finished ? `✓ Finished by ${saved.reviewer}` : "";
