@@ -1,7 +1,8 @@
 """The paper's trained model as a coder."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
+from functools import cache, cached_property
 from typing import ClassVar
 
 import torch
@@ -75,27 +76,38 @@ class PaperCoder:
             attention = self.network.attention(states, rows)[
                 :, start : start + min(len(tokens), self.network.encoder.capacity)
             ]
-            evidence = [_words_attended(text, tokens, each) for each in attention]
-        reading, codes = self.cues.read(text), list(self.seen)
+            shares, places = attention.topk(min(_TOKENS_SHOWN, attention.shape[1]))
+            word_at = cache(lambda place: _word_around(text, *tokens.offsets[place].tolist()))
+            evidence = [
+                _strongest(map(word_at, own), each) for own, each in zip(places.tolist(), shares.tolist(), strict=True)
+            ]
+        reading, codes = self.cues.read(text), self._codes
         return [
             Proposal(codes[row], chance, found, reading.assertion(*found[0][:2]).reason if found else Reason.PRESENT)
             for row, chance, found in zip(rows, best, evidence, strict=True)
         ]
 
+    @cached_property
+    def _codes(self) -> list[str]:
+        return list(self.seen)
 
-def _words_attended(text: str, tokens: Tokens, attention: Tensor) -> list[Stretch]:
-    """The whole words around the tokens with most attention, strongest first."""
-    shares, places = attention.topk(min(_TOKENS_SHOWN, len(attention)))
-    words: dict[tuple[int, int], float] = {}
-    for share, (start, end) in zip(shares.tolist(), tokens.offsets[places.tolist()].tolist(), strict=True):
-        start += len(text[start:end]) - len(text[start:end].lstrip())
-        while start and _in_word(text[start - 1 : start + 1]):
-            start -= 1
-        while end < len(text) and _in_word(text[end - 1 : end + 1]):
-            end += 1
+
+def _strongest(words: Iterable[tuple[int, int]], shares: list[float]) -> list[Stretch]:
+    """Each word once, of those whose tokens have most attention."""
+    kept: dict[tuple[int, int], float] = {}
+    for (start, end), share in zip(words, shares, strict=True):
         if start < end and share >= shares[0] / 4:
-            words.setdefault((start, end), share)
-    return [Stretch(*span, share) for span, share in words.items()]
+            kept.setdefault((start, end), share)
+    return [Stretch(*span, share) for span, share in kept.items()]
+
+
+def _word_around(text: str, start: int, end: int) -> tuple[int, int]:
+    start += len(text[start:end]) - len(text[start:end].lstrip())
+    while start and _in_word(text[start - 1 : start + 1]):
+        start -= 1
+    while end < len(text) and _in_word(text[end - 1 : end + 1]):
+        end += 1
+    return start, end
 
 
 def _in_word(pair: str) -> bool:
