@@ -2,6 +2,7 @@
 
 import json
 from bisect import bisect_right
+from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Self
@@ -17,7 +18,7 @@ from crossward.notes.sentences import split_sentences
 __all__ = ["LANGUAGES", "Assertion", "Cues", "Label", "Reading", "Reason"]
 
 # "No family history of gout" is negated, "mother may have gout" is family, "history of possible gout" is uncertain.
-_PRECEDENCE = (Reason.NEGATED, Reason.FAMILY, Reason.HYPOTHETICAL, Reason.UNCERTAIN, Reason.HISTORICAL)
+PRECEDENCE = (Reason.NEGATED, Reason.FAMILY, Reason.HYPOTHETICAL, Reason.UNCERTAIN, Reason.HISTORICAL)
 
 
 class Cues:
@@ -75,7 +76,17 @@ class Reading:
         section = self._sections[first]
         if section and section.assertion and start >= section.body and Reason.PRESENT not in before:
             claims.setdefault(section.assertion.reason, section.assertion)
-        return next((claims[reason] for reason in _PRECEDENCE if reason in claims), PRESENT)
+        return next((claims[reason] for reason in PRECEDENCE if reason in claims), PRESENT) if claims else PRESENT
+
+    def scopes(self) -> Iterator[Scopes]:
+        """Of every sentence."""
+        return map(self._scopes, range(len(self.sentences)))
+
+    def asserting_sections(self) -> Iterator[tuple[int, int, Reason]]:
+        """The (start, end) of each sentence's words under a header that says something of them, and what it says."""
+        for (start, end), section in zip(self.sentences, self._sections, strict=True):
+            if section and section.assertion:
+                yield max(start, section.body), end, section.assertion.reason
 
     def nearest_cues(self, start: int, end: int) -> tuple[Reason | None, Reason | None]:
         """The reasons of the nearest cues before and after a span in its sentence, whether or not they reach it."""

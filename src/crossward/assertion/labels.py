@@ -26,9 +26,10 @@ class Reason(StrEnum):
 
     @property
     def label(self) -> Label:
-        if self in (Reason.PRESENT, Reason.HISTORICAL):
-            return Label.YES
-        return Label.MAYBE if self is Reason.UNCERTAIN else Label.NO
+        return _LABELS.get(self, Label.NO)
+
+
+_LABELS = {Reason.PRESENT: Label.YES, Reason.HISTORICAL: Label.YES, Reason.UNCERTAIN: Label.MAYBE}
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,8 @@
 """Which cues a sentence holds, and which way each of them faces."""
 
+import re
 from dataclasses import dataclass
+from functools import cached_property
 
 from crossward.assertion.cue_files import Role
 from crossward.assertion.labels import Assertion, Reason
@@ -32,17 +34,27 @@ class Sentence:
     """A sentence's words, with the `cues` and `scope_ends` that begin at each. The longest phrase that fits wins."""
 
     def __init__(self, text: str, start: int, end: int, lexicon: Lexicon) -> None:
-        tokens = list(WORD.finditer(text, start, end))
-        self.words = [cue_key(token.group()) for token in tokens]
-        self.starts = [token.start() for token in tokens]
-        self.ends = [token.end() for token in tokens]
+        self.words = list(map(cue_key, WORD.findall(text, start, end)))
         self.cues: dict[int, Cue] = {}
         self.scope_ends: dict[int, frozenset[Reason]] = {}
-        self._text, self._lexicon = text, lexicon
+        self._text, self._span, self._lexicon = text, (start, end), lexicon
         taken = 0
         for first in lexicon.openings(self.words):
             if first >= taken:
                 taken = self._place(first)
+
+    @cached_property
+    def starts(self) -> list[int]:
+        return [token.start() for token in self._tokens]
+
+    @cached_property
+    def ends(self) -> list[int]:
+        return [token.end() for token in self._tokens]
+
+    @cached_property
+    def _tokens(self) -> list[re.Match[str]]:
+        """Most sentences hold no cue, and nobody asks where their words are."""
+        return list(WORD.finditer(self._text, *self._span))
 
     def word(self, i: int) -> str:
         return self.words[i] if 0 <= i < len(self.words) else ""

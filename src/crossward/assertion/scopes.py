@@ -41,11 +41,18 @@ class Scopes:
 
     def before(self, start: int) -> Claims:
         """The claims of cues to the left on a span that starts here."""
-        return self._from_left.get(bisect_right(self._sentence.ends, start), {})
+        return self._from_left.get(bisect_right(self._sentence.ends, start), {}) if self._from_left else {}
 
     def after(self, end: int) -> Claims:
         """The claims of cues to the right on a span that ends here."""
-        return self._from_right.get(bisect_left(self._sentence.starts, end) - 1, {})
+        return self._from_right.get(bisect_left(self._sentence.starts, end) - 1, {}) if self._from_right else {}
+
+    def from_left(self) -> list[tuple[int, int, Claims]]:
+        """The (start, end) of each word that cues to its left claim, with their claims."""
+        return self._placed(self._from_left)
+
+    def from_right(self) -> list[tuple[int, int, Claims]]:
+        return self._placed(self._from_right)
 
     def nearest(self, start: int, end: int) -> tuple[Reason | None, Reason | None]:
         """The reasons of the nearest cue on each side of a span, whatever their scopes."""
@@ -53,6 +60,10 @@ class Scopes:
         before = bisect_left(self._firsts, bisect_right(sentence.ends, start)) - 1
         after = bisect_left(self._firsts, bisect_left(sentence.starts, end))
         return self._reason(before), self._reason(after)
+
+    def _placed(self, claims: dict[int, Claims]) -> list[tuple[int, int, Claims]]:
+        sentence, count = self._sentence, len(self._words)
+        return [(sentence.starts[i], sentence.ends[i], each) for i, each in claims.items() if 0 <= i < count]
 
     @cached_property
     def _firsts(self) -> list[int]:

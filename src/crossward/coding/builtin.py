@@ -2,19 +2,21 @@
 
 import json
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from crossward.assertion.cues import Cues
+from crossward.assertion.cues import Assertion, Cues
+from crossward.coding.batches import Batch, collector_paused
 from crossward.coding.completion import Completer
 from crossward.coding.conventions import Conventions, Finding, Ruling
-from crossward.coding.documents import Document, Proposal
-from crossward.coding.matching import Matches, TermIndex
+from crossward.coding.documents import Document, Proposal, Stretch
+from crossward.coding.matching import Matches, find_terms
 from crossward.coding.results import Setting
+from crossward.coding.term_index import TermIndex
 from crossward.coding.terms import Trait
 from crossward.coding.words import Wording
 from crossward.icd.system import CodeSystem
@@ -24,6 +26,9 @@ _SCORED = [trait for trait in Trait if trait not in (Trait.SIDED, Trait.TAKES_SE
 _NOT_A_PLAIN_NAME = Trait.OTHER | Trait.ELSEWHERE | Trait.ONE_OF_SEVERAL | Trait.HAS_CHILDREN
 _VERBATIM = 0.4
 _LEAST = 0.02
+
+_Ranked = tuple[int, int, int, int, bool, float, bool]
+"""A match's code, first and last word in its note, places, whether it is of the index, probability, and if likely."""
 
 
 class BuiltinCoder:
@@ -38,7 +43,7 @@ class BuiltinCoder:
         self.seen: dict[str, int] = {}
         self.threshold: float = scorer["threshold"]
         self.index = TermIndex.of(system, wording)
-        self.completer = Completer(system, wording)
+        self.completer = Completer(system, wording, self.index)
         self._initials = np.array([code[0] if system.icd_version == 10 else "" for code in self.index.codes])
 
     @staticmethod
@@ -58,21 +63,24 @@ class BuiltinCoder:
         rules = Wording(data["wording"]), Cues.from_data(data["cues"]), Conventions(data["conventions"], system)
         return BuiltinCoder(system, *rules, data["scorer"])
 
-    def propose(self, texts: Sequence[str], setting: Setting, top: int = 0) -> list[list[Proposal]]:
-        documents = map(self.read, texts)
-        return [list(self.rule(each, self.exact_matches(each), setting).proposals.values()) for each in documents]
+    @collector_paused()
+    def propose(self, texts: Sequence[str], setting: Setting, top: int = 0, least: float = 0) -> list[list[Proposal]]:
+        batch = self.read(texts)
+        return [list(ruling.proposals.values()) for ruling in self.rule(batch, self.exact_matches(batch), setting)]
 
-    def read(self, text: str) -> Document:
-        reading = self.cues.read(text)
-        return Document(reading, self.wording.words(text, reading.sentences))
+    def read(self, texts: Sequence[str]) -> Batch:
+        readings = map(self.cues.read, texts)
+        return Batch([Document(each, self.wording.words(each.text, each.sentences)) for each in readings])
 
-    def exact_matches(self, document: Document) -> Matches:
-        number = self.index.lexicon.number
-        readings = [((number[word.stem], 1.0),) if word.stem in number else () for word in document.words]
-        return self.index.find(document.words, readings)
+    def exact_matches(self, batch: Batch) -> Matches:
+        return find_terms(self.index, batch, self.index.lexicon.exactly(batch.words))
 
-    def rule(self, document: Document, matches: Matches, setting: Setting) -> Ruling:
-        return self.conventions.rule(list(self.findings(document, matches)), document.reading, setting, self.threshold)
+    def rule(self, batch: Batch, matches: Matches, setting: Setting) -> list[Ruling]:
+        """For each note."""
+        return [
+            self.conventions.rule(self._findings(document, ranked), document.reading, setting, self.threshold)
+            for document, ranked in zip(batch.documents, self._ranked(batch, matches), strict=True)
+        ]
 
     def features(self, matches: Matches) -> dict[str, NDArray[Any]]:
         """What the scorer's weights are of."""
@@ -98,30 +106,39 @@ class BuiltinCoder:
         )
         return np.asarray(np.maximum(1 / (1 + np.exp(-logit)), _VERBATIM * (verbatim & named)))
 
-    def findings(self, document: Document, matches: Matches) -> Iterator[Finding]:
-        """The likely matches, of which the fullest keep their words: the others stay, below the threshold."""
-        probability = self.probabilities(matches)
+    def _ranked(self, batch: Batch, matches: Matches) -> list[list[_Ranked]]:
+        """Each note's matches that are not hopeless: the likely ones first, and of those the fullest."""
+        probability, note = self.probabilities(matches), batch.note[matches["first"]]
         close = (matches["gap"] <= 2) & (matches["gap"] + matches["crossings"] < np.maximum(matches["words"], 1))
         likely = (probability >= self.threshold) & (matches["missing"] == 0) & close
-        order = np.lexsort((-probability, -matches["quality"].round(3), ~likely))
+        order = np.lexsort((-probability, -matches["quality"].round(3), ~likely, note))
         order = order[probability[order] >= _LEAST]
+        first, last = (matches[end] - np.searchsorted(batch.note, note) for end in ("first", "last"))
+        indexed = matches["traits"] & Trait.INDEX > 0
+        columns = matches["code"], first, last, matches["places"], indexed, probability, likely
+        rows = list(zip(*(column[order].tolist() for column in columns), strict=True))
+        return [rows[own] for own in batch.split(note[order])]
+
+    def _findings(self, document: Document, ranked: Sequence[_Ranked]) -> list[Finding]:
+        """The fullest of the likely matches keep their words: the others stay, below the threshold."""
         owners: dict[int, tuple[int, int, bool]] = {}
         found: dict[tuple[int, str], Finding] = {}
-        rows = matches[["code", "traits", "first", "last", "places"]][order].tolist()
-        for (number, traits, first, last, bits), chance, firm in zip(
-            rows, probability[order].tolist(), likely[order], strict=True
-        ):
-            places = [first + offset for offset in range(last - first + 1) if bits >> offset & 1]
-            claim = first, bits, bool(traits & Trait.INDEX)  # the index may give one name two codes
-            code = self.completer.complete(self.index.codes[number], document, first, last)
-            if not (firm and any(place not in owners or (claim[2] and owners[place] == claim) for place in places)):
-                chance *= self.threshold
-            else:
-                for place in places:
+        said: dict[tuple[int, int], tuple[Stretch, frozenset[str], Assertion]] = {}
+        for number, first, last, bits, indexed, chance, likely in ranked:
+            claim = first, bits, indexed  # the index may give one name two codes
+            if likely and any(at not in owners or (indexed and owners[at] == claim) for at in _places(first, bits)):
+                for place in _places(first, bits):
                     owners.setdefault(place, claim)
+            else:
+                chance *= self.threshold
+            if (first, bits) not in said:
+                stems = frozenset(document.words[place].stem for place in _places(first, bits))
+                said[first, bits] = document.stretch(first, last), stems, document.assertion(first, last)
+            code = self.completer.complete(self.index.codes[number], document, first, last)
             if (first, code) not in found:
-                stems = frozenset(document.words[place].stem for place in places)
-                found[first, code] = Finding(
-                    code, chance, document.stretch(first, last), stems, document.assertion(first, last)
-                )
-        return (found[key] for key in sorted(found))
+                found[first, code] = Finding(code, chance, *said[first, bits])
+        return [found[key] for key in sorted(found)]
+
+
+def _places(first: int, bits: int) -> list[int]:
+    return [first + offset for offset in range(bits.bit_length()) if bits >> offset & 1]

@@ -1,52 +1,55 @@
-"""The codes worth scoring for a note, each with all that speaks for it."""
+"""The codes worth scoring for a batch of notes, each with all that speaks for it."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from itertools import chain
 
-from crossward.assertion.cues import Label, Reason
+import numpy as np
+
+from crossward.coding.attended import UNATTENDED, AttendedCodes, AttendToBatch
 from crossward.coding.builtin import BuiltinCoder
 from crossward.coding.counts import Counts
-from crossward.coding.documents import Attended, Proposal, Stretch
-from crossward.coding.sightings import Sightings, TermSighting
+from crossward.coding.documents import Proposal
+from crossward.coding.phrase_sightings import PhraseSightings
+from crossward.coding.ragged import Numbering, Places, numbered, opens, owners, ranks
+from crossward.coding.sightings import Sightings
 from crossward.icd.entries import is_block, undotted
 from crossward.icd.spelling import dotted
 
 _COMMONEST = 10
 _MOST_BY_PHRASE = 60
-_PLACES_KEPT = 8
+_CODES = 1 << 32  # a key is a note's place times this, plus a code's number
 
 
-class PhraseSighting(NamedTuple):
-    agreement: float
-    """The F1 of the phrase as a predictor of the code, shrunk for small counts."""
-    precision: float
-    recall: float
-    notes: int
-    standing: float
-    """Its agreement against that of the phrase's best code."""
-    words: int
-    stretches: list[Stretch]
-    reason: Reason
+@dataclass(frozen=True, slots=True)
+class Candidates:
+    """A row for each candidate, note by note. For each source, it has the place of what speaks for it there, or -1."""
 
+    note: Places
+    codes: list[str]
+    terms: Sightings
+    term: Places
+    """A group of matches: of this code, or of a close relative that the site writes as this one."""
+    phrases: PhraseSightings
+    phrase: Places
+    proposals: list[Proposal]
+    ruled: Places
+    attention: AttendedCodes
+    attended: Places
 
-@dataclass(slots=True)
-class Candidate:
-    code: str
-    terms: list[TermSighting] = field(default_factory=list)
-    term_code: str = ""
-    """The code whose terms those are: this one, or a close relative that the site writes as this one."""
-    phrases: list[PhraseSighting] = field(default_factory=list)
-    ruled: Proposal | None = None
-    attended: Attended | None = None
+    def __len__(self) -> int:
+        return len(self.codes)
 
 
 class Proposer:
-    """Term evidence: candidates from official terms, from learned phrases and from the built-in coder."""
+    """Candidates from official terms, from learned phrases, from the built-in coder and from attention."""
 
     def __init__(self, builtin: BuiltinCoder, counts: Counts) -> None:
         self.builtin, self.counts, self.system = builtin, counts, builtin.system
+        paired = {code for _, pairs in counts.phrases.values() for code in pairs}
+        self._numbers = Numbering(sorted(paired))  # so that ties between phrases' codes fall alphabetically
         self._as_labels = lru_cache(1 << 16)(self._labels_for)
         self._variants: dict[str, list[str]] = {}
         endings: Counter[str] = Counter()
@@ -56,27 +59,55 @@ class Proposer:
                 endings.update([undotted(code)[6:]] if entry.sevenths else [])
         self._endings = [ending for ending, _ in endings.most_common()]
 
-    def candidates(self, sightings: Sightings, top: int = 0) -> dict[str, Candidate]:
-        found: dict[str, Candidate] = {}
+    def candidates(self, terms: Sightings, attend: AttendToBatch | None, top: int = 0) -> Candidates:
+        batch = terms.batch
+        term, by_term = self._labelled(terms.note, terms.codes)
+        proposals = [proposal for ruling in terms.rulings for proposal in ruling.proposals.values()]
+        ruled, by_rule = self._labelled(owners(each.proposals for each in terms.rulings), [p.code for p in proposals])
+        phrases = PhraseSightings(batch, self.builtin.index.lexicon, self.counts, self._numbers)
+        by_phrase = phrases.note * _CODES + phrases.code
+        order = np.lexsort((-phrases.agreement[phrases.best], phrases.note))
+        most = _MOST_BY_PHRASE + np.bincount(batch.note, minlength=len(batch)) // 20
+        commonest = self._numbers.of(self.counts.commonest[: max(_COMMONEST, top)])
+        keys = _distinct(
+            by_term,
+            by_rule,
+            by_phrase[order[ranks(phrases.note) < most[phrases.note]]],
+            np.add.outer(np.arange(len(batch)) * _CODES, commonest).ravel(),
+        )
+        # A code that only the commonest, or attention, puts forward has too little from phrases to count.
+        counted = order[(ranks(phrases.note) < most[phrases.note]) | np.isin(by_phrase[order], np.r_[by_term, by_rule])]
 
-        def candidate(code: str) -> Candidate:
-            return found.get(code) or found.setdefault(code, Candidate(code))
+        attention = UNATTENDED
+        if attend:
+            wanted = self._names(keys)
+            attention = attend([wanted[own] for own in batch.split(keys // _CODES)])
+        by_attention = attention.note * _CODES + self._numbers.of(attention.codes)
+        keys = _distinct(keys, by_attention) if attend else keys
 
-        for term_code, terms in sightings.terms.items():
-            for each in map(candidate, self._as_labels(term_code)):
-                if not each.terms or _rank(terms[0]) > _rank(each.terms[0]):
-                    each.terms, each.term_code = terms, term_code
-        for proposal in sightings.ruling.proposals.values():
-            for each in map(candidate, self._as_labels(proposal.code)):
-                if not each.ruled or proposal.probability > each.ruled.probability:
-                    each.ruled = proposal
-        by_phrase = self._by_phrase(sightings)
-        for place, code in enumerate(sorted(by_phrase, key=lambda code: (-by_phrase[code][0].agreement, code))):
-            if place < _MOST_BY_PHRASE + len(sightings.document.words) // 20 or code in found:
-                candidate(code).phrases = by_phrase[code]
-        for code in self.counts.commonest[: max(_COMMONEST, top)]:
-            candidate(code)
-        return found
+        strongest = np.lexsort((-terms.stretches.weight[terms.best[term]], terms.denied[terms.best[term]]))
+        likeliest = np.argsort([-proposals[each].probability for each in ruled.tolist()], kind="stable")
+        return Candidates(
+            keys // _CODES,
+            self._names(keys),
+            terms,
+            _chosen(keys, by_term[strongest], term[strongest]),
+            phrases,
+            _chosen(keys, by_phrase[counted], counted),
+            proposals,
+            _chosen(keys, by_rule[likeliest], ruled[likeliest]),
+            attention,
+            _chosen(keys, by_attention, np.arange(len(by_attention))),
+        )
+
+    def _names(self, keys: Places) -> list[str]:
+        return list(map(self._numbers.names.__getitem__, (keys % _CODES).tolist()))
+
+    def _labelled(self, note: Places, codes: Sequence[str]) -> tuple[Places, Places]:
+        """Each label that these notes' codes may be written as: which of them it is for, and its key."""
+        labels = list(map(self._as_labels, codes))
+        source = owners(labels)
+        return source, note[source] * _CODES + self._numbers.of(chain.from_iterable(labels))
 
     def _labels_for(self, code: str) -> list[str]:
         """The code as the site may write it: with a seventh character, as its default, or as the code above."""
@@ -88,28 +119,17 @@ class Proposer:
         labels += [next((each for each in usual if each in completions or len(each) < 8), code)]
         return list(dict.fromkeys(labels))
 
-    def _by_phrase(self, sightings: Sightings) -> dict[str, list[PhraseSighting]]:
-        counts, document = self.counts, sightings.document
-        found: dict[str, list[PhraseSighting]] = {}
-        for phrase, places in sightings.phrases.items():
-            if phrase not in counts.phrases:
-                continue
-            total, pairs = counts.phrases[phrase]
-            reasons = {place: document.assertion(*place).reason for place in places}
-            asserted = [place for place in places if reasons[place].label != Label.NO] or places
-            stretches = [document.stretch(*place) for place in asserted[:_PLACES_KEPT]]
-            agreements = {code: (2 * count - 1) / (total + counts.codes[code] + 2) for code, count in pairs.items()}
-            best = max(agreements.values())
-            for code, count in pairs.items():
-                rates = agreements[code], count / (total + 1), count / max(counts.codes[code], count)
-                sighting = PhraseSighting(
-                    *rates, count, agreements[code] / best, phrase.count(" ") + 1, stretches, reasons[asserted[0]]
-                )
-                found.setdefault(code, []).append(sighting)
-        for each in found.values():
-            each.sort(key=lambda sighting: (sighting.reason.label == Label.NO, -sighting.agreement))
-        return found
+
+def _distinct(*keys: Places) -> Places:
+    """Note by note, in order of appearance."""
+    every = np.concatenate(keys)
+    distinct = every[numbered(every)[1]]
+    return distinct[np.argsort(distinct // _CODES, kind="stable")]
 
 
-def _rank(sighting: TermSighting) -> tuple[bool, float]:
-    return sighting.reason.label != Label.NO, sighting.strength
+def _chosen(keys: Places, offered: Places, values: Places) -> Places:
+    """For each key, the first value that is offered for it, or -1."""
+    order = np.argsort(offered, kind="stable")
+    order = order[opens(offered[order])]
+    place = np.searchsorted(offered[order], keys)
+    return np.where(np.r_[offered[order], -1][place] == keys, np.r_[values[order], -1][place], -1)

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from crossward.coding.documents import Document
-from crossward.coding.terms import TermReader, Trait
+from crossward.coding.term_index import TermIndex
+from crossward.coding.terms import Trait
 from crossward.coding.words import Wording
 from crossward.icd.system import CodeSystem
 
@@ -14,9 +15,8 @@ _PLACED = re.compile(r"\s+(?:of|in|on)\s", re.IGNORECASE)  # a side after the na
 
 
 class Completer:
-    def __init__(self, system: CodeSystem, wording: Wording) -> None:
-        self._system, self._sides = system, wording.sides
-        self._terms = TermReader(system, wording)
+    def __init__(self, system: CodeSystem, wording: Wording, index: TermIndex) -> None:
+        self._system, self._sides, self._description = system, wording.sides, index.description
         self.default = lru_cache(1 << 16)(self._default)
         self._by_side = lru_cache(1 << 16)(self._sides_under)
 
@@ -31,17 +31,14 @@ class Completer:
 
     def _default(self, code: str) -> str:
         """The billable code under this one that says nothing more, or the code itself where each says more."""
-        entries, children = self._system.entries, self._system.children
-        own = self._terms.description(entries[code])
-        said = {word.stem for word in own.words}
+        children = self._system.children
+        own_traits, said = self._description(code)
 
         def silent_below(parent: str) -> Iterator[str]:
             for child in reversed(children.get(parent, [])):
-                term = self._terms.description(entries[child])
-                vague = term.traits & (Trait.UNSPECIFIED | Trait.WITHOUT) and not (
-                    term.traits & Trait.OTHER & ~own.traits
-                )
-                if (vague and {word.stem for word in term.words} <= said) or self._by_side(parent).get(None) == child:
+                traits, stems = self._description(child)
+                vague = traits & (Trait.UNSPECIFIED | Trait.WITHOUT) and not traits & Trait.OTHER & ~own_traits
+                if (vague and set(stems) <= set(said)) or self._by_side(parent).get(None) == child:
                     yield from silent_below(child) if child in children else [child]
 
         return next(silent_below(code), code)
@@ -51,10 +48,7 @@ class Completer:
         children = self._system.children.get(parent or "", [])
         if len(children) > len(self._sides) + 1:
             return {}
-        terms = [self._terms.description(self._system.entries[child]) for child in children]
-        sides = {
-            next((word.stem for word in term.words if word.stem in self._sides), None): term.code for term in terms
-        }
+        sides = {next(filter(self._sides.__contains__, self._description(each)[1]), None): each for each in children}
         return sides if len(sides) == len(children) and len(sides.keys() - {None}) > 1 else {}
 
     def _sides_beside(self, document: Document, first: int, last: int) -> set[str]:

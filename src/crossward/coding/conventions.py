@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from crossward.assertion.cues import Assertion, Label, Reading, Reason
 from crossward.coding.documents import Proposal, Stretch
@@ -18,11 +18,11 @@ _DENIED = {
     Reason.HYPOTHETICAL: "The note speaks of it only as a risk or a possibility ahead.",
     Reason.FAMILY: "The note gives it to a relative.",
 }
+_TABLES = ("confirmed_only", "unconfirmed", "timeless", "current_only", "family", "history", "remission")
 _STRONGEST_FIRST = (Reason.PRESENT, Reason.HISTORICAL, Reason.UNCERTAIN, Reason.FAMILY)
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
+class Finding(NamedTuple):
     """One place where a note names a code."""
 
     code: str
@@ -46,7 +46,10 @@ class Conventions:
         self.data, self._system = data, system
         self._cues = {name: re.compile(pattern, re.IGNORECASE) for name, pattern in data["cues"].items()}
         self._links = data["links"] if system.is_icd10cm else []
-        self._look_up = lru_cache(1 << 16)(self._in_table)
+        self._causes = tuple(code for link in self._links for code in link["cause"])
+        self._tables = {name: _as_mapping(data[name]) if system.is_icd10cm else {} for name in _TABLES}
+        self._blocks = {name: _narrowest_first(filter(is_block, table)) for name, table in self._tables.items()}
+        self._look_up = lru_cache(1 << 17)(self._in_table)
 
     def __reduce__(self) -> tuple[type["Conventions"], tuple[dict[str, Any], CodeSystem]]:
         return Conventions, (self.data, self._system)
@@ -62,22 +65,25 @@ class Conventions:
             if check:
                 ruling.withheld.setdefault(finding.code, check)
             if code:
-                allowed.append(replace(finding, code=code))
+                allowed.append(finding if code == finding.code else finding._replace(code=code))
         active = {f.code[:3] for f in allowed if f.probability >= threshold}
         for finding in sorted(self._most_specific(allowed, threshold), key=lambda each: -each.probability):
             if not self._is_history_of(finding.code, active):
                 _add(ruling.proposals, finding, threshold)
-        self._link(ruling, reading, threshold)
+        if any(code.startswith(self._causes) for code in ruling.proposals):
+            self._link(ruling, reading, threshold)
         return Ruling(ruling.proposals, {c: why for c, why in ruling.withheld.items() if c not in ruling.proposals})
 
     def objection(self, code: str, reason: Reason, setting: Setting) -> Check | None:
         """Why a code may not be given on words that the note asserts in this way, if it may not."""
+        if reason.label == Label.YES:
+            return None
         if reason in _DENIED:
             fits = reason == Reason.FAMILY and self._system.describe(code).startswith("Family history")
             return None if fits else Check(reason.value, _DENIED[reason])
-        if reason == Reason.UNCERTAIN and setting == Setting.OUTPATIENT:
+        if setting == Setting.OUTPATIENT:
             return Check(reason.value, "An outpatient's uncertain diagnosis is not coded: code the symptoms.")
-        if reason == Reason.UNCERTAIN and self._look_up("confirmed_only", code):
+        if self._look_up("confirmed_only", code):
             return Check(reason.value, "It is uncertain, and is coded only when confirmed.")
         return None
 
@@ -86,7 +92,6 @@ class Conventions:
     ) -> tuple[str | None, Check | None]:
         """The code that a finding leads to, if any, and why if that is not its own."""
         code, reason = finding.code, finding.assertion.reason
-        timeless = self._look_up("timeless", code)
         objection = self.objection(code, reason, setting)
         if reason == Reason.FAMILY:
             return self._look_up("family", code) if objection else code, objection
@@ -102,7 +107,8 @@ class Conventions:
         cue = finding.assertion.cue
         if cue and finding.stretch.start - cue.end <= 1 and self._look_up("current_only", code):
             return None, Check(reason.value, "The note tells it as past.")
-        if not timeless and (history := self._look_up("history", code)) and self._is_over(finding, reading, setting):
+        history = self._look_up("history", code)
+        if history and not self._look_up("timeless", code) and self._is_over(finding, reading, setting):
             return history, Check("historical", f"The note tells it as past and no longer treated: see {history}.")
         return code, None
 
@@ -155,7 +161,7 @@ class Conventions:
         for finding in findings:
             fuller = (code for code, stems in by_stem.get(min(finding.stems), ()) if finding.stems < stems)
             exact = next((code for code in fuller if self._same_disease(finding.code, code)), None)
-            yield replace(finding, code=exact, probability=min(finding.probability, threshold)) if exact else finding
+            yield finding._replace(code=exact, probability=min(finding.probability, threshold)) if exact else finding
 
     def _same_disease(self, vague: str, specific: str) -> bool:
         if vague.startswith("R") or not re.search("unspecified|without", self._system.describe(vague), re.IGNORECASE):
@@ -195,13 +201,21 @@ class Conventions:
 
     def _in_table(self, name: str, code: str) -> str | None:
         """The value of the narrowest key that holds the code. A list gives the key itself."""
-        table = self.data[name] if self._system.is_icd10cm else {}
-        values = table if isinstance(table, Mapping) else {key: key for key in table}
-        prefixes = sorted((key for key in values if code.startswith(key)), key=len, reverse=True)
-        ranges = sorted((key for key in values if is_block(key) and holds(key, code)), key=lambda key: key[4:])
-        key = next(iter([*prefixes, *sorted(ranges, key=lambda key: key[:3], reverse=True)]), None)
-        found: str | None = values[key] if key else None
+        values = self._tables[name]
+        prefixes = (code[:length] for length in range(len(code), 0, -1))
+        key = next(filter(values.__contains__, prefixes), None) or next(
+            (block for block in self._blocks[name] if holds(block, code)), None
+        )
+        found = values[key] if key else None
         return found if found and (found == key or self._system.entry(found)) else None
+
+
+def _as_mapping(table: Mapping[str, str] | Sequence[str]) -> Mapping[str, str]:
+    return table if isinstance(table, Mapping) else {key: key for key in table}
+
+
+def _narrowest_first(blocks: Iterable[str]) -> list[str]:
+    return sorted(sorted(blocks, key=lambda block: block[4:]), key=lambda block: block[:3], reverse=True)
 
 
 def _around(stretch: Stretch, reading: Reading, within: int, sentences: int = 1) -> tuple[int, int]:
@@ -217,7 +231,9 @@ def _is_current(assertion: Assertion) -> bool:
 def _add(proposals: dict[str, Proposal], finding: Finding, threshold: float) -> None:
     """Findings come likeliest first. An unlikely one adds nothing to a code that has a likely one."""
     reason = finding.assertion.reason
-    proposal = proposals.setdefault(finding.code, Proposal(finding.code, finding.probability, [], reason))
-    if finding.probability >= threshold or proposal.probability < threshold:
+    stretch = Stretch(finding.stretch.start, finding.stretch.end, finding.probability)
+    if not (proposal := proposals.get(finding.code)):
+        proposals[finding.code] = Proposal(finding.code, finding.probability, [stretch], reason)
+    elif finding.probability >= threshold or proposal.probability < threshold:
         proposal.reason = min(proposal.reason, reason, key=_STRONGEST_FIRST.index)
-        proposal.evidence.append(finding.stretch._replace(weight=finding.probability))
+        proposal.evidence.append(stretch)

@@ -1,7 +1,7 @@
 """One site's coded notes, and which of them each part of a model may learn from."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crossward.notes.cleaning import clean
-from crossward.notes.reading import Note
+from crossward.notes.reading import Note, batched
 from crossward.notes.splits import deal, independent_groups
 
 FOLDS = 5
@@ -56,6 +56,11 @@ class Corpus:
 
     def rows(self, fold: int) -> NDArray[np.intp]:
         return np.flatnonzero(self.fold == fold)
+
+    def batches(self, rows: NDArray[np.intp]) -> Iterator[tuple[list[int], list[str]]]:
+        """The rows and their texts, a few at a time."""
+        for batch in batched(rows.tolist(), lambda row: len(self.texts[row])):
+            yield batch, [self.texts[row] for row in batch]
 
     def trained(self, without: int | None = None) -> NDArray[np.intp]:
         """The rows that are learned from, less a fold's."""

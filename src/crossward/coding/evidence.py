@@ -1,49 +1,66 @@
 """Where in a note a candidate's evidence lies: the places on which its sources agree come first."""
 
-from crossward.assertion.cues import Label, Reading
-from crossward.coding.candidates import Candidate
-from crossward.coding.documents import Stretch
+from dataclasses import replace
 
-_MOST = 6
+import numpy as np
+
+from crossward.assertion.claims import denies
+from crossward.coding.attended import AttendedCodes
+from crossward.coding.candidates import Candidates
+from crossward.coding.ragged import maxima, members, opens, ranks
+from crossward.coding.stretches import Stretches
+
+_MOST, _MOST_PHRASES = 6, 3
 _DENIED = 0.3
 
 
-def evidence_of(candidate: Candidate, reading: Reading) -> list[Stretch]:
-    """Stretches that do not overlap, each weighted by all the sources that point into it, strongest first."""
+def evidence_of(candidates: Candidates) -> Stretches:
+    """Each one's stretches that do not overlap, weighted by all the sources that point into them, strongest first."""
     sources = [
-        [each.stretch for each in candidate.terms[:_MOST]],
-        [stretch._replace(weight=each.agreement) for each in candidate.phrases[:3] for stretch in each.stretches],
-        candidate.ruled.evidence[:_MOST] if candidate.ruled else [],
-        _attended(candidate),
+        candidates.terms.stretches.first(_MOST).taken(candidates.term),
+        _by_phrase(candidates),
+        Stretches.of([each.evidence[:_MOST] for each in candidates.proposals]).taken(candidates.ruled),
+        _by_attention(candidates.attention).taken(candidates.attended),
     ]
-
-    def weighed(stretch: Stretch) -> Stretch:
-        weight = sum(max((each.weight for each in source if overlap(stretch, each)), default=0) for source in sources)
-        denied = reading.assertion(stretch.start, stretch.end).label == Label.NO
-        return stretch._replace(weight=(weight + stretch.weight / 10) * (_DENIED if denied else 1))
-
-    kept: list[Stretch] = []
-    for stretch in sorted((weighed(each) for source in sources for each in source), key=lambda each: -each.weight):
-        if len(kept) < _MOST and not any(overlap(stretch, each) for each in kept):
-            kept.append(stretch)
-    return [stretch for stretch in kept if stretch.weight >= kept[0].weight / 3]
+    every = Stretches.joined(sources)
+    support = np.zeros(len(every))
+    for source in filter(len, sources):
+        stretch, other = every.overlaps(source)
+        support += maxima(stretch, source.weight[other], len(every))
+    denied = denies(candidates.terms.batch.claims.reasons(candidates.note[every.owner], every.start, every.end))
+    every = replace(every, weight=(support + every.weight / 10) * np.where(denied, _DENIED, 1))
+    return _apart(every[every.weight >= maxima(every.owner, every.weight, len(candidates))[every.owner] / 3])
 
 
-def overlap(one: Stretch, other: Stretch) -> bool:
-    return one.start < other.end and other.start < one.end
+def _apart(left: Stretches) -> Stretches:
+    """Each owner's strongest stretch, then the strongest that does not overlap it, and so on."""
+    kept = []
+    for _ in range(_MOST):
+        run = np.cumsum(opens(left.owner)) - 1
+        strongest = np.flatnonzero(left.weight == maxima(run, left.weight, len(left))[run])
+        strongest = strongest[opens(run[strongest])]
+        kept.append(best := left[strongest])
+        clear = (left.start >= best.end[run]) | (best.start[run] >= left.end)
+        clear[strongest] = False
+        left = left[np.flatnonzero(clear)]
+    return Stretches.joined(kept)
 
 
-def _attended(candidate: Candidate) -> list[Stretch]:
+def _by_phrase(candidates: Candidates) -> Stretches:
+    phrases = candidates.phrases
+    rows = np.flatnonzero(ranks(phrases.group) < _MOST_PHRASES)
+    candidate, row = members(phrases.group[rows], candidates.phrase)
+    places = phrases.places.taken(phrases.use[rows[row]])
+    return replace(places, owner=candidate[places.owner], weight=phrases.agreement[rows[row[places.owner]]])
+
+
+def _by_attention(attention: AttendedCodes) -> Stretches:
     """The words with most attention, neighbours joined."""
-    if not (attended := candidate.attended):
-        return []
-    most = attended.shares[0]
-    stretches: list[Stretch] = []
-    for (start, end), share in sorted(zip(attended.spans, attended.shares, strict=True)):
-        if share >= most / 4:
-            weight = max(attended.peak, 0.01) * share / most
-            if stretches and start - stretches[-1].end <= 1:
-                start, _, before = stretches.pop()
-                weight = max(weight, before)
-            stretches.append(Stretch(start, end, weight))
-    return stretches
+    words = attention.words
+    most = words.first(1).weight[words.owner]
+    weight = np.maximum(attention.peak, 0.01)[words.owner] * words.weight / most
+    words = replace(words, weight=weight)[words.weight >= most / 4]
+    words = words[np.argsort(words.owner * (words.start.max(initial=0) + 1) + words.start, kind="stable")]
+    begins = opens(words.owner) | (words.start - np.roll(words.end, 1) > 1)
+    run, size = np.cumsum(begins) - 1, int(begins.sum())
+    return replace(words[begins], end=maxima(run, words.end, size), weight=maxima(run, words.weight, size))

@@ -1,15 +1,16 @@
 """Phrases of one to three words, learned from note-level labels, under a rule that keeps patients out of them."""
 
-from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from itertools import chain
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from crossward.coding.batches import Batch
 from crossward.coding.lexicon import Lexicon
-from crossward.coding.words import Word
+from crossward.coding.ragged import Numbering, Places, opens, owners, ranges, ranks
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 LONGEST = 3
 _MOST_CODES = 6  # kept for one phrase
 _LEAST_PRECISION, _LEAST_LIFT = 0.08, 2.0
-_PHRASES_AT_ONCE = 20_000
+_WORDS_A_SHELF = 1 << 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,80 +39,110 @@ STORED = PhraseRule()
 SHAREABLE = PhraseRule(unofficial=float("inf"), pair=3)
 
 
-def phrases_in(words: Sequence[Word], lexicon: Lexicon) -> Iterator[tuple[str, int, int]]:
-    """(phrase, first word, last word). The words are sorted, so "pain in the chest" is "chest pain"."""
-    keys = [lexicon.key(word.stem, word.written) for word in words]
-    for first, word in enumerate(words):
-        for last in range(first, min(first + LONGEST, len(words))):
-            if words[last].clause != word.clause:
-                break
-            yield " ".join(sorted(keys[first : last + 1])), first, last
+def phrases_in(batch: Batch, lexicon: Lexicon) -> tuple[list[str], Places, Places]:
+    """Each phrase, its first word and its last. The words are sorted, so "pain in the chest" is "chest pain"."""
+    keys, places = lexicon.keys(batch.words), np.arange(len(batch.words))
+    first, last = ranges(places, np.minimum(places + LONGEST, np.searchsorted(batch.clause, batch.clause, "right")))
+    runs = map(keys.__getitem__, map(slice, first.tolist(), (last + 1).tolist()))
+    return list(map(" ".join, map(sorted, runs))), first, last
+
+
+class _Shelf(NamedTuple):
+    """Some phrases of one length: a row of word numbers for each, and a row of the notes that have it."""
+
+    words: NDArray[np.int32]
+    notes: "csr_array"
 
 
 class PhraseCounter:
-    """Which notes have which phrases and codes. It lives in memory only: what it `counts` obeys a rule."""
+    """Which notes have which phrases and codes. It lives in memory only: what it `counts` obeys a rule.
+
+    Words are numbers here, and a phrase is spelled out only once it has passed the rule.
+    """
 
     def __init__(
-        self,
-        notes: Iterable[Iterable[str]],
-        labels: Sequence[Sequence[str]],
-        patients: NDArray[np.intp] | None,
-        lexicon: Lexicon,
+        self, batches: Iterable[Batch], labels: Sequence[Sequence[str]], patients: Places | None, lexicon: Lexicon
     ) -> None:
-        phrases, has_phrase = _incidence(notes)
-        common = np.flatnonzero(has_phrase.sum(0) >= STORED.official)
-        self._phrases, self._has_phrase = [phrases[each] for each in common.tolist()], has_phrase[:, common]
-        self._codes, self._has_code = _incidence(labels)
-        self._patients = patients
-        self._official = np.array([all(map(lexicon.is_official, each.split())) for each in self._phrases], bool)
+        self._words, self._codes, self._patients = Numbering([""]), Numbering(), patients
+        words, starts = self._numbered(batches, lexicon)
+        self._shelves = [shelf for length in range(1, LONGEST + 1) for shelf in _shelves(words, starts, length)]
+        self._official = np.array([lexicon.is_official(word) for word in self._words.names])
+        codes = self._codes.of(chain.from_iterable(labels))
+        self._has_code = _incidence(owners(labels), codes, (len(labels), len(self._codes)))
 
-    def counts(self, rows: NDArray[np.intp], rule: PhraseRule) -> dict[str, tuple[int, dict[str, int]]]:
+    def counts(self, rows: Places, rule: PhraseRule) -> dict[str, tuple[int, dict[str, int]]]:
         """For each phrase that says something of a code: the notes that have it, and how many of them have the code."""
-        has_phrase, has_code = self._has_phrase[rows], self._has_code[rows]
-        patient_has_phrase, patient_has_code = (self._by_patient(each, rows) for each in (has_phrase, has_code))
-        least = np.where(self._official, rule.official, np.inf if self._patients is None else rule.unofficial)
-        allowed = np.flatnonzero(patient_has_phrase.sum(0) >= least)
-        with_phrase, with_code = has_phrase.sum(0), has_code.sum(0)
-        by_phrase, patients_by_phrase = has_phrase.T.tocsr(), patient_has_phrase.T.tocsr()
+        notes = self._has_code.shape[0]
+        patients = np.arange(notes) if self._patients is None else self._patients
+        owns = _incidence(rows, patients[rows], (notes, patients.max(initial=0) + 1))
+        has_code = _incidence(rows, rows, (notes, notes)) @ self._has_code
+        patient_has_code = _flattened((owns.T @ has_code).tocsr())
+        is_counted, with_code = owns.sum(1), has_code.sum(0)
+        unofficial = np.inf if self._patients is None else rule.unofficial
 
         counts: dict[str, tuple[int, dict[str, int]]] = {}
-        for start in range(0, len(allowed), _PHRASES_AT_ONCE):
-            block = allowed[start : start + _PHRASES_AT_ONCE]
-            both = (
-                (by_phrase[block] @ has_code)
-                .multiply(patients_by_phrase[block] @ patient_has_code >= rule.pair)
-                .tocoo()
-            )
-            phrase, code, pair = block[both.row], both.col, both.data
-            precision, prior = pair / with_phrase[phrase], with_code[code] / len(rows)
-            telling = (precision >= _LEAST_PRECISION) & (precision >= np.minimum(_LEAST_LIFT * prior, (1 + prior) / 2))
-            agreement = pair / (with_phrase[phrase] + with_code[code])
-            order = np.lexsort((code, -agreement, phrase))
-            order = order[telling[order]]
-            order = order[np.arange(len(order)) - np.searchsorted(phrase[order], phrase[order]) < _MOST_CODES]
-            for one, other, count in zip(
-                phrase[order].tolist(), code[order].tolist(), pair[order].tolist(), strict=True
-            ):
-                counts.setdefault(self._phrases[one], (int(with_phrase[one]), {}))[1][self._codes[other]] = count
+        for words, has_phrase in self._shelves:
+            patient_has_phrase = _flattened(has_phrase @ owns)
+            least = np.where(self._official[words].all(1), rule.official, unofficial)
+            allowed = np.flatnonzero(np.diff(patient_has_phrase.indptr) >= least)
+            shared = patient_has_phrase[allowed] @ patient_has_code
+            both = (has_phrase[allowed] @ has_code).multiply(_flattened(shared, rule.pair)).tocoo()
+            phrase, code, with_phrase = allowed[both.row], both.col, has_phrase @ is_counted
+            kept = _most_telling(phrase, code, both.data, with_phrase[phrase], with_code[code], len(rows))
+            columns = words[phrase[kept]], with_phrase[phrase[kept]], code[kept], both.data[kept]
+            for numbers, total, number, count in zip(*(each.tolist() for each in columns), strict=True):
+                spelled = " ".join(sorted(self._words.names[each] for each in numbers))
+                counts.setdefault(spelled, (total, {}))[1][self._codes.names[number]] = count
         return counts
 
-    def _by_patient(self, has: "csr_array", rows: NDArray[np.intp]) -> "csr_array":
-        from scipy.sparse import csr_array
+    def _numbered(self, batches: Iterable[Batch], lexicon: Lexicon) -> tuple[NDArray[np.int32], Places]:
+        """All the notes' words, with a zero before each clause, and where each note starts among them."""
+        words, lengths = [np.zeros(LONGEST, np.int32)], [np.array([LONGEST])]
+        for batch in batches:
+            clauses = np.flatnonzero(opens(batch.clause))
+            words.append(np.insert(self._words.of(lexicon.keys(batch.words)), clauses, 0).astype(np.int32))
+            lengths.append(np.bincount(np.r_[batch.note, batch.note[clauses]], minlength=len(batch)))
+        return np.concatenate(words), np.concatenate(lengths).cumsum()
 
-        if self._patients is None:
-            return has
-        shape = int(self._patients.max()) + 1, len(rows)
-        owns = csr_array((np.ones(len(rows), np.int32), (self._patients[rows], np.arange(len(rows)))), shape)
-        return (owns @ has > 0).astype(np.int32)
+
+def _shelves(words: NDArray[np.int32], starts: Places, length: int) -> Iterator[_Shelf]:
+    """The phrases that enough notes have for any rule. They are sorted a shelf at a time, to bound the memory."""
+    shelves = min(len(words) // _WORDS_A_SHELF + 1, 255)
+    shifted = [words[offset : len(words) - length + 1 + offset] for offset in range(length)]
+    total = np.sum([each.astype(np.uint8) for each in shifted], 0, np.uint8)  # the same in any order of the words
+    shelf_of = np.where(np.all([each > 0 for each in shifted], 0), total % shelves, shelves)
+    for shelf in range(shelves):
+        places = np.flatnonzero(shelf_of == shelf)
+        phrases = np.sort([each[places] for each in shifted], 0)
+        order = np.lexsort(phrases)
+        phrases, note = phrases[:, order], (np.searchsorted(starts, places, "right") - 1)[order]
+        new = np.any([opens(each) for each in phrases], 0)
+        has_phrase = _incidence(np.cumsum(new) - 1, note, (new.sum(), len(starts) - 1), np.bool_)
+        common = np.flatnonzero(np.diff(has_phrase.indptr) >= STORED.official)
+        yield _Shelf(phrases[:, new].T[common], has_phrase[common])
 
 
-def _incidence(notes: Iterable[Iterable[str]]) -> tuple[list[str], Any]:
-    """The distinct names, and a sparse (notes, names) matrix of which note has which."""
+def _most_telling(
+    phrase: Places, code: Places, both: Places, with_phrase: Places, with_code: Places, notes: int
+) -> Places:
+    """Of these pairs, the few for each phrase whose code it predicts best, and better than chance."""
+    precision, prior = both / with_phrase, with_code / notes
+    telling = (precision >= _LEAST_PRECISION) & (precision >= np.minimum(_LEAST_LIFT * prior, (1 + prior) / 2))
+    pairs = np.flatnonzero(telling)
+    pairs = pairs[np.lexsort((code[pairs], -(both / (with_phrase + with_code))[pairs], phrase[pairs]))]
+    return pairs[ranks(phrase[pairs]) < _MOST_CODES]
+
+
+def _incidence(rows: Places, columns: Places, shape: tuple[Any, Any], dtype: type = np.int32) -> "csr_array":
+    """A sparse matrix with a one at each (row, column), however often that is given."""
     from scipy.sparse import csr_array
 
-    numbers: dict[str, int] = {}
-    columns, ends = array("i"), [0]
-    for names in notes:
-        columns.extend({numbers.setdefault(name, len(numbers)) for name in names})
-        ends.append(len(columns))
-    return list(numbers), csr_array((np.ones(len(columns), np.int32), columns, ends), (len(ends) - 1, len(numbers)))
+    places = rows.astype(np.int32), columns.astype(np.int32)
+    return csr_array((np.ones(len(rows), bool), places), shape).astype(dtype)
+
+
+def _flattened(counts: "csr_array", least: int = 1) -> "csr_array":
+    """The matrix, changed to have a one wherever it had `least` or more. A comparison would first sort every row."""
+    counts.data = (counts.data >= least).astype(np.int32)
+    counts.eliminate_zeros()
+    return counts

@@ -1,68 +1,68 @@
-"""What a note shows before any training: its official terms, its phrases and the built-in coder's ruling."""
+"""What notes show before any training: their official terms, and the built-in coder's rulings."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
-from crossward.assertion.cues import Label, Reason
+from crossward.assertion.claims import denies
 from crossward.coding.builtin import BuiltinCoder
 from crossward.coding.conventions import Ruling
-from crossward.coding.documents import Document, Stretch
-from crossward.coding.matching import MATCH
-from crossward.coding.phrases import phrases_in
+from crossward.coding.documents import Document
+from crossward.coding.matching import find_terms
+from crossward.coding.ragged import numbered, opens
 from crossward.coding.results import Setting
-
-_FIELDS = MATCH.names or ()
-
-
-class TermSighting(NamedTuple):
-    """One match of a term, with the fields of `matching.MATCH`."""
-
-    match: dict[str, Any]
-    strength: float
-    stretch: Stretch
-    reason: Reason
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether the note asserts the term, nearly whole and with nothing fuller on its words."""
-        return self.reason.label != Label.NO and self.match["coverage"] >= 0.75 and self.match["unexplained"] >= 0.8
+from crossward.coding.stretches import Stretches
 
 
-@dataclass(frozen=True, slots=True)
 class Sightings:
-    document: Document
-    terms: dict[str, list[TermSighting]]
-    """By code, those that the note asserts first and then the strongest."""
-    phrases: dict[str, list[tuple[int, int]]]
-    ruling: Ruling
+    """The `matches` of a batch of notes, in groups: one for each code in each note, with its `note` and `codes`.
+
+    In a group, the matches that the note asserts come first and then the strongest. `best` is each group's first.
+    """
+
+    def __init__(self, texts: Sequence[str], builtin: BuiltinCoder) -> None:
+        self.builtin, index = builtin, builtin.index
+        self.batch = batch = builtin.read(texts)
+        found = find_terms(index, batch, index.lexicon.resembled(batch.words))
+        self._exact = found.compress(found["likeness"] == 1)
+
+        strength, note = builtin.probabilities(found), batch.note[found["first"]]
+        denied = denies(batch.reasons(found["first"], found["last"]))
+        order = np.lexsort((-strength, note))
+        group, _ = numbered((note * len(index.codes) + found["code"])[order])
+        by_group = np.lexsort((denied[order], group))
+        order, group = order[by_group], group[by_group]
+
+        self.matches = matches = found.take(order)
+        self.stretches = Stretches(group, batch.start[matches["first"]], batch.end[matches["last"]], strength[order])
+        """Of the matches, owned by their groups and weighted by the built-in coder's probability."""
+        self.denied = denied[order]
+        self.plain = ~self.denied & (matches["coverage"] >= 0.75) & (matches["unexplained"].astype(float) >= 0.8)
+        """Whether the note asserts the term, nearly whole and with nothing fuller on its words."""
+        self.best = np.flatnonzero(opens(group))
+        self.note = note[order[self.best]]
+        self.codes = [index.codes[number] for number in matches["code"][self.best].tolist()]
+
+    @cached_property
+    def rulings(self) -> list[Ruling]:
+        return self.builtin.rule(self.batch, self._exact, Setting.INPATIENT)
+
+    def named(self) -> list[list[str]]:
+        """For each note, the codes whose official terms it plainly holds."""
+        groups = np.unique(self.stretches.owner[self.plain])
+        codes = [self.codes[group] for group in groups.tolist()]
+        return [codes[own] for own in self.batch.split(self.note[groups])]
 
     @staticmethod
     def of(text: str, builtin: BuiltinCoder) -> "Sightings":
-        document, index = builtin.read(text), builtin.index
-        matches = index.find(
-            document.words, [index.lexicon.resembles(each.stem, each.written) for each in document.words]
-        )
-        strengths = builtin.probabilities(matches)
-        terms: dict[str, list[TermSighting]] = {}
-        for place in np.argsort(-strengths, kind="stable").tolist():
-            match, strength = dict(zip(_FIELDS, matches[place].tolist(), strict=True)), float(strengths[place])
-            where = match["first"], match["last"]
-            sighting = TermSighting(
-                match, strength, document.stretch(*where, strength), document.assertion(*where).reason
-            )
-            terms.setdefault(index.codes[match["code"]], []).append(sighting)
-        for sightings in terms.values():
-            sightings.sort(key=lambda each: each.reason.label == Label.NO)
+        """Of one note, which has a `document` and a `ruling`."""
+        return Sightings([text], builtin)
 
-        phrases: dict[str, list[tuple[int, int]]] = {}
-        for phrase, first, last in phrases_in(document.words, index.lexicon):
-            phrases.setdefault(phrase, []).append((first, last))
-        return Sightings(
-            document, terms, phrases, builtin.rule(document, matches[matches["likeness"] == 1], Setting.INPATIENT)
-        )
+    @property
+    def document(self) -> Document:
+        return self.batch.documents[0]
 
-    def named(self) -> list[str]:
-        """The codes whose official terms the note plainly holds."""
-        return [code for code, sightings in self.terms.items() if any(each.is_plain for each in sightings)]
+    @property
+    def ruling(self) -> Ruling:
+        return self.rulings[0]

@@ -1,19 +1,23 @@
 """The stages of training that read one site's notes. Each gives sums or weights, which add up or average."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+from crossward.coding.attended import one_by_one
+from crossward.coding.batches import Batch, collector_paused
 from crossward.coding.builtin import BuiltinCoder
 from crossward.coding.candidates import Proposer
 from crossward.coding.corpus import ALWAYS, FOLDS, NEVER, Corpus
 from crossward.coding.counts import Counts
-from crossward.coding.features import Describer, Slate
-from crossward.coding.phrases import PhraseCounter, PhraseRule, phrases_in
+from crossward.coding.features import FEATURES, Describer
+from crossward.coding.phrases import PhraseCounter, PhraseRule
 from crossward.coding.scorer import Scorer
 from crossward.coding.sightings import Sightings
 from crossward.coding.trained import TrainedCoder
@@ -25,8 +29,6 @@ from crossward.progress import log, progress
 if TYPE_CHECKING:
     from crossward.coding.attention_learner import AttentionLearner
     from crossward.encoding.encoder import Encoder
-
-_MOST_SIGHTED = 20_000  # notes searched for official terms, beyond those in folds: a hit rate needs no more
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,9 +73,10 @@ class SiteNotes:
                 "No patient column, so only phrases of the code system's own words are learned. Name one with "
                 "--patient-column to learn your own shorthand too, wherever five patients share it."
             )
-        self._sightings: dict[int, Sightings] = {}
-        self._named: dict[int, list[str]] = {}
-        self._phrases = self._read()
+        self._named: dict[int, Counter[str]] = {fold: Counter() for fold in (*range(FOLDS), ALWAYS, NEVER)}
+        self._hits: dict[int, Counter[str]] = {fold: Counter() for fold in self._named}
+        with collector_paused():
+            self._phrases = PhraseCounter(self._read(), corpus.labels, corpus.patients, builtin.index.lexicon)
         self.states, self._moments = None, Moments()
         if encoder:
             from crossward.coding.definitions import Definitions
@@ -85,16 +88,18 @@ class SiteNotes:
 
     def counts(self, rule: PhraseRule, others: Counts | None = None) -> list[Counts]:
         """Those without each fold and then those of all the training notes, each added to other sites'."""
-        return [self.count(rule, without) + (others or Counts()) for without in (*range(FOLDS), None)]
+        counts = []
+        with progress("Counting phrases", FOLDS + 1) as advance:
+            for without in (*range(FOLDS), None):
+                counts.append(self.count(rule, without) + (others or Counts()))
+                advance(1)
+        return counts
 
+    @collector_paused()
     def count(self, rule: PhraseRule, without: int | None = None) -> Counts:
         rows = self.corpus.trained(without)
-        named: Counter[str] = Counter()
-        hits: Counter[str] = Counter()
-        for row in filter(self._named.__contains__, rows.tolist()):
-            true = {entry.code for code in self.corpus.labels[row] if (entry := self.builtin.system.nearest(code))}
-            named.update(self._named[row])
-            hits.update(true.intersection(self._named[row]))
+        folds = self._named.keys() - {NEVER, without}
+        named, hits = (sum((each[fold] for fold in folds), Counter[str]()) for each in (self._named, self._hits))
         return Counts(len(rows), self.corpus.code_counts(rows), named, hits, self._phrases.counts(rows, rule))
 
     def learner(self, seen: Sequence[tuple[int, Counter[str]]], batch_tokens: int) -> "AttentionLearner | None":
@@ -113,40 +118,35 @@ class SiteNotes:
     def held_out(self, counts: Sequence[Counts], learner: "AttentionLearner | None" = None) -> HeldOut:
         """Features for the scorer. `counts` are as the method of that name gives them."""
         corpus = self.corpus
-        slates: dict[int, Slate] = {}
-        with progress("Scoring held-out notes", len(self._sightings)) as advance:
+        features, right, row = [], [], []
+        with progress("Scoring held-out notes", int((corpus.fold != ALWAYS).sum())) as advance:
             for place, fold in enumerate([*range(FOLDS), NEVER]):
+                if not len(rows := corpus.rows(fold)):
+                    continue
                 describer = Describer(Proposer(self.builtin, counts[place]))
-                rows = corpus.rows(fold).tolist()
-                attends = learner.attending(fold, rows) if learner else [None] * len(rows)
-                for row, attend in zip(rows, attends, strict=True):
-                    slates[row] = describer.slate(self._sightings[row], attend)
-                    advance(1)
-        row = np.repeat(list(slates), [len(slate.codes) for slate in slates.values()])
-        return HeldOut(
-            np.vstack([slate.features for slate in slates.values()]),
-            np.array([code in corpus.labels[row] for row, slate in slates.items() for code in slate.codes], bool),
-            row,
-            corpus.fold[row],
-            {row: len(corpus.labels[row]) for row in corpus.validating.tolist()},
-        )
+                attends = learner.attending(fold, rows.tolist()) if learner else None
+                for batch, texts in corpus.batches(rows):
+                    attend = one_by_one(islice(attends, len(batch))) if attends else None
+                    with collector_paused():
+                        slate = describer.describe(Sightings(texts, self.builtin), attend)
+                    own = [batch[note] for note in slate.note.tolist()]
+                    features.append(slate.features)
+                    right += [code in corpus.labels[each] for each, code in zip(own, slate.codes, strict=True)]
+                    row += own
+                    advance(len(batch))
+        truths = {row: len(corpus.labels[row]) for row in corpus.validating.tolist()}
+        stacked = np.concatenate(features, out=np.empty((len(row), FEATURES), np.float32))
+        return HeldOut(stacked, np.array(right, bool), np.array(row, np.intp), corpus.fold[row], truths)
 
-    def _read(self) -> PhraseCounter:
-        corpus, builtin = self.corpus, self.builtin
-        stride = len(corpus.texts) // _MOST_SIGHTED + 1
-
-        def phrases(row: int) -> list[str]:
-            advance(1)
-            if corpus.fold[row] == ALWAYS and row % stride:
-                return [
-                    phrase for phrase, _, _ in phrases_in(builtin.read(corpus.texts[row]).words, builtin.index.lexicon)
-                ]
-            sightings = Sightings.of(corpus.texts[row], builtin)
-            self._named[row] = sightings.named()
-            if corpus.fold[row] != ALWAYS:
-                self._sightings[row] = sightings
-            return list(sightings.phrases)
-
+    def _read(self) -> Iterator[Batch]:
+        """The notes' words. On the way, this tallies by fold how often each official term was found, and was right."""
+        corpus, nearest = self.corpus, cache(self.builtin.system.nearest)
         with progress("Reading notes", len(corpus.texts)) as advance:
-            notes = map(phrases, range(len(corpus.texts)))
-            return PhraseCounter(notes, corpus.labels, corpus.patients, builtin.index.lexicon)
+            for rows, texts in corpus.batches(np.arange(len(corpus.texts))):
+                sightings = Sightings(texts, self.builtin)
+                for row, fold, named in zip(rows, corpus.fold[rows].tolist(), sightings.named(), strict=True):
+                    true = {entry.code for entry in map(nearest, corpus.labels[row]) if entry}
+                    self._named[fold].update(named)
+                    self._hits[fold].update(true.intersection(named))
+                yield sightings.batch
+                advance(len(rows))

@@ -45,21 +45,20 @@ class TermReader:
         self._marks = {Trait.OTHER: re.compile(filler["other"]), Trait.UNSPECIFIED: re.compile(filler["unspecified"])}
         self._absent = re.compile(filler["absent"])
         self._cuts = [re.compile(pattern) for pattern in filler["cut"]]
+        described = {code: [*self._reduced(each, each.description, Trait(0))] for code, each in system.entries.items()}
+        self._described, self.descriptions = described, {code: terms[0] for code, terms in described.items()}
 
     def terms(self) -> Iterator[Term]:
         """Descriptions, inclusion terms and, for ICD-10-CM, the names in crossward's own index."""
         linked = set(self._wording.data["linked"])
         for entry in self._system.entries.values():
             if not (self._system.is_icd10cm and (is_block(entry.code) or entry.code in linked)):
-                yield from self._reduced(entry, entry.description, Trait(0))
+                yield from self._described[entry.code]
                 for term in filter(_is_more_than_initials, entry.terms):
                     yield from self._reduced(entry, term, Trait.INCLUSION)
         for code, name in self._wording.data["index"] if self._system.is_icd10cm else ():
             if indexed := self._system.nearest(code):
                 yield self._term(indexed, name, Trait.INDEX)
-
-    def description(self, entry: Entry) -> Term:
-        return next(self._reduced(entry, entry.description, Trait(0)))
 
     def _reduced(self, entry: Entry, text: str, traits: Trait) -> Iterator[Term]:
         text = text.lower()

@@ -3,7 +3,7 @@
 import re
 import tomllib
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from importlib.resources import files
 from typing import Any, NamedTuple
@@ -24,8 +24,8 @@ _DISEASE_ENDINGS = ("itis", "ism", "isms")  # Snowball would make sinusitis a si
 _LONGEST_WORD = 60
 _LATIN = str.maketrans("авсе", "abce")  # hepatitis is lettered in either alphabet
 
-SENTENCE_GAP = 100
-"""Positions jump by this much between sentences, so that words near each other share a sentence."""
+_Token = tuple[str, str, int, int]
+"""(stem, word as written, start, end), with an empty stem for a break between clauses."""
 
 
 class Word(NamedTuple):
@@ -33,11 +33,11 @@ class Word(NamedTuple):
     written: str
     start: int
     end: int
-    position: int
+    sentence: int
     clause: int
 
 
-@lru_cache(1 << 18)
+@lru_cache(1 << 16)
 def stem(word: str) -> str:
     if len(word) > _LONGEST_WORD:
         return word
@@ -61,9 +61,9 @@ class Wording:
         self._before_letters = frozenset(map(stem, data["before_letters"].split()))
         self.sides = frozenset(map(stem, data["sides"].split()))
         self._synonyms = {stem(word): meaning for word, meaning in data["synonyms"].items()}
-        self._in_context = [meaning.split() for meaning in data["in_context"].values()]
+        self._in_context = [self._stemmed(meaning) for meaning in data["in_context"].values()]
         self._token = re.compile("|".join([*(f"({pattern})" for pattern in data["in_context"]), _TOKEN]))
-        self._spelled_out = lru_cache(1 << 18)(self._spell_out)
+        self._spelled_out = lru_cache(1 << 16)(self._spell_out)
         self._same: dict[str, list[tuple[list[str], str]]] = {}
         pairs = [(phrase, key) for key, phrases in data["same"].items() for phrase in phrases]
         for phrase, key in sorted(pairs, key=lambda pair: -len(pair[0].split())):
@@ -84,61 +84,58 @@ class Wording:
     def words(self, text: str, sentences: Iterable[tuple[int, int]]) -> list[Word]:
         """The words of a cleaned text that can name a diagnosis."""
         words: list[Word] = []
-        position = clause = 0
-        for start, end in sentences:
-            for found, written, first, last in self._unified(list(self._tokens(text, start, end))):
+        clause = 0
+        for sentence, (start, end) in enumerate(sentences):
+            for found, written, first, last in self._unified(self._tokens(text, start, end)):
                 if found:
-                    words.append(Word(found, written, first, last, position, clause))
-                    position += 1
+                    words.append(Word(found, written, first, last, sentence, clause))
                 else:
                     clause += 1
-            position += SENTENCE_GAP
             clause += 1
         return words
 
     def stems(self, term: str) -> list[str]:
         return [word.stem for word in self.words(term, [(0, len(term))])]
 
-    def _tokens(self, text: str, start: int, end: int) -> Iterator[tuple[str, str, int, int]]:
-        """(stem, word as written, start, end), with an empty stem for a break between clauses."""
+    def _tokens(self, text: str, start: int, end: int) -> list[_Token]:
+        tokens: list[_Token] = []
         previous = ""
         for match in self._token.finditer(text, start, end):
             pattern = match.lastindex
-            for written in self._in_context[pattern - 1] if pattern else self._spelled_out(match.group()):
-                is_letter = len(written) == 1 and written.islower()
-                if is_letter and previous in self._before_letters:
-                    previous = written.translate(_LATIN)
-                elif written in self._breaks:
-                    previous = ""
-                elif is_letter or written in self._stop:
-                    continue
-                else:
-                    previous = stem(written)
-                yield previous, written, *match.span()
+            for found, written in self._in_context[pattern - 1] if pattern else self._spelled_out(match.group()):
+                if previous in self._before_letters and _is_letter(written):
+                    found = written.translate(_LATIN)
+                if found is not None:
+                    tokens.append((previous := found, written, match.start(), match.end()))
+        return tokens
 
-    def _spell_out(self, token: str) -> Sequence[str]:
+    def _spell_out(self, token: str) -> list[tuple[str | None, str]]:
         lower = token.lower()
-        return (
-            str(
-                self.data["capitals"].get(token)
-                or self.data["shorthand"].get(lower)
-                or self._synonyms.get(stem(lower), lower)
-            )
-            .lower()
-            .split()
-        )
+        meaning = self.data["capitals"].get(token) or self.data["shorthand"].get(lower)
+        return self._stemmed((meaning or self._synonyms.get(stem(lower), lower)).lower())
 
-    def _unified(self, tokens: list[tuple[str, str, int, int]]) -> Iterator[tuple[str, str, int, int]]:
+    def _stemmed(self, words: str) -> list[tuple[str | None, str]]:
+        """Each word's stem, which is empty for a break and None for a word that carries nothing, and the word."""
+        return [
+            ("" if word in self._breaks else None if word in self._stop or _is_letter(word) else stem(word), word)
+            for word in words.split()
+        ]
+
+    def _unified(self, tokens: list[_Token]) -> Iterator[_Token]:
         stems = [token[0] for token in tokens]
-        at = 0
-        while at < len(tokens):
-            token, length = tokens[at], 1
+        taken = 0
+        for at, token in enumerate(tokens):
+            if at < taken:
+                continue
             for phrase, key in self._same.get(token[0], ()):
                 if stems[at : at + len(phrase)] == phrase:
-                    length = len(phrase)
-                    token = key, token[1], token[2], tokens[at + length - 1][3]
+                    taken = at + len(phrase)
+                    token = key, token[1], token[2], tokens[taken - 1][3]
                     break
             afterthought = not token[0] and stems[at + 1 : at + 2] and stems[at + 1] in self.sides
             if not (afterthought and not any(stems[at + 2 : at + 3])):  # "knee pain, left" is one clause
                 yield token
-            at += length
+
+
+def _is_letter(word: str) -> bool:
+    return len(word) == 1 and word.islower()

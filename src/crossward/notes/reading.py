@@ -4,10 +4,11 @@ import json
 import sqlite3
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, groupby
+from typing import TypeVar
 
 from crossward.errors import CrosswardError
 from crossward.notes import columns
@@ -17,6 +18,7 @@ from crossward.notes.formats import NOTE_LIMIT, Row, too_long
 from crossward.notes.tables import Source, open_table
 from crossward.progress import counted, log
 
+_Item = TypeVar("_Item")
 _BETWEEN = "\n\n"
 _MISSING = {"NA", "N/A", "NULL", "null", "NaN", "nan", "None", "<NA>", "\\N"}  # as R, SQL and pandas write a gap
 
@@ -101,11 +103,18 @@ def report_left_out(counts: Mapping[str, int], noun: str = "note") -> None:
 
 def chunked(notes: Iterable[Note], most_notes: int = 256, most_characters: int = 60_000) -> Iterator[list[Note]]:
     """Enough notes at a time to batch well, and few enough that the first results come at once."""
-    chunk: list[Note] = []
+    return batched(notes, lambda note: len(note.text), most_notes, most_characters)
+
+
+def batched(
+    notes: Iterable[_Item], length: Callable[[_Item], int], most_notes: int = 256, most_characters: int = 60_000
+) -> Iterator[list[_Item]]:
+    """`chunked`, for whatever stands for a note."""
+    chunk: list[_Item] = []
     characters = 0
     for note in notes:
         chunk.append(note)
-        characters += len(note.text)
+        characters += length(note)
         if len(chunk) == most_notes or characters >= most_characters:
             yield chunk
             chunk, characters = [], 0
