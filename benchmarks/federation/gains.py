@@ -5,16 +5,13 @@ from statistics import mean
 
 import numpy as np
 import pandas as pd
-import torch
 
 from benchmarks.harness import MINILM, RUNS, kept
+from benchmarks.remembering import read_each_note_once
 from crossward import Settings
-from crossward.coding import attender
 from crossward.coding.code_systems import load_code_system
 from crossward.coding.phrases import SHAREABLE
-from crossward.coding.sightings import Sightings
 from crossward.coding.training import train_coder
-from crossward.encoding import note_states, word_states
 from crossward.federation.coordinator import Coordinator
 from crossward.federation.equipment import Equipment
 from crossward.federation.examples import Examples
@@ -32,23 +29,7 @@ SEEDS = (0, 1, 2)
 
 
 @cache
-def read_each_note_once():
-    """Dozens of models here share one frozen encoder and one code system, and would each read the notes again."""
-    states, sightings, sight = {}, {}, Sightings.of
-
-    def remembered_states(encoder, texts):
-        keys = [(encoder.name, each.tokens.ids.tobytes()) for each in texts]
-        new = {key: text for key, text in zip(keys, texts, strict=True) if key not in states}
-        with torch.no_grad():
-            states.update(zip(new, word_states.word_states(encoder, list(new.values())), strict=True))
-        return [states[key] for key in keys]
-
-    def remembered_sightings(text, builtin):
-        return sightings.get(text) or sightings.setdefault(text, sight(text, builtin))
-
-    attender.word_states = note_states.word_states = remembered_states
-    Sightings.of = staticmethod(remembered_sightings)
-
+def score_each_model_once():
     tally = Examples.tallies
 
     def remembered_tallies(self, model, examples, device):
@@ -92,6 +73,7 @@ def pooled_on_shareable_phrases(examples, notes, settings, out):
 
 def codiesp(data, seeds=SEEDS):
     read_each_note_once()
+    score_each_model_once()
     Checkpoint.clear = lambda self: None  # phrases do not touch the heads, so the two pooled models share theirs
     corpus, examples = data / "codiesp-en", Examples(load_code_system(None))
     notes, test = examples.read(corpus / "train.csv"), examples.read(corpus / "test.csv", training=False)

@@ -18,6 +18,8 @@ class Counts:
     """And how many of those have the code."""
     phrases: dict[str, tuple[int, dict[str, int]]] = field(default_factory=dict)
     """By phrase, the notes that have it and how many of those have each code."""
+    own: "Counts | None" = None
+    """In a model adapted to a federated site, that site's part of these counts."""
 
     def __add__(self, other: Self) -> Self:
         phrases = dict(self.phrases)
@@ -48,12 +50,13 @@ class Counts:
         phrases = {
             phrase: [count, dict(sorted(pairs.items()))] for phrase, (count, pairs) in sorted(self.phrases.items())
         }
-        return {"notes": self.notes, **tallies, "phrases": phrases}
+        return {"notes": self.notes, **tallies, "phrases": phrases} | ({"own": self.own.to_data()} if self.own else {})
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:
         phrases = {phrase: (count, pairs) for phrase, (count, pairs) in data["phrases"].items()}
-        return cls(data["notes"], Counter(data["codes"]), Counter(data["named"]), Counter(data["hits"]), phrases)
+        tallies = Counter(data["codes"]), Counter(data["named"]), Counter(data["hits"])
+        return cls(data["notes"], *tallies, phrases, cls.from_data(data["own"]) if "own" in data else None)
 
     @cached_property
     def commonest(self) -> list[str]:

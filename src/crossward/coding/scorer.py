@@ -39,6 +39,14 @@ class Scorer:
         }
         return cls({name: each.astype(np.float32) for name, each in weights.items()})
 
+    def widened(self, features: NDArray[np.float32]) -> Self:
+        """The same scorer, for features that have more columns after its own. It starts by ignoring them."""
+        known, fresh = len(self.weights["mean"]), self.initial(features, 0).weights
+        fresh["hidden"][:] = 0
+        fresh["mean"][:known], fresh["scale"][:known] = self.weights["mean"], self.weights["scale"]
+        fresh["hidden"][:, :known] = self.weights["hidden"]
+        return type(self)(self.weights | {name: fresh[name] for name in ("mean", "scale", "hidden")})
+
     def fitted(
         self,
         features: NDArray[np.float32],

@@ -13,10 +13,9 @@ from numpy.typing import NDArray
 from crossward.coding.attended import one_by_one
 from crossward.coding.batches import Batch, collector_paused
 from crossward.coding.builtin import BuiltinCoder
-from crossward.coding.candidates import Proposer
 from crossward.coding.corpus import ALWAYS, FOLDS, NEVER, Corpus
 from crossward.coding.counts import Counts
-from crossward.coding.features import FEATURES, Describer
+from crossward.coding.own_view import describer_for
 from crossward.coding.phrases import PhraseCounter, PhraseRule
 from crossward.coding.scorer import Scorer
 from crossward.coding.sightings import Sightings
@@ -123,7 +122,7 @@ class SiteNotes:
             for place, fold in enumerate([*range(FOLDS), NEVER]):
                 if not len(rows := corpus.rows(fold)):
                     continue
-                describer = Describer(Proposer(self.builtin, counts[place]))
+                describer = describer_for(self.builtin, counts[place])
                 attends = learner.attending(fold, rows.tolist()) if learner else None
                 for batch, texts in corpus.batches(rows):
                     attend = one_by_one(islice(attends, len(batch))) if attends else None
@@ -135,7 +134,7 @@ class SiteNotes:
                     row += own
                     advance(len(batch))
         truths = {row: len(corpus.labels[row]) for row in corpus.validating.tolist()}
-        stacked = np.concatenate(features, out=np.empty((len(row), FEATURES), np.float32))
+        stacked = np.concatenate(features, out=np.empty((len(row), features[0].shape[1]), np.float32))
         return HeldOut(stacked, np.array(right, bool), np.array(row, np.intp), corpus.fold[row], truths)
 
     def _read(self) -> Iterator[Batch]:

@@ -5,12 +5,13 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
-from crossward.assertion.cues import Label, Reason
+from crossward.coding.attended import one_by_one
+from crossward.coding.batches import collector_paused
 from crossward.coding.builtin import BuiltinCoder
-from crossward.coding.candidates import Proposer
 from crossward.coding.counts import Counts
-from crossward.coding.documents import Attend, Proposal
+from crossward.coding.documents import Proposal
 from crossward.coding.features import Describer
+from crossward.coding.own_view import describer_for
 from crossward.coding.results import Setting
 from crossward.coding.scorer import Scorer
 from crossward.coding.sightings import Sightings
@@ -67,27 +68,11 @@ class TrainedCoder:
         )
 
     def propose(self, texts: Sequence[str], setting: Setting, top: int = 0) -> list[list[Proposal]]:
-        attends = self.attender.read(texts) if self.attender else [None] * len(texts)
-        return [self._propose(text, attend, setting, top) for text, attend in zip(texts, attends, strict=True)]
-
-    def _propose(self, text: str, attend: Attend | None, setting: Setting, top: int) -> list[Proposal]:
-        """The site's labels decide the codes, so the setting changes only which conflicts are reported."""
-        sightings = Sightings.of(text, self.builtin)
-        if not any(map(str.isalnum, text)):
-            return []
-        slate = self._describer.slate(sightings, attend, top)
-        probabilities = self.calibration(self.scorer.logits(slate.features)).tolist()
-        reading, conventions = sightings.document.reading, self.builtin.conventions
-        proposals = []
-        for code, probability, evidence in zip(slate.codes, probabilities, slate.evidence, strict=True):
-            reason = reading.assertion(*evidence[0][:2]).reason if evidence else Reason.PRESENT
-            proposal = Proposal(code, probability, evidence, reason)
-            conflict = sightings.ruling.withheld.get(code) or conventions.objection(code, reason, setting)
-            if conflict and not (reason.label == Label.NO and code in sightings.ruling.proposals):
-                proposal.checks.append(conflict)
-            proposals.append(proposal)
-        return proposals
+        attend = one_by_one(self.attender.read(texts)) if self.attender else None
+        with collector_paused():
+            slate = self._describer.describe(Sightings(texts, self.builtin), attend, top)
+            return slate.proposals(self.calibration(self.scorer.logits(slate.features)), setting)
 
     @cached_property
     def _describer(self) -> Describer:
-        return Describer(Proposer(self.builtin, self.counts))
+        return describer_for(self.builtin, self.counts)

@@ -30,7 +30,7 @@ EPOCHS = {False: 3, True: 4}
 """Under a frozen encoder, and when fine-tuning."""
 _MOST_CROSS_FITTED = 5000  # with more notes, a share of them is enough for the scorer
 _FEWEST_TO_TUNE = 1500
-_NUDGE = 0.2
+_NOTES_TO_REFIT = 1500
 _MOST_WORK_ON_A_CPU = 5e13  # characters read, times the encoder's weights: about a quarter of an hour on two cores
 
 
@@ -78,9 +78,12 @@ def with_scorer(
     facts: dict[str, Any],
     start: Scorer | None = None,
 ) -> Fitted:
-    """The last two stages. A scorer to `start` from is only nudged."""
+    """The last two stages. A scorer to `start` from is moved less, the fewer the notes."""
     held_out = site.held_out(counts, learner)
-    scorer = held_out.fit(start or Scorer.initial(held_out.features, seed), seed, _NUDGE if start else 1)
+    if start:
+        scorer = held_out.fit(start.widened(held_out.features), seed, min(len(site.corpus.texts) / _NOTES_TO_REFIT, 1))
+    else:
+        scorer = held_out.fit(Scorer.initial(held_out.features, seed), seed)
     attender = learner.attender() if learner else None
     coder = calibrated(site.builtin, counts[-1], attender, scorer, site.profile(held_out, scorer), facts)
     assert isinstance(coder.model, TrainedCoder)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -76,7 +77,7 @@ class LocalCoder(Local):
         self._held_out: HeldOut
 
     def count(self) -> Data:
-        return _sums(self._site.count(SHAREABLE))
+        return _sums(self._shareable)
 
     def learner(self, sums: Data, counted: bool) -> "AttentionLearner | None":
         return self._site.learner(_seen(self._site.corpus, sums, counted=counted), self.settings.batch_tokens)
@@ -97,7 +98,10 @@ class LocalCoder(Local):
         assert isinstance(shared.model, TrainedCoder)
         yield Choice.SHARED, shared, self._held_out.tallies(shared.model)
         self.adapt(learner)
-        counts = self._site.counts(STORED, self._others(result.sums, counted))
+        if learner:  # halfway back, since a small site's one epoch forgets as much as it teaches
+            learner.load_weights({name: (each + result.weights[name]) / 2 for name, each in learner.weights().items()})
+        others = self._others(result.sums, counted)
+        counts = [replace(own + others, own=own) for own in self._site.counts(STORED)]
         yield (
             Choice.ADAPTED,
             *with_scorer(self._site, counts, learner, self.plan.seed, self.facts, Scorer(result.scorer)),
@@ -110,7 +114,11 @@ class LocalCoder(Local):
         # With a name for a phrase, a coordinator could tell from the replies whether the notes hold that name.
         if not all(lexicon.is_official(word) for phrase in counts.phrases for word in phrase.split()):
             raise CrosswardError("The coordinator sent a phrase that is not made of the code system's words.")
-        return counts - self._site.count(SHAREABLE) if counted else counts
+        return counts - self._shareable if counted else counts
+
+    @cached_property
+    def _shareable(self) -> Counts:
+        return self._site.count(SHAREABLE)
 
 
 def _site_notes(half: Half, corpus: Corpus) -> SiteNotes:
