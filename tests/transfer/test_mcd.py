@@ -9,7 +9,7 @@ from sklearn.metrics.pairwise import cosine_distances
 
 from crossward import CrosswardError
 from crossward.transfer import mcd as module
-from crossward.transfer.mcd import mcd, quantiles, sampled_quantiles
+from crossward.transfer.mcd import mcd, quantiles
 
 SHARES = [0, 0.05, 0.25, 0.5, 0.75, 0.95, 1]
 
@@ -56,14 +56,6 @@ def test_millions_of_pairs_are_exact_and_are_not_held():
 
 def test_a_text_is_not_paired_with_itself():
     assert mcd([[1, 0], [0, 1]]) == 1
-    assert sampled_quantiles([[1, 0], [0, 1]], shares=[0.05], size=100)[0].value == 1
-
-
-def test_sampled_intervals_hold_the_exact_value_about_95_times_in_100():
-    a = np.random.default_rng(0).normal(size=(200, 5))
-    exact = mcd(a)
-    samples = [sampled_quantiles(a, shares=[0.5], size=500, seed=seed)[0] for seed in range(300)]
-    assert 0.92 <= np.mean([each.low <= exact <= each.high for each in samples]) <= 0.99
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ are nearer than the bracket and tallies those inside it. The sample decides only
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -27,15 +26,6 @@ _STEPS = 2**24
 """In float32, one minus a cosine is always a whole number of these parts of 1, so a tally by step loses nothing."""
 
 
-@dataclass(frozen=True, slots=True)
-class Sampled:
-    """A quantile of a sample of pairs, and a 95% interval for that of all the pairs."""
-
-    value: float
-    low: float
-    high: float
-
-
 def mcd(a: ArrayLike, b: ArrayLike | None = None) -> float:
     """The median cosine distance from the rows of `a` to those of `b`, or between different rows of `a`."""
     return quantiles(a, b, shares=[0.5])[0]
@@ -47,7 +37,7 @@ def quantiles(a: ArrayLike, b: ArrayLike | None = None, *, shares: Sequence[floa
     if pairs.count <= _PAIRS_HELD:
         distances = _distances(np.concatenate([tile.flatten() for tile in pairs.tiles()]))
         return [float(each) for each in np.quantile(distances.astype(np.float64), shares)]
-    sample = pairs.sample(max(pairs.count // _PAIRS_A_SAMPLED_PAIR, _FEWEST_SAMPLED), seed=0)
+    sample = pairs.sample(max(pairs.count // _PAIRS_A_SAMPLED_PAIR, _FEWEST_SAMPLED))
     found: dict[float, float] = {}
     margin = _MARGIN
     while missing := set(shares) - set(found):
@@ -60,14 +50,6 @@ def quantiles(a: ArrayLike, b: ArrayLike | None = None, *, shares: Sequence[floa
                 found[share] = value
         margin = 4 * margin + 1
     return [found[share] for share in shares]
-
-
-def sampled_quantiles(
-    a: ArrayLike, b: ArrayLike | None = None, *, shares: Sequence[float], size: int = 1_000_000, seed: int = 0
-) -> list[Sampled]:
-    """From `size` pairs drawn independently, so the intervals, which are order statistics, assume nothing."""
-    sample = _Pairs(a, b).sample(size, seed)
-    return [Sampled(float(np.quantile(sample, share)), *_around(sample, share, 1.96)) for share in shares]
 
 
 def unit(vectors: ArrayLike) -> Vectors:
@@ -103,11 +85,11 @@ class _Pairs:
             for left in range(top if self.within else 0, len(self.b), step):
                 columns = self.b[left : left + step]
                 tile = np.matmul(rows, columns.T, out=space[: len(rows) * len(columns)].reshape(len(rows), -1))
-                yield tile[~np.tri(*tile.shape, dtype=bool)] if self.within and left == top else tile.ravel()
+                yield tile[~np.tri(*tile.shape, dtype=np.bool_)] if self.within and left == top else tile.ravel()
 
-    def sample(self, size: int, seed: int) -> Vectors:
+    def sample(self, size: int) -> Vectors:
         """The distances of pairs drawn with replacement, in rising order."""
-        random = np.random.default_rng(seed)
+        random = np.random.default_rng(0)
         cosines = np.empty(size, np.float32)
         for start in range(0, size, _TILE):
             count = min(_TILE, size - start)
@@ -150,7 +132,7 @@ class _Bracket:
 
 
 def _distances(cosines: Vectors) -> Vectors:
-    return np.clip(np.float32(1) - cosines, 0, 2)
+    return np.asarray(np.clip(np.float32(1) - cosines, 0, 2))
 
 
 def _steps(cosines: Vectors) -> NDArray[np.int64]:

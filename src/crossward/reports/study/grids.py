@@ -1,0 +1,158 @@
+"""A study's tables."""
+
+import math
+from collections import Counter
+
+from crossward.reports.figures import Grid, figure
+from crossward.reports.study.wording import (
+    MEASURES,
+    capital,
+    class_name,
+    cohort_name,
+    column_name,
+    groups_of,
+    macro_name,
+    p_value,
+)
+from crossward.transfer.study.description import FEWEST_TO_NAME, Description
+from crossward.transfer.study.running import Study
+from crossward.transfer.study.tables import measures_of
+
+_MOST_NOTE_TYPES = 15
+
+
+def composition(about: Description) -> Grid:
+    groups = list(about.groups)
+    rows = [
+        [
+            cohort_name(cohort, groups),
+            *(f"{own['train'][each]:,} / {own['test'][each]:,}" if each in own["train"] else "" for each in groups),
+            f"{sum(own['train'].values()):,} / {sum(own['test'].values()):,}",
+            f"model-{number}",
+        ]
+        for number, (cohort, own) in enumerate(about.composition.items(), 1)
+    ]
+    title = f"Table 1. Training / test {about.noun}s from each group"
+    return Grid(title, ["Set", *groups, "In all", "Folder"], rows, "A set of k groups takes a kth of each.")
+
+
+def contents(about: Description) -> Grid:
+    groups = about.groups.values()
+    counts = {f"{about.noun.capitalize()}s": [each.cases for each in groups]}
+    if about.noun == "note":
+        counts["Labels"] = [each.labels.total() for each in groups]
+        counts["Distinct codes"] = [len(each.labels) for each in groups]
+    else:
+        counts["Distinct sentences"] = [each.texts for each in groups]
+        counts |= {f"Labelled {name}": [each.labels[name] for each in groups] for name in ("Yes", "No", "Maybe")}
+    types = sum((each.note_types for each in groups), Counter[str]())
+    for name, _ in types.most_common(_MOST_NOTE_TYPES):
+        counts[f"Note type: {name}"] = [each.note_types[name] for each in groups]
+    rows = [[name, *(f"{count:,}" for count in row)] for name, row in counts.items()]
+    note = f"The {_MOST_NOTE_TYPES} commonest of {len(types):,} note types." * (len(types) > _MOST_NOTE_TYPES)
+    return Grid("Table S1. What each group holds, training and test together", ["", *about.groups], rows, note)
+
+
+def commonest(about: Description) -> Grid:
+    lists = [[f"{name} ({count:,})" for name, count in each.commonest] for each in about.groups.values()]
+    ranks = range(max(map(len, lists)))
+    rows = [[str(rank + 1), *(each[rank] if rank < len(each) else "" for each in lists)] for rank in ranks]
+    note = f"One is named only if {FEWEST_TO_NAME} unrelated {about.noun}s of the group have it."
+    return Grid(f"Table S4. The commonest diagnoses, with their {about.noun}s", ["Rank", *about.groups], rows, note)
+
+
+def anovas(study: Study) -> Grid:
+    rows = [
+        [
+            f"{capital(macro_name(measure))} by {factor}",
+            f"{len(test.cells)} {subjects}",
+            ", ".join(map(figure, test.means.values())) or "undefined",
+            f"F({test.df[0]}, {test.df[1]}) = {test.f:.2f}" if test.df else "undefined",
+            p_value(test.p),
+            figure(test.epsilon),
+            p_value(test.p_greenhouse_geisser),
+        ]
+        for factor, subjects, tests in (
+            ("relation", "models", study.statistics.relation),
+            ("number of training groups", "test sets", study.statistics.diversity),
+        )
+        for measure, test in tests.items()
+    ]
+    note = (
+        "Means run from native to external, or from fewest groups to most. The Greenhouse-Geisser correction, by ε, "
+        "drops the assumption that the differences between levels vary equally."
+    )
+    return Grid("Repeated-measures ANOVA", ["", "Subjects", "Means", "F", "p", "ε", "Corrected p"], rows, note)
+
+
+def distance_tests(study: Study) -> Grid:
+    tests = (
+        ("By relation: one-way ANOVA", "F", study.statistics.mcd_by_relation),
+        ("Within a set against native: two-sample t-test", "t", study.statistics.intra_vs_native),
+    )
+    rows = [
+        [
+            name,
+            ", ".join(f"{level} {mean:.3f}" for level, mean in test.means.items()) or "undefined",
+            "undefined" if test.statistic is None else f"{letter} = {test.statistic:.2f}",
+            p_value(test.p),
+        ]
+        for name, letter, test in tests
+    ]
+    note = "The second needs the MCD within each set: give it with --intra." * (
+        study.intra.empty and not study.description
+    )
+    return Grid("Tests of MCD", ["", "Mean MCD", "Statistic", "p"], rows, note)
+
+
+def regressions(study: Study, measure: str, number: str) -> Grid:
+    rows = []
+    for column in measures_of(study.pairs)[measure]:
+        line = study.statistics.regression[column]
+        fitted = ("undefined" if each is None else f"{each:.4f}" for each in (line.slope, line.intercept, line.r2))
+        rows.append([class_name(column), str(line.pairs), *fitted, p_value(line.p)])
+    title = f"Table {number}. Least squares of {MEASURES[measure]} on MCD"
+    note = "Pairs share models and test sets, so they are not independent, and these p-values are too small."
+    return Grid(title, ["", "Pairs", "Slope", "Intercept", "R²", "p"], rows, note)
+
+
+def left_out(study: Study) -> Grid:
+    rows = [
+        [
+            capital(macro_name(name) if name in MEASURES else column_name(name)),
+            str(each.pairs),
+            figure(each.regression_error),
+            figure(each.constant_error),
+        ]
+        for name, each in study.statistics.left_out.items()
+    ]
+    note = (
+        "For each group in turn, a line and a mean are fitted on the pairs whose test set lacks it, and predict every "
+        "model's score on that group's own test set. The figures are mean absolute errors."
+    )
+    return Grid(
+        "Predicting a group left out of the fit", ["", "Pairs", "The line's error", "The mean's error"], rows, note
+    )
+
+
+def scores(study: Study, measure: str, number: str) -> Grid:
+    columns, groups = measures_of(study.pairs)[measure], groups_of(study)
+    rows = [
+        [cohort_name(train, groups), cohort_name(test, groups), relation, *map(_figure, values)]
+        for train, test, relation, *values in study.pairs[["train", "test", "relation", "mcd", *columns]].to_numpy()
+    ]
+    names = ["Trained on", "Tested on", "Relation", "MCD", *map(class_name, columns)]
+    return Grid(f"Table {number}. MCD and {MEASURES[measure]} of each pair", names, rows)
+
+
+def within(study: Study) -> Grid:
+    found, groups = {(cohort, split): mcd for cohort, split, mcd in study.intra.to_numpy()}, groups_of(study)
+    rows = [
+        [cohort_name(cohort, groups), *(_figure(found.get((cohort, split), math.nan)) for split in ("train", "test"))]
+        for cohort in study.intra["cohort"].unique()
+    ]
+    return Grid("Table S3. MCD within each set", ["Set", "Training", "Test"], rows)
+
+
+def _figure(value: float) -> str:
+    return figure(None if math.isnan(value) else value)
