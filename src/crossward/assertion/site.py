@@ -14,6 +14,7 @@ from crossward.assertion.labels import Label
 from crossward.assertion.targets import LABELS, GivenMention
 from crossward.assertion.trained import AssertionModel
 from crossward.assertion.validation import Validation
+from crossward.encoding.moments import moments_of
 from crossward.errors import CrosswardError
 from crossward.models.profile import Moments
 from crossward.models.settings import Recipe, Settings
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
 _HELD_OUT = 0.1
 _ENOUGH_MISSES, _NOTABLE_MISSES = 100, 0.025
 _LARGEST_GROUP = 0.2
-_PROFILED_SENTENCES = 500
 
 
 class AssertionSite:
@@ -64,8 +64,7 @@ class AssertionSite:
         """Call it before the encoder is tuned."""
         if self.encoder is None:
             return Moments()
-        sentences = list(dict.fromkeys(target.text for target in self._training[0]))
-        return Moments.of(self.encoder.embed(sentences[:: len(sentences) // _PROFILED_SENTENCES + 1]))
+        return moments_of(self.encoder, (target.text for target in self._training[0]))
 
     def cue_counts(self) -> CueCounts:
         """All that a model without an encoder learns from."""

@@ -91,6 +91,8 @@ def model_from(
     if encoder is not None:
         from crossward.assertion.network import Network
 
+        if any(name.startswith("encoder.") for name in weights):
+            encoder.unfreeze()
         scorer = Network(encoder, paper=paper).with_weights(weights)
     ordered = tuple(label for label in LABELS if label in classes)
     return (PaperModel if paper else AssertionModel)(scorer, cues, ordered, temperature)

@@ -20,6 +20,7 @@ from crossward.coding.phrases import PhraseCounter, PhraseRule
 from crossward.coding.scorer import Scorer
 from crossward.coding.sightings import Sightings
 from crossward.coding.trained import TrainedCoder
+from crossward.encoding.moments import moments_of
 from crossward.metrics.tallies import Tallies
 from crossward.models.histogram import Histogram
 from crossward.models.profile import Moments, Profile
@@ -83,7 +84,7 @@ class SiteNotes:
 
             self._definitions = Definitions.of(builtin.system, builtin.wording, encoder)
             self.states = NoteStates(encoder, corpus.texts, frozen=frozen)
-            self._moments = self.states.prepare(corpus.trained().tolist())
+            self._moments = moments_of(encoder, (corpus.texts[row] for row in corpus.trained()))
 
     def counts(self, rule: PhraseRule, others: Counts | None = None) -> list[Counts]:
         """Those without each fold and then those of all the training notes, each added to other sites'."""

@@ -19,6 +19,7 @@ from crossward.encoding.batching import by_length, rounded_up
 from crossward.encoding.devices import fast_precision, pick_device
 from crossward.encoding.dropout import replace_dropout
 from crossward.encoding.packing import ATTENTION, PACKABLE, chunks, packed_states
+from crossward.encoding.untuned import Untuned
 from crossward.errors import CrosswardError
 from crossward.progress import progress
 
@@ -48,6 +49,7 @@ class Encoder(nn.Module):
     def __init__(self, name: str, model: Any, tokenizer: Any) -> None:
         super().__init__()
         self.name, self.model, self.tokenizer = name, model, tokenizer
+        self._untuned: Untuned | None = None
         replace_dropout(model)
         if model.config.model_type in PACKABLE:
             model.set_attn_implementation(ATTENTION)
@@ -92,6 +94,8 @@ class Encoder(nn.Module):
     def save(self, folder: Path) -> None:
         self.model.save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
+        if self._untuned:
+            self._untuned.save(folder)
 
     @property
     def device(self) -> torch.device:
@@ -115,6 +119,7 @@ class Encoder(nn.Module):
         for name, weights in self.model.named_parameters():
             weights.requires_grad_("pooler" not in name)
         self.model.get_input_embeddings().requires_grad_(word_embeddings)
+        self._untuned = self._untuned or Untuned(self.model)
 
     def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
         """Every token of each text, in as few windows as hold them."""

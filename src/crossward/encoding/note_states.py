@@ -9,12 +9,10 @@ from torch import Tensor
 from crossward.encoding.batching import by_length
 from crossward.encoding.encoder import Encoder
 from crossward.encoding.word_states import word_states, worded
-from crossward.models.profile import Moments
 from crossward.progress import progress
 
 _CACHE_BYTES = 3 << 29
 _TOKENS_AT_ONCE = 20_000
-_PROFILED_NOTES = 1000
 
 
 class NoteStates:
@@ -27,24 +25,17 @@ class NoteStates:
         ]
         self.lengths = np.array([len(text.tokens) for text in self.texts])
         self._kept: dict[int, Tensor] = {}
+        if frozen:
+            self._fill_cache()
 
     @torch.no_grad()
-    def prepare(self, profiled: Sequence[int]) -> Moments:
-        """Fill the cache, and give the moments of some of the `profiled` notes' mean states, before any tuning."""
-        sample = set(profiled[:: len(profiled) // _PROFILED_NOTES + 1])
+    def _fill_cache(self) -> None:
         sizes = np.cumsum([2 * self.encoder.width * len(text) for text in self.texts])
-        cached = int(np.searchsorted(sizes, _CACHE_BYTES)) if self.frozen else 0
-        rows = np.array(sorted(sample | set(range(cached))), np.intp)
-        means = []
-        with progress("Encoding notes", len(rows)) as advance:
-            for batch in by_length(self.lengths[rows].tolist(), _TOKENS_AT_ONCE):
-                for row, states in zip(rows[batch].tolist(), self[rows[batch].tolist()], strict=True):
-                    if row < cached:
-                        self._kept[row] = states.to("cpu", torch.bfloat16)
-                    if row in sample and len(states):
-                        means.append(states.float().mean(0).cpu().numpy())
-                advance(len(batch))
-        return Moments.of(np.array(means))
+        cached = int(np.searchsorted(sizes, _CACHE_BYTES))
+        with progress("Encoding notes", cached) as advance:
+            for rows in by_length(self.lengths[:cached].tolist(), _TOKENS_AT_ONCE):
+                self._kept.update(zip(rows, (each.to("cpu", torch.bfloat16) for each in self[rows]), strict=True))
+                advance(len(rows))
 
     def __getitem__(self, rows: Sequence[int]) -> list[Tensor]:
         missing = [row for row in rows if row not in self._kept]

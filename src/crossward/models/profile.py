@@ -24,12 +24,12 @@ class Moments:
     squares: tuple[float, ...] = ()
 
     @classmethod
-    def of(cls, vectors: NDArray[np.float32]) -> Self:
-        """Empty for a handful of notes, whose sum would be close to a note's own vector."""
+    def of(cls, vectors: NDArray[np.float32], count: int) -> Self:
+        """From a sample of `count` texts. Empty for a handful, whose sum would be close to a note's own vector."""
         if len(vectors) < _FEWEST_NOTES:
             return cls()
         unit = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
-        return cls(len(unit), tuple(unit.sum(0).tolist()), tuple(np.square(unit).sum(0).tolist()))
+        return cls(count, tuple((count * unit.mean(0)).tolist()), tuple((count * np.square(unit).mean(0)).tolist()))
 
     def __add__(self, other: Self) -> Self:
         if not (self.count and other.count):

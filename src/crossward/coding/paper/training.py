@@ -18,12 +18,13 @@ from crossward.coding.training import Fitted
 from crossward.encoding.encoder import Encoder
 from crossward.encoding.loading import encoder_facts, load_encoder
 from crossward.encoding.loop import Loop, fit
+from crossward.encoding.moments import moments_of
 from crossward.errors import CrosswardError
 from crossward.icd.system import CodeSystem
 from crossward.models.checkpoint import Checkpoint
 from crossward.models.histogram import Calibration, Histogram
 from crossward.models.model import Trained
-from crossward.models.profile import Moments, Profile
+from crossward.models.profile import Profile
 from crossward.models.settings import Settings, Task
 from crossward.notes.cleaning import clean
 from crossward.notes.reading import Note
@@ -31,7 +32,6 @@ from crossward.notes.splits import set_aside
 from crossward.progress import counted, log
 
 EPOCHS = 100
-_PROFILED_NOTES = 100
 
 
 class PaperSite:
@@ -55,7 +55,7 @@ class PaperSite:
                 0.2, settings.seed, [note.patient for note in notes], [note.text for note in notes]
             )
         self._texts = [self.preprocessing(clean(note.text).text) for note in everything]
-        self._moments = Moments.of(encoder.embed(self._texts[:: len(self._texts) // _PROFILED_NOTES + 1]))
+        self._moments = moments_of(encoder, (clean(note.text).text for note in notes))
         lengths, self._ids = [], []
         for start in range(0, len(everything), 1000):
             for tokens in encoder.tokenize(self._texts[start : start + 1000]):
