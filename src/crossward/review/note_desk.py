@@ -96,13 +96,17 @@ class NoteDesk:
     def _marks(self, text: str) -> Iterator[tuple[int, int, Reason]]:
         """Most of these get no code, so they come from the rules and not from the suggestions' evidence."""
         rules, cleaned = self._rules, clean(text)
-        document = rules.read(cleaned.text)
-        reached = 0
-        for finding in rules.findings(document, rules.exact_matches(document)):
-            start, end, _ = finding.stretch
-            if finding.probability >= rules.threshold and finding.assertion.reason in _MARKED and start >= reached:
-                span, reached = cleaned.span(start, end), end
-                yield span.start, span.end, finding.assertion.reason
+        batch = rules.read([cleaned.text])
+        (document,), matches = batch.documents, rules.exact_matches(batch)
+        whole = (matches["missing"] + matches["crossings"] == 0) & (matches["gap"] < matches["words"].clip(1, 3))
+        named = matches[whole & (rules.probabilities(matches) >= rules.threshold)]
+        reached = -1
+        for first, last in sorted(named[["first", "last"]].tolist(), key=lambda ends: (ends[0], -ends[1])):
+            if first > reached:
+                reached, reason = last, document.assertion(first, last).reason
+                if reason in _MARKED:
+                    span = cleaned.span(*document.stretch(first, last)[:2])
+                    yield span.start, span.end, reason
 
 
 def _rules_of(coder: Coder) -> BuiltinCoder:

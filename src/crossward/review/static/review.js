@@ -22,8 +22,13 @@ export class Review {
     this.worklist = new Worklist(this);
   }
 
-  /** Keys typed ahead of one that fails were meant for a state that never came, so they are dropped. */
+  /** Do something to the item that is open when its turn comes. */
   inTurn(task) {
+    this.#enqueue(() => this.item && task());
+  }
+
+  /** Keys typed ahead of one that fails were meant for a state that never came, so they are dropped. */
+  #enqueue(task) {
     const failures = this.#failures;
     document.body.ariaBusy = ++this.#waiting > 0;
     this.#turn = this.#turn
@@ -34,7 +39,7 @@ export class Review {
 
   /** Open an item, given its number or a function that finds it. */
   go(number, otherwise = `No ${this.noun} matches.`) {
-    this.inTurn(async () => {
+    this.#enqueue(async () => {
       const chosen = typeof number === "function" ? await number() : number;
       if (!chosen) return this.say(otherwise);
       this.#trail = [];
