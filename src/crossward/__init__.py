@@ -11,11 +11,17 @@ if TYPE_CHECKING:
     from crossward.icd.system import CodeSystem
     from crossward.models.settings import Schedule, Settings
     from crossward.notes.columns import Layout
+    from crossward.review.exporting import export_review
+    from crossward.review.serving import serve_review
     from crossward.tasks.comparison import compare
     from crossward.tasks.dispatch import evaluate
     from crossward.tasks.mention_listing import mentions
-    from crossward.tasks.picking import pick
     from crossward.tasks.training import train
+    from crossward.transfer.distance import distance
+    from crossward.transfer.forecast.forecasting import forecast
+    from crossward.transfer.maps import map_texts
+    from crossward.transfer.picking import pick
+    from crossward.transfer.study.running import study, study_from_pairs
 
 __all__ = [
     "Classifier",
@@ -26,10 +32,17 @@ __all__ = [
     "Schedule",
     "Settings",
     "compare",
+    "distance",
     "evaluate",
+    "export_review",
+    "forecast",
+    "map_texts",
     "mentions",
     "pick",
+    "serve_review",
     "simulate",
+    "study",
+    "study_from_pairs",
     "train",
 ]
 
@@ -43,10 +56,17 @@ _HOMES = {
     "Schedule": "models.settings",
     "Settings": "models.settings",
     "compare": "tasks.comparison",
+    "distance": "transfer.distance",
     "evaluate": "tasks.dispatch",
+    "export_review": "review.exporting",
+    "forecast": "transfer.forecast.forecasting",
+    "map_texts": "transfer.maps",
     "mentions": "tasks.mention_listing",
-    "pick": "tasks.picking",
+    "pick": "transfer.picking",
+    "serve_review": "review.serving",
     "simulate": "federation.simulation",
+    "study": "transfer.study.running",
+    "study_from_pairs": "transfer.study.running",
     "train": "tasks.training",
 }
 

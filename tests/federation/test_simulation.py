@@ -4,7 +4,7 @@ import re
 import pandas as pd
 import pytest
 
-from crossward import Classifier, Coder, CrosswardError, Settings, evaluate
+from crossward import Classifier, Coder, CrosswardError, Settings, evaluate, forecast
 from crossward.federation.simulation import simulate
 from crossward.models.settings import Schedule
 from crossward.reports.federation import write_simulation
@@ -43,6 +43,37 @@ def test_a_simulation_writes_coders_that_score_as_its_report_says(tmp_path, smal
         "fedavg" if options else "by-code"
     )
     assert "Circulatory system" in (tmp_path / "report.html").read_text()
+
+
+@pytest.fixture(scope="module")
+def at_odds(tmp_path_factory, small_system):
+    """Two large sites code gout as M10.9. The small one, which writes it alike, codes it as L40.9."""
+
+    def notes(count, seed):
+        table = pd.DataFrame(generated_notes(count, seed)).assign(
+            site=lambda rows: ["a", "a", "b", "b", "c"] * (count // 5)
+        )
+        table.loc[::2, "text"] += " Known gout."
+        table.loc[::2, "codes"] += ";M10.9"
+        table.loc[table["site"] == "c", "codes"] = table["codes"].str.replace("M10.9", "L40.9")
+        return table
+
+    out, test = tmp_path_factory.mktemp("at-odds"), notes(200, 2)
+    simulate(notes(400, 1), test.head(20), "site", out, Settings(encoder="none"), code_system=small_system)
+    return out, test
+
+
+def test_an_adapted_model_follows_its_own_site_where_the_others_outvote_it(at_odds):
+    out, _ = at_odds
+    (adapted,) = out.glob("work/*/sites/c/adapted")
+    shared, own = (Coder.load(path).code("Known gout.", top=1)[0].codes[0].code for path in (out / "global", adapted))
+    assert (shared, own) == ("M10.9", "L40.9")
+
+
+def test_the_shared_model_forecasts_from_the_sites_summed_profiles(at_odds):
+    out, test = at_odds
+    found = forecast(test, out / "global")
+    assert found.low < evaluate(test, out / "global").codes["micro_f1"] < found.high
 
 
 @pytest.mark.parametrize("with_encoder", [True, False])

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from crossward.notes.reading import NoteReader
 from crossward.transfer.distance import distance
 from crossward.transfer.diversity import added_diversity, farthest_first, rank_notes, rank_tables
 from crossward.transfer.mcd import unit
@@ -38,7 +39,7 @@ def test_a_table_of_new_notes_ranks_first_and_a_copy_last(tiny_encoder):
 
 def test_new_notes_rank_first_and_none_repeats_one_held_or_taken(tiny_encoder, caplog):
     pool = [{"id": f"n{row}", "text": text} for row, text in enumerate(HELD + ALIKE + NEW + NEW)]
-    ranked = rank_notes(pool, HELD, count=20, encoder=str(tiny_encoder))
+    ranked = rank_notes(NoteReader(pool), NoteReader(HELD), count=20, encoder=str(tiny_encoder))
     assert {each.note.id for each in ranked[:4]} == {"n14", "n15", "n16", "n17"}
     assert sorted(each.note.text for each in ranked[4:]) == ALIKE
     assert "only 8 notes" in caplog.text
@@ -46,4 +47,4 @@ def test_new_notes_rank_first_and_none_repeats_one_held_or_taken(tiny_encoder, c
 
 @pytest.mark.parametrize(("have", "count"), [(None, 3), (NEW, 0)])
 def test_a_pool_is_ranked_with_nothing_held_or_with_all_of_it_held(tiny_encoder, have, count):
-    assert len(rank_notes(NEW, have, count=3, encoder=str(tiny_encoder))) == count
+    assert len(rank_notes(NoteReader(NEW), have and NoteReader(have), count=3, encoder=str(tiny_encoder))) == count

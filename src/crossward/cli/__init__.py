@@ -8,6 +8,7 @@ from importlib.metadata import version
 from typing import Annotated, NoReturn
 
 import typer
+import typer.core
 
 from crossward.cli import (
     classify,
@@ -30,6 +31,7 @@ from crossward.cli.terminal import ErrorStream
 from crossward.errors import CrosswardError
 from crossward.progress import log
 
+typer.core.HAS_RICH = False  # Typer 0.20, which Flower pins, escapes even plain help for Rich: "\[required]".
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
     demo.demo,

@@ -150,7 +150,8 @@ class Encoder(nn.Module):
         rows = [np.concatenate([self._opening, each, self._closing]) for tokens in texts for each in tokens.windows()]
         if not rows:
             return torch.zeros(0, self.width, device=self.device)
-        parts, starts, start = [], {}, 0
+        parts: list[Tensor] = []
+        starts, start = {}, 0
         for number, (places, run) in enumerate(self._runs(rows)):
             recomputed = number >= _RUNS_KEPT and torch.is_grad_enabled() and self.training
             with fast_precision(self.device):

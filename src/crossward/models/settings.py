@@ -21,6 +21,14 @@ class Recipe(StrEnum):
     PAPER = "paper"
 
 
+class Purpose(StrEnum):
+    """What rows are picked for."""
+
+    TRAINING = "training"
+    FORECAST = "forecast"
+    DIVERSITY = "diversity"
+
+
 class Vary(StrEnum):
     """What differs between the models of a comparison."""
 

@@ -11,7 +11,7 @@ from crossward.coding.coder import Coder
 from crossward.coding.results import Setting
 from crossward.models.folder import ModelFolder
 from crossward.models.settings import Task
-from crossward.notes.columns import Layout
+from crossward.notes.columns import Header, Layout
 from crossward.notes.reading import NoteReader
 from crossward.notes.tables import Source
 from crossward.progress import log
@@ -48,17 +48,22 @@ def evaluate(
 
 
 def task_of(data: Source, model: str | Path | None, layout: Layout | None) -> Task:
-    """The model's or else, by its columns, the table's. A pipe can be read only once, so it is taken for notes."""
+    """The model's or else, by its columns, the table's. A pipe is taken for notes."""
     if model is not None:
         return Task(ModelFolder.open(Path(model)).manifest["kind"].partition("/")[0])
     layout = layout or Layout()
     if layout.disease or layout.label:
         return Task.ASSERTION
-    if isinstance(data, str | Path) and not Path(data).is_file():
-        return Task.CODES
+    header = header_of(data, layout)
+    return Task.ASSERTION if header and header.find(DISEASE) and header.find(LABEL) else Task.CODES
+
+
+def header_of(data: Source, layout: Layout | None) -> Header | None:
+    """None for a pipe, which can be read only once."""
+    if isinstance(data, str | Path) and not Path(data).is_file() and not Path(data).is_dir():
+        return None
     with _quietly():
-        header = NoteReader(data, layout).header
-    return Task.ASSERTION if header.find(DISEASE) and header.find(LABEL) else Task.CODES
+        return NoteReader(data, layout).header
 
 
 @contextmanager

@@ -6,24 +6,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from heapq import nsmallest
 from itertools import islice
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rapidfuzz import fuzz, process
 
-from crossward.assertion.classifier import Answer, Classified, Classifier, data_frame
+from crossward.assertion.classifier import Answer, Classified, Classifier
 from crossward.assertion.labels import Label
 from crossward.assertion.tables import MentionReader
 from crossward.assertion.targets import GivenMention, Target
 from crossward.assertion.words import LETTERS, fold
-from crossward.errors import CrosswardError
 from crossward.notes.columns import Layout
 from crossward.notes.splits import derive_seed
 from crossward.notes.tables import Source
 from crossward.progress import counted, log, progress
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 _UNSURE = "unsure"
 _ALIKE = 85  # percent of the characters of two wordings
@@ -38,29 +33,11 @@ class Picked:
     columns: dict[str, type]
 
 
-def pick(
-    pool: Source,
-    model: Classifier | str | Path | None = None,
-    *,
-    count: int,
-    labelled: Source | None = None,
-    seed: int = 0,
-    layout: Layout | None = None,
-) -> "DataFrame":
-    """`count` mentions to label: in turn one called Maybe, one called No, and the one that the model is least sure of.
-
-    `label` holds the model's answer, to confirm or correct. None is a near-duplicate of another, or of one `labelled`.
-    """
-    picked = draw(pool, Classifier.of(model), count, labelled, seed, layout)
-    return data_frame(picked.rows, picked.columns)
-
-
 def draw(
     pool: Source, classifier: Classifier, count: int, labelled: Source | None, seed: int, layout: Layout | None
 ) -> Picked:
-    if count < 1:
-        raise CrosswardError("--count must be 1 or more.")
-    taken = [] if labelled is None else [*map(_wording, MentionReader(labelled, _any_rows(layout)))]
+    """`label` holds the model's answer, to confirm or correct. No two are alike, nor like one `labelled`."""
+    taken = [] if labelled is None else [*map(_wording, MentionReader(labelled, any_rows(layout)))]
     reader = MentionReader(pool, layout)
     table = Classified(reader, classifier, ["picked_as"])
     label_column = reader.label_column or "label"
@@ -128,6 +105,6 @@ def _wording(mention: GivenMention) -> str:
     return " ".join(_WORD.findall(re.sub(r"\d+", "0", fold(nearby))))
 
 
-def _any_rows(layout: Layout | None) -> Layout:
+def any_rows(layout: Layout | None) -> Layout:
     """The pool's column names, without what picks out its rows, sheet or format."""
     return replace(layout or Layout(), where={}, sheet=None, format=None)

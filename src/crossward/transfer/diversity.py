@@ -49,7 +49,7 @@ def rank_tables(
     have_layout: Layout | None = None,
 ) -> list[RankedTable]:
     """Named tables, the one that would add most to `have` first. Each is judged on up to 2,000 of its texts."""
-    held = _read(have, have_layout, unit, seed)
+    held = _read(NoteReader(have, have_layout), unit, seed)
     sets = [read_texts(NoteReader(each, layout), unit, _MOST_FROM_A_CANDIDATE, seed) for each in candidates.values()]
     own, *vectors = embed_sets(named_encoder(encoder, device), [each.texts() for each in (held, *sets)])
     ranked = [
@@ -60,21 +60,19 @@ def rank_tables(
 
 
 def rank_notes(
-    pool: Source,
-    have: Source | None = None,
+    pool: NoteReader,
+    have: NoteReader | None = None,
     *,
     count: int,
     encoder: str | None = None,
     seed: int = 0,
     device: str | None = None,
-    layout: Layout | None = None,
-    have_layout: Layout | None = None,
 ) -> list[RankedNote]:
     """Up to `count` notes of `pool`, each the farthest from `have` and from those before it. None repeats a text."""
     if count < 1:
         raise CrosswardError("--count must be 1 or more.")
-    held = TextSet(seed=seed) if have is None else _read(have, have_layout, Unit.NOTE, seed)
-    offered = _read(pool, layout, Unit.NOTE, seed)
+    held = TextSet(seed=seed) if have is None else _read(have, Unit.NOTE, seed)
+    offered = _read(pool, Unit.NOTE, seed)
     new = [each for each in offered.sample() if each.text not in held]
     own, vectors = embed_sets(named_encoder(encoder, device), [held.texts(), [each.text for each in new]])
     ranked = [RankedNote(new[row].note, added) for row, added in farthest_first(vectors, own, count)]
@@ -114,8 +112,7 @@ def _nearest(vectors: Vectors, held: Vectors) -> Vectors:
     return nearest
 
 
-def _read(source: Source, layout: Layout | None, unit: Unit | str, seed: int) -> TextSet:
-    reader = NoteReader(source, layout)
+def _read(reader: NoteReader, unit: Unit | str, seed: int) -> TextSet:
     texts = read_texts(reader, unit, MOST_TEXTS, seed)
     if texts.distinct > MOST_TEXTS:
         log.warning("%s: a random %s are compared.", reader.header.source, counted(MOST_TEXTS, str(unit)))

@@ -1,0 +1,119 @@
+"""Forecasts of sites, journals and specialties that a model never saw, against its true scores there.
+
+python -m benchmarks.transfer.backtest [codiesp] [ruccod] [nubes]
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.harness import arguments, kept
+from benchmarks.remembering import read_each_note_once
+from benchmarks.transfer.backtest_targets import OUT, codiesp, nubes, ruccod
+from crossward import Coder, Layout
+from crossward.coding.results import Setting
+from crossward.models.folder import ModelFolder
+from crossward.notes.reading import NoteReader
+from crossward.transfer.embedding import tidy
+from crossward.transfer.forecast.estimates import Checked, f1
+from crossward.transfer.forecast.forecasting import conclude, survey
+from crossward.transfer.forecast.models import reader_for
+from crossward.transfer.forecast.sampling import WEIGHT, draw_sample
+from crossward.transfer.forecast.shift import untuned_vectors
+from crossward.transfer.mcd import mcd
+
+CORPORA = {"nubes": nubes, "codiesp": codiesp, "ruccod": ruccod}  # NUBes first, since it alone tunes its encoder
+LABELLED = {"note": 20, "mention": 100}
+DRAWS = 50
+
+
+def measure(target):
+    folder = ModelFolder.open(target.model())
+    reader = reader_for(folder, None)
+    rows = list(reader.rows(target.rows, Layout(), labelled=True))
+    found = survey(reader, folder, rows, None)
+    forecast = conclude(reader, found, [])
+    texts = [list(dict.fromkeys(map(tidy, each["text"]))) for each in (target.rows, target.others)]
+    drawn = [labelled_forecast(reader, found, rows, seed) for seed in range(DRAWS)]
+    return forecast.to_data() | {
+        "true": f1(found.total.given, sum(row.outcome for row in rows)).mean(),
+        "true_classes": f1(found.total.given, sum(row.outcome for row in rows)).tolist(),
+        "plain": plain_expected_f1(target, folder, reader) if reader.noun == "note" else forecast.estimate,
+        "exact_mcd": mcd(*(untuned_vectors(folder, each, None) for each in texts)),
+        "with_labels": [[each.estimate, each.low, each.high] for each in drawn],
+        "notes": target.rows.index.tolist(),
+    }
+
+
+def labelled_forecast(reader, found, rows, seed):
+    numbered = [replace(row, cells={"place": place}) for place, row in enumerate(rows)]
+    drawn = draw_sample(numbered, LABELLED[reader.noun], seed)
+    scale = len(rows) / sum(each[WEIGHT] for each in drawn)
+    sample = [
+        Checked(rows[each["place"]].expected, rows[each["place"]].outcome, scale * each[WEIGHT]) for each in drawn
+    ]
+    return conclude(reader, found, sample)
+
+
+def plain_expected_f1(target, folder, reader):
+    """From the probabilities as they are, with as many codes never proposed for each one proposed as in validation."""
+    coder, histogram = Coder.load(folder.path), reader.profile.validation["codes"]
+    proposed = coder.proposals(NoteReader(target.rows), Setting.INPATIENT)
+    chances = np.array([each.probability for _, _, proposals in proposed for each in proposals])
+    given = chances[chances >= coder.model.threshold]
+    return 2 * given.sum() / (len(given) + chances.sum() * (1 + histogram.never_proposed / histogram.right.sum()))
+
+
+def regression(results, row):
+    """The paper's line of score on MCD, through the targets of the same corpus that share no note with this one."""
+    own = results[results["corpus"] == row["corpus"]]
+    others = own[[set(notes).isdisjoint(row["notes"]) for notes in own["notes"]]]
+    return np.polyval(np.polyfit(others["exact_mcd"], others["true"], 1), row["exact_mcd"])
+
+
+def report(results):
+    results = results.assign(regression=results.apply(partial(regression, results), axis=1))
+    shown = [
+        "rows",
+        "validation",
+        "true",
+        "estimate",
+        "low",
+        "high",
+        "plain",
+        "regression",
+        "mcd",
+        "exact_mcd",
+        "shift",
+    ]
+    print(results[shown].assign(verdict=results["verdict"].str[:13]).round(3).to_string())
+    for method in ("estimate", "validation", "plain", "regression"):
+        error = results[method] - results["true"]
+        print(
+            f"{method}: mean error {error.abs().mean():.3f}, worst {error.abs().max():.3f}, signed {error.mean():+.3f}"
+        )
+    width = (results["high"] - results["low"]).mean()
+    held, constant = results["true"].between(results["low"], results["high"]), (results["estimate"] - results["true"])
+    print(f"{held.sum()} of {len(held)} intervals hold the truth, at a mean width of {width:.3f}.")
+    print(f"{(constant.abs() <= width / 2).sum()} would, if each had that width.")
+    estimate, low, high = np.array(results["with_labels"].tolist()).T
+    true = results["true"].to_numpy()
+    held, error = ((low <= true) & (true <= high)).mean(), abs(estimate - true).mean()
+    print(f"With a few labels: mean error {error:.3f}, {held:.0%} held, at a mean width of {(high - low).mean():.3f}.")
+    print(
+        f"The estimated MCD is at most {(results['mcd'] - results['exact_mcd']).abs().max():.3f} from the exact one.\n"
+    )
+
+
+if __name__ == "__main__":
+    data, parts = arguments(__doc__, CORPORA)
+    results = {}
+    for corpus in sorted(parts, key=list(CORPORA).index):
+        if corpus != "nubes":
+            read_each_note_once()
+        for target in CORPORA[corpus](data):
+            results[target.name] = kept(OUT / f"{target.name}.json", partial(measure, target)) | {"corpus": corpus}
+    for _, of_one_task in pd.DataFrame.from_dict(results, orient="index").groupby("metric"):
+        report(of_one_task)

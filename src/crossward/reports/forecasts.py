@@ -1,0 +1,41 @@
+"""A forecast as tables."""
+
+from collections.abc import Iterator
+
+from crossward.progress import counted
+from crossward.reports.figures import Grid, figure, interval
+from crossward.transfer.forecast.estimates import Estimate
+from crossward.transfer.forecast.forecasting import Forecast, Verdict
+
+
+def forecast_grids(forecast: Forecast) -> Iterator[Grid]:
+    of_notes = forecast.metric == "micro_f1"
+    metric, rows = (
+        ("Micro-F1", counted(forecast.rows, "note")) if of_notes else ("Macro-F1", counted(forecast.rows, "mention"))
+    )
+    scores = {
+        metric: Estimate(forecast.estimate, forecast.low, forecast.high),
+        "Precision": forecast.precision,
+        "Recall": forecast.recall,
+        **{f"F1 on {name}": each for name, each in forecast.classes.items()},
+    }
+    caveat = "" if forecast.labelled else " The forecast assumes that you label as its training data was labelled."
+    yield Grid(
+        f"Forecast for {rows}" + f", {forecast.labelled:,} of them labelled" * bool(forecast.labelled),
+        ["", "Expected", "90% interval"],
+        [[name, figure(each.estimate), interval((each.low, each.high))] for name, each in scores.items()],
+        f"{metric} on the model's own validation data was {forecast.validation:.3f}.{caveat}",
+    )
+    if forecast.mcd is not None:
+        distances = [figure(each) for each in (forecast.mcd, forecast.training_mcd, forecast.shift)]
+        names = "MCD from the training data", "MCD within the training data", "Shift of the mean (0 is none)"
+        yield Grid("Distance", ["", "Estimate"], list(zip(names, distances, strict=True)))
+    yield Grid(
+        f"{'Chapters' if of_notes else 'Classes'} that have shifted",
+        ["Share of labels", "In training", "Expected here"],
+        [[each.name, f"{each.training:.1%}", f"{each.here:.1%}"] for each in forecast.shifted],
+        "" if forecast.shifted else "None.",
+    )
+    in_doubt = forecast.verdict in (Verdict.TOO_FAR, Verdict.UNSURE)
+    advice = "Draw some with `crossward pick --for forecast`, label them, and give them as --labelled."
+    yield Grid(f"Verdict: {forecast.verdict}.", [], [], advice * in_doubt)

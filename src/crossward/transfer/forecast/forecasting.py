@@ -1,0 +1,156 @@
+"""The forecast: expected scores from calibrated probabilities, less sure the further the notes are from training."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from enum import StrEnum
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from crossward.errors import CrosswardError
+from crossward.models.folder import ModelFolder
+from crossward.notes.columns import Layout
+from crossward.notes.reading import Note
+from crossward.notes.tables import Source
+from crossward.progress import progress
+from crossward.transfer.embedding import tidy
+from crossward.transfer.forecast import estimates
+from crossward.transfer.forecast.estimates import Array, Checked, Estimate, Expected
+from crossward.transfer.forecast.models import reader_for
+from crossward.transfer.forecast.rows import Reader, Row
+from crossward.transfer.forecast.sampling import read_sample
+from crossward.transfer.forecast.shift import Remoteness, Shifted, remoteness, shifted, untuned_vectors
+from crossward.transfer.texts import TextSet
+
+_MOST_EMBEDDED = 500
+_LEAST_DRIFT, _DRIFT_BY_SHIFT, _DRIFT_BY_CHANGE = 0.01, 0.05, 0.25
+_TOO_FAR_SHIFT, _TOO_FAR_DRIFT = 0.5, 0.05
+_MARKED = 0.03  # a change of score that a user would notice
+_WIDEST = 0.25
+_MEASURES = {"f1": estimates.f1, "precision": estimates.precision, "recall": estimates.recall}
+
+
+class Verdict(StrEnum):
+    AS_GOOD = "about as good as on its own validation data, or better"
+    WORSE = "worse than on its own validation data"
+    UNSURE = "too little to go on: add more notes, or label some"
+    TOO_FAR = "too far from what this model has seen: label these notes"
+
+
+@dataclass(frozen=True, slots=True)
+class Forecast:
+    """`estimate`, `low` and `high` are of `metric`: micro-F1 for a coder, and macro-F1 for an assertion model."""
+
+    metric: str
+    estimate: float
+    low: float
+    high: float
+    verdict: Verdict
+    precision: Estimate
+    recall: Estimate
+    classes: dict[str, Estimate]
+    """Each class's F1, for an assertion model."""
+    validation: float
+    """The same metric on the model's own validation data."""
+    mcd: float | None
+    """With `training_mcd` and `shift`, as `Remoteness` has them. None for a model without an encoder."""
+    training_mcd: float | None
+    shift: float | None
+    shifted: list[Shifted]
+    rows: int
+    labelled: int
+
+    def to_data(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+@dataclass(frozen=True, slots=True)
+class Survey:
+    """All that a forecast takes from the unlabelled rows."""
+
+    rows: int
+    total: Expected
+    labels: Counter[str]
+    remoteness: Remoteness | None
+
+
+def forecast(
+    notes: Source,
+    model: str | Path,
+    *,
+    labelled: Source | None = None,
+    layout: Layout | None = None,
+    device: str | None = None,
+) -> Forecast:
+    """How the model in this folder would score on these notes, or mentions, with 90% intervals. No label is read.
+
+    `labelled` holds a few of them, drawn by `pick` and then labelled, which correct the forecast.
+    """
+    folder, layout = ModelFolder.open(Path(model)), layout or Layout()
+    reader = reader_for(folder, device)
+    found = survey(reader, folder, reader.rows(notes, layout), device)
+    return conclude(reader, found, [] if labelled is None else read_sample(reader, labelled, layout, found.rows))
+
+
+def survey(reader: Reader, folder: ModelFolder, rows: Iterable[Row], device: str | None) -> Survey:
+    count, total, labels, texts = 0, None, Counter[str](), TextSet(_MOST_EMBEDDED)
+    with progress(f"Scoring {reader.noun}s") as advance:
+        for row in rows:
+            count, total = count + 1, row.expected if total is None else total + row.expected
+            labels.update(row.labels)
+            if text := tidy(row.text):
+                texts.add(text, Note("", ""))
+            advance(1)
+    if total is None or not texts.distinct:
+        raise CrosswardError(f"There is no {reader.noun} with any text to forecast. Check the table, and any --where.")
+    if not reader.profile.embeddings.count:
+        return Survey(count, total, labels, None)
+    vectors = untuned_vectors(folder, texts.texts(), device)
+    return Survey(count, total, labels, remoteness(vectors, reader.profile.embeddings))
+
+
+def conclude(reader: Reader, found: Survey, sample: list[Checked]) -> Forecast:
+    total, far, (validation, validated) = found.total, found.remoteness, reader.validated
+    present = np.flatnonzero([len(reader.classes) == 1 or reader.profile.labels[name] for name in reader.classes])
+
+    def mean(measure: str, classes: Any, given: Array, outcome: Array) -> float:
+        return float(_MEASURES[measure](given, outcome)[classes].mean())
+
+    # The calibration was itself fitted on a sample, and the further the notes are, the less it holds.
+    doubt = total.covariance * total.outcome.sum() / max(validated, 1)
+    change = mean("f1", present, total.given, total.outcome) - validation
+    drift = float(
+        np.linalg.norm([_LEAST_DRIFT, _DRIFT_BY_CHANGE * change, _DRIFT_BY_SHIFT * (far.shift if far else 0)])
+    )
+
+    def estimated(measure: str, classes: Any = present) -> Estimate:
+        return estimates.estimate(partial(mean, measure, classes), total, doubt, drift, sample)
+
+    score = estimated("f1")
+    is_coder, too_far = len(reader.classes) == 1, drift > _TOO_FAR_DRIFT or bool(far and far.shift > _TOO_FAR_SHIFT)
+    return Forecast(
+        "micro_f1" if is_coder else "macro_f1",
+        score.estimate,
+        score.low,
+        score.high,
+        Verdict.TOO_FAR if too_far and not sample else _verdict(score, validation),
+        estimated("precision"),
+        estimated("recall"),
+        {} if is_coder else {reader.classes[place]: estimated("f1", [place]) for place in present},
+        validation,
+        far.mcd if far else None,
+        far.within if far else None,
+        far.shift if far else None,
+        shifted(reader.profile.labels, found.labels),
+        found.rows,
+        len(sample),
+    )
+
+
+def _verdict(score: Estimate, validation: float) -> Verdict:
+    if score.high - score.low > _WIDEST and score.high > validation - _MARKED:
+        return Verdict.UNSURE
+    return Verdict.WORSE if score.estimate < validation - _MARKED else Verdict.AS_GOOD

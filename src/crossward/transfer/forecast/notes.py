@@ -1,0 +1,99 @@
+"""What a coder's probabilities let one expect of a note."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from scipy.special import logit
+
+from crossward.coding.coder import Coder
+from crossward.coding.documents import Proposal
+from crossward.coding.results import Setting
+from crossward.coding.trained import TrainedCoder
+from crossward.models.folder import ModelFolder
+from crossward.models.histogram import LOGITS, sigmoid
+from crossward.models.profile import Profile
+from crossward.notes.columns import CODES, Layout
+from crossward.notes.reading import Note, NoteReader, report_left_out
+from crossward.notes.tables import Source
+from crossward.tasks.coded_notes import CodedNotes
+from crossward.transfer.forecast.estimates import Array, Expected
+from crossward.transfer.forecast.rows import Row
+
+_FAINT = 0.005  # a true code that is given less than this counts as hidden, like one that is never proposed
+_CLUMPING = 2.0  # missed codes come in clumps: their variance is about this many times their number
+
+
+class NoteRows:
+    noun = "note"
+    classes: tuple[str, ...] = ("codes",)
+
+    def __init__(self, folder: ModelFolder, device: str | None) -> None:
+        self._coder, self._manifest = Coder.load(folder.path, device), folder.manifest
+        self.profile = Profile.from_data(folder.json("profile"))
+        histogram = self.profile.validation["codes"]
+        self._calibration, self._is_calibrated = histogram.calibration(), isinstance(self._coder.model, TrainedCoder)
+        self._true = int(histogram.right.sum()) + histogram.never_proposed
+        chances, scored = self._calibration(LOGITS), histogram.right + histogram.wrong
+        assigned = (chances if self._is_calibrated else sigmoid(LOGITS)) >= self._coder.model.threshold
+        passed_over = ~assigned & (chances >= _FAINT)
+        # One curve never fits both sides of the threshold, so each is scaled to the errors that validation found there.
+        self._wrong = _scale(histogram.wrong[assigned].sum(), (scored * (1 - chances))[assigned].sum())
+        self._missed = _scale(histogram.right[passed_over].sum(), (scored * chances)[passed_over].sum())
+        seen = int(histogram.right[assigned | passed_over].sum())
+        self._hidden_for_each_seen = (self._true - seen) / max(seen, 1)
+
+    @property
+    def validated(self) -> tuple[float, int]:
+        return self._manifest["validation_micro_f1"], self._true
+
+    def rows(self, source: Source, layout: Layout, *, labelled: bool = False) -> Iterator[Row]:
+        coded = CodedNotes(source, None, layout, self._coder.system) if labelled else None
+        reader = coded.reader if coded else NoteReader(source, layout)
+        notes: Iterable[Note] = coded or reader
+        count = 0
+        for note, _, proposals in self._coder.proposals(notes, Setting.INPATIENT):
+            count += 1
+            assigned = {each.code for each in proposals if each.probability >= self._coder.model.threshold}
+            right = len(assigned.intersection(note.codes))
+            outcome = np.array([right, len(note.codes) - right], float) if labelled else None
+            yield Row(note.text, note_cells(note, reader), *self._expected(proposals, len(assigned)), outcome)
+        if coded:
+            coded.summary().report(count, self._coder.system)
+        else:
+            report_left_out(reader.left_out)
+
+    def _expected(self, proposals: list[Proposal], given: int) -> tuple[Expected, Counter[str]]:
+        """The likeliest come first, and the first `given` are assigned."""
+        chances = self._chances(proposals)
+        wrong = np.minimum(self._wrong * (1 - chances[:given]), 1)
+        right, missed = given - wrong.sum(), self._missed * chances[given:][chances[given:] >= _FAINT].sum()
+        missed += (right + missed) * self._hidden_for_each_seen
+        covariance = np.diag([wrong @ (1 - wrong), _CLUMPING * missed])
+        chapters: Counter[str] = Counter()
+        for each, chance in zip(proposals, chances[chances >= _FAINT].tolist(), strict=False):
+            chapters[self._coder.system.chapter(each.code)] += chance
+        return Expected(np.array([given], float), np.array([right, missed]), covariance), chapters
+
+    def _chances(self, proposals: list[Proposal]) -> Array:
+        """The paper's coder is not calibrated, but its profile says how it would be."""
+        stated = np.array([each.probability for each in proposals], float)
+        return stated if self._is_calibrated else self._calibration(logit(stated))
+
+
+def _scale(found: float, expected: float) -> float:
+    """Near 1 while both are small."""
+    return float((found + 2) / (expected + 2))
+
+
+def note_cells(note: Note, reader: NoteReader) -> dict[str, Any]:
+    """A note's row, with a column for its codes. A record of several notes keeps only what they share."""
+    shared = (reader.group_column, reader.patient_column)
+    cells = {name: cell for name, cell in note.fields.items() if not reader.group_column or name in shared}
+    cells = {reader.id_column or "id": "", **cells} | {
+        reader.id_column or "id": note.id,
+        reader.text_columns[0]: note.text,
+    }
+    cells.setdefault(reader.header.optional(reader.layout.codes, CODES, "--codes-column") or "codes", "")
+    return cells

@@ -1,0 +1,37 @@
+"""What a forecast needs of a model, whatever its task."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from crossward.models.profile import Profile
+from crossward.notes.columns import Layout
+from crossward.notes.tables import Source
+from crossward.transfer.forecast.estimates import Array, Expected
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """A note or a mention, as the model sees it."""
+
+    text: str = field(repr=False)
+    cells: dict[str, Any] = field(repr=False)
+    """As `pick` writes it, with a column for its label."""
+    expected: Expected
+    labels: Counter[str]
+    """Those expected, by chapter or by class."""
+    outcome: Array | None = None
+    """The true one, if the row was read as labelled and has a label."""
+
+
+class Reader(Protocol):
+    noun: str
+    classes: tuple[str, ...]
+    profile: Profile
+
+    @property
+    def validated(self) -> tuple[float, int]:
+        """The model's score on its validation data, and the number of true labels there."""
+
+    def rows(self, source: Source, layout: Layout, *, labelled: bool = False) -> Iterator[Row]: ...

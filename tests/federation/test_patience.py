@@ -1,0 +1,35 @@
+"""How long a round with a quorum waits, on a clock that only sleeping moves."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from crossward.federation.flower import grid
+from crossward.federation.flower.mailboxes import Standing
+from crossward.federation.parcels import Parcel
+
+pytestmark = pytest.mark.filterwarnings("ignore:GitWildMatchPattern:DeprecationWarning")  # From Flower's bundling.
+
+
+def test_a_site_that_missed_a_round_is_waited_for_in_full_only_once_it_is_back(monkeypatch):
+    now, west = [0.0], [Standing.UNFETCHED]
+    monkeypatch.setattr(
+        grid, "time", SimpleNamespace(monotonic=lambda: now[-1], sleep=lambda seconds: now.append(now[-1] + seconds))
+    )
+    link = SimpleNamespace(
+        nodes={"east": 1, "west": 2},
+        send=lambda request, names: {name: name for name in names},
+        standings=lambda ids: {name: west[-1] if name == "west" else Standing.ANSWERED for name in ids},
+        collect=Parcel,
+        withdraw=lambda ids: None,
+    )
+    sites = grid.GridSites(link, quorum=1, patience=600, on_waiting=lambda names: None)
+
+    def seconds_waited():
+        started = now[-1]
+        assert [name for name, _ in sites.ask(Parcel("train"))] == ["east"]
+        return now[-1] - started
+
+    first, second = seconds_waited(), seconds_waited()
+    west.append(Standing.OPEN)
+    assert (first, second, seconds_waited()) == pytest.approx((600, 10, 600), abs=1)
