@@ -30,7 +30,7 @@ EPOCHS = {False: 3, True: 4}
 """Under a frozen encoder, and when fine-tuning."""
 _MOST_CROSS_FITTED = 5000  # with more notes, a share of them is enough for the scorer
 _FEWEST_TO_TUNE = 1500
-_NOTES_TO_REFIT = 1500
+_NOTES_TO_REFIT, _LEAST_REFIT = 1500, 0.2
 _MOST_WORK_ON_A_CPU = 5e13  # characters read, times the encoder's weights: about a quarter of an hour on two cores
 
 
@@ -81,7 +81,8 @@ def with_scorer(
     """The last two stages. A scorer to `start` from is moved less, the fewer the notes."""
     held_out = site.held_out(counts, learner)
     if start:
-        scorer = held_out.fit(start.widened(held_out.features), seed, min(len(site.corpus.texts) / _NOTES_TO_REFIT, 1))
+        share = min(max(len(site.corpus.texts) / _NOTES_TO_REFIT, _LEAST_REFIT), 1)
+        scorer = held_out.fit(start.widened(held_out.features), seed, share)
     else:
         scorer = held_out.fit(Scorer.initial(held_out.features, seed), seed)
     attender = learner.attender() if learner else None
