@@ -42,9 +42,7 @@ def codiesp(data):
 def ruccod(data):
     notes, options = pooled(data / "ruccod"), {"code_system": data / "ruccod/code-titles.csv"}
     for name, own in notes.groupby("site"):
-        yield Target(
-            f"ruccod {name}", own, notes.drop(own.index), Settings(encoder=MULTILINGUAL, fine_tune=False), options
-        )
+        yield Target(f"ruccod {name}", own, notes.drop(own.index), Settings(encoder="none"), options)
 
 
 def nubes(data):

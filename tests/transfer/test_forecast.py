@@ -170,7 +170,7 @@ def precision(given, outcome):
 
 def test_the_interval_of_a_precision_is_the_binomial_one():
     total = sum([bernoulli(0.8)] * 399, bernoulli(0.8))
-    found = estimates.estimate(precision, total, np.zeros((2, 2)), 0)
+    found = estimates.estimate(precision, total, total, 0)
     assert (found.low, found.high) == pytest.approx((0.8 - 1.645 * 0.02, 0.8 + 1.645 * 0.02), abs=0.001)
 
 
@@ -184,7 +184,7 @@ def test_weighted_samples_cover_the_truth_of_an_overconfident_model():
     for seed in range(60):
         drawn = [(each["place"], each["sample_weight"]) for each in draw_sample(rows, 100, seed)]
         sample = [Checked(rows[at].expected, np.array([right[at], 0.0]), weight) for at, weight in drawn]
-        found.append(estimates.estimate(precision, total, np.zeros((2, 2)), 0.2, sample))
+        found.append(estimates.estimate(precision, total, total, 0.2, sample))
     assert np.mean([each.estimate for each in found]) == pytest.approx(right.mean(), abs=0.02)
     assert np.mean([each.low < right.mean() < each.high for each in found]) >= 0.8
 
@@ -202,7 +202,7 @@ def test_the_distance_from_moments_is_close_to_the_exact_one(offset):
     training, new = (unit(0.5 + draw.normal(size=(400, 64)) + each * draw.normal(size=64)) for each in (0, offset))
     found = remoteness(new, Moments.of(training[:100], 100) + Moments.of(training[100:], 300))
     assert (found.mcd, found.within) == pytest.approx((mcd(new, training), mcd(training)), abs=0.01)
-    assert (found.shift < 0.01) == (offset == 0)
+    assert (found.ratio == pytest.approx(1, abs=0.01)) == (offset == 0)
 
 
 def test_a_change_that_chance_explains_is_no_shift():

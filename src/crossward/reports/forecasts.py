@@ -27,9 +27,10 @@ def forecast_grids(forecast: Forecast) -> Iterator[Grid]:
         f"{metric} on the model's own validation data was {forecast.validation:.3f}.{caveat}",
     )
     if forecast.mcd is not None:
-        distances = [figure(each) for each in (forecast.mcd, forecast.training_mcd, forecast.shift)]
-        names = "MCD from the training data", "MCD within the training data", "Shift of the mean (0 is none)"
-        yield Grid("Distance", ["", "Estimate"], list(zip(names, distances, strict=True)))
+        distances = {"From the training data": forecast.mcd, "Within the training data": forecast.training_mcd}
+        yield Grid(
+            "Median Cosine Distance", ["", "Estimate"], [[name, figure(each)] for name, each in distances.items()]
+        )
     yield Grid(
         f"{'Chapters' if of_notes else 'Classes'} that have shifted",
         ["Share of labels", "In training", "Expected here"],

@@ -66,10 +66,12 @@ def recall(given: Array, outcome: Array) -> Array:
     return ratio(right, right + missed)
 
 
-def estimate(score: Score, total: Expected, doubt: Array, drift: float, sample: Sequence[Checked] = ()) -> Estimate:
-    """`doubt` is the covariance of the expected outcome's own error, and `drift` an error in the score itself."""
-    value, slope = score(total.given, total.outcome), _slope(score, total)
-    error = max(float(np.sqrt(slope @ (total.covariance + doubt) @ slope + drift**2)), 1e-4)
+def estimate(
+    score: Score, total: Expected, believed: Expected, drift: float, sample: Sequence[Checked] = ()
+) -> Estimate:
+    """`total` is the rows' sum, and `believed` adds all else that is known. `drift` is a further error of the score."""
+    value, slope = score(believed.given, believed.outcome), _slope(score, believed)
+    error = max(float(np.sqrt(slope @ believed.covariance @ slope + drift**2)), 1e-4)
     tail = (1 + LEVEL) / 2
     belief = stats.t.logpdf(_SCORES, _TAILS, value, error * stats.norm.ppf(tail) / stats.t.ppf(tail, _TAILS))
     if sample:

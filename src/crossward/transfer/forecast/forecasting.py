@@ -1,5 +1,6 @@
 """The forecast: expected scores from calibrated probabilities, less sure the further the notes are from training."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
@@ -26,8 +27,8 @@ from crossward.transfer.forecast.shift import Remoteness, Shifted, remoteness, s
 from crossward.transfer.texts import TextSet
 
 _MOST_EMBEDDED = 500
-_LEAST_DRIFT, _DRIFT_BY_SHIFT, _DRIFT_BY_CHANGE = 0.01, 0.05, 0.25
-_TOO_FAR_SHIFT, _TOO_FAR_DRIFT = 0.5, 0.05
+_LEAST_DRIFT, _DRIFT_BY_CHANGE, _DRIFT_BY_DISTANCE = 0.01, 0.15, 0.05
+_TOO_CHANGED, _TOO_FAR = 0.2, 1.5
 _MARKED = 0.03  # a change of score that a user would notice
 _WIDEST = 0.25
 _MEASURES = {"f1": estimates.f1, "precision": estimates.precision, "recall": estimates.recall}
@@ -56,9 +57,8 @@ class Forecast:
     validation: float
     """The same metric on the model's own validation data."""
     mcd: float | None
-    """With `training_mcd` and `shift`, as `Remoteness` has them. None for a model without an encoder."""
+    """From the training data, and `training_mcd` within it: estimates. None for a model without an encoder."""
     training_mcd: float | None
-    shift: float | None
     shifted: list[Shifted]
     rows: int
     labelled: int
@@ -113,24 +113,22 @@ def survey(reader: Reader, folder: ModelFolder, rows: Iterable[Row], device: str
 
 
 def conclude(reader: Reader, found: Survey, sample: list[Checked]) -> Forecast:
-    total, far, (validation, validated) = found.total, found.remoteness, reader.validated
+    total, far, (validation, _) = found.total, found.remoteness, reader.validated
     present = np.flatnonzero([len(reader.classes) == 1 or reader.profile.labels[name] for name in reader.classes])
 
     def mean(measure: str, classes: Any, given: Array, outcome: Array) -> float:
         return float(_MEASURES[measure](given, outcome)[classes].mean())
 
-    # The calibration was itself fitted on a sample, and the further the notes are, the less it holds.
-    doubt = total.covariance * total.outcome.sum() / max(validated, 1)
-    change = mean("f1", present, total.given, total.outcome) - validation
-    drift = float(
-        np.linalg.norm([_LEAST_DRIFT, _DRIFT_BY_CHANGE * change, _DRIFT_BY_SHIFT * (far.shift if far else 0)])
-    )
+    ratio = far.ratio if far else 1
+    believed = _believed(reader, total, ratio)
+    change = mean("f1", present, believed.given, believed.outcome) - validation
+    drift = math.hypot(_LEAST_DRIFT, _DRIFT_BY_CHANGE * change, _DRIFT_BY_DISTANCE * (ratio - 1))
 
     def estimated(measure: str, classes: Any = present) -> Estimate:
-        return estimates.estimate(partial(mean, measure, classes), total, doubt, drift, sample)
+        return estimates.estimate(partial(mean, measure, classes), total, believed, drift, sample)
 
     score = estimated("f1")
-    is_coder, too_far = len(reader.classes) == 1, drift > _TOO_FAR_DRIFT or bool(far and far.shift > _TOO_FAR_SHIFT)
+    is_coder, too_far = len(reader.classes) == 1, abs(change) > _TOO_CHANGED or ratio > _TOO_FAR
     return Forecast(
         "micro_f1" if is_coder else "macro_f1",
         score.estimate,
@@ -143,11 +141,17 @@ def conclude(reader: Reader, found: Survey, sample: list[Checked]) -> Forecast:
         validation,
         far.mcd if far else None,
         far.within if far else None,
-        far.shift if far else None,
         shifted(reader.profile.labels, found.labels),
         found.rows,
         len(sample),
     )
+
+
+def _believed(reader: Reader, total: Expected, ratio: float) -> Expected:
+    """Unfamiliar notes hide more codes, and the calibration was itself fitted on only a sample."""
+    right, missed = total.outcome.reshape(2, -1)
+    outcome = np.concatenate([right, missed * (1 + reader.hidden_share * (ratio - 1))])
+    return Expected(total.given, outcome, total.covariance * (1 + outcome.sum() / max(reader.validated[1], 1)))
 
 
 def _verdict(score: Estimate, validation: float) -> Verdict:

@@ -22,6 +22,7 @@ from crossward.transfer.forecast.estimates import Array, Expected
 from crossward.transfer.forecast.rows import Row
 
 _FAINT = 0.005  # a true code that is given less than this counts as hidden, like one that is never proposed
+_STEADYING = 0.05  # of a code passed over, for each one assigned, since a good model passes over next to none
 _CLUMPING = 2.0  # missed codes come in clumps: their variance is about this many times their number
 
 
@@ -41,8 +42,11 @@ class NoteRows:
         # One curve never fits both sides of the threshold, so each is scaled to the errors that validation found there.
         self._wrong = _scale(histogram.wrong[assigned].sum(), (scored * (1 - chances))[assigned].sum())
         self._missed = _scale(histogram.right[passed_over].sum(), (scored * chances)[passed_over].sum())
-        seen = int(histogram.right[assigned | passed_over].sum())
-        self._hidden_for_each_seen = (self._true - seen) / max(seen, 1)
+        # The codes that it never proposes are taken to come with those that it proposes and passes over.
+        hidden = self._true - histogram.right[assigned | passed_over].sum()
+        company = histogram.right[passed_over].sum() + _STEADYING * scored[assigned].sum()
+        self._hidden = float(hidden / max(company, 1))
+        self.hidden_share = float(hidden / max(hidden + histogram.right[passed_over].sum(), 1))
 
     @property
     def validated(self) -> tuple[float, int]:
@@ -69,7 +73,7 @@ class NoteRows:
         chances = self._chances(proposals)
         wrong = np.minimum(self._wrong * (1 - chances[:given]), 1)
         right, missed = given - wrong.sum(), self._missed * chances[given:][chances[given:] >= _FAINT].sum()
-        missed += (right + missed) * self._hidden_for_each_seen
+        missed += self._hidden * (missed + _STEADYING * given)
         covariance = np.diag([wrong @ (1 - wrong), _CLUMPING * missed])
         chapters: Counter[str] = Counter()
         for each, chance in zip(proposals, chances[chances >= _FAINT].tolist(), strict=False):

@@ -29,6 +29,8 @@ class Reader(Protocol):
     noun: str
     classes: tuple[str, ...]
     profile: Profile
+    hidden_share: float
+    """Of the labels that it misses, the share that it does not even propose."""
 
     @property
     def validated(self) -> tuple[float, int]:

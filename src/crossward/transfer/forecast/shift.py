@@ -10,6 +10,7 @@ from crossward.models.profile import Moments
 from crossward.transfer.embedding import embed_sets
 from crossward.transfer.mcd import Vectors
 
+_NEAREST = 1e-3
 _LEAST_CHANGE, _LEAST_FACTOR, _STANDARD_ERRORS = 0.02, 1.5, 3
 
 
@@ -19,8 +20,11 @@ class Remoteness:
     """An estimate of the Median Cosine Distance between the notes and the training data."""
     within: float
     """The same between two training notes."""
-    shift: float
-    """The squared distance between the two sets' means, in units of the training data's variance."""
+
+    @property
+    def ratio(self) -> float:
+        """About 1 for notes like the training data's."""
+        return max(self.mcd, _NEAREST) / max(self.within, _NEAREST)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,12 +51,8 @@ def remoteness(vectors: Vectors, moments: Moments) -> Remoteness:
     """
     mean = np.array(moments.total) / moments.count
     variance = np.maximum(np.array(moments.squares) / moments.count - mean**2, 0)
-    centre, spread = vectors.mean(0), vectors.std(0)
-    stand_ins = mean + (vectors - centre) * np.sqrt(variance) / np.maximum(spread, 1e-9)
-    between, within = (_median_distance(each, stand_ins) for each in (vectors, stand_ins))
-    chance = float(np.square(spread).sum()) / max(len(vectors) - 1, 1)
-    shift = max(float(np.square(centre - mean).sum()) - chance, 0) / max(float(variance.sum()), 1e-9)
-    return Remoteness(between, within, shift)
+    stand_ins = mean + (vectors - vectors.mean(0)) * np.sqrt(variance) / np.maximum(vectors.std(0), 1e-9)
+    return Remoteness(_median_distance(vectors, stand_ins), _median_distance(stand_ins, stand_ins))
 
 
 def _median_distance(vectors: Vectors, stand_ins: Vectors) -> float:
