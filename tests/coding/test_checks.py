@@ -35,6 +35,13 @@ def warnings(codes, code, **options):
         ("S72.002A W19.XXXA", "W19.XXXA", []),
         ("I50.9 I11.0", "I50.9", [("code_first", "I11.0")]),
         ("I11.0 I50.9", "I50.9", []),
+        ("E87.20 E11.9", "E87.20", []),  # Only diabetes with ketoacidosis is excluded.
+        ("E87.20 E11.9", "E11.9", []),
+        ("E87.20 E11.10", "E11.10", [("excludes1", "E87.20")]),
+        ("T39.1X2A D61.1", "T39.1X2A", []),  # Guideline I.C.19.e.5: a poisoning is first, and an adverse effect is not.
+        ("T45.1X5A D61.1", "T45.1X5A", [("code_first", "D61.1")]),
+        ("G30.9 F02.80 E03.9", "F02.80", []),  # The dementia has its cause, though hypothyroidism could be one too.
+        ("I12.9 N18.30 E11.22", "N18.30", [("code_first", "E11.22")]),
     ],
 )
 def test_the_tabular_lists_rules_give_warnings(codes, code, expected):

@@ -1,5 +1,6 @@
 """What a coder would want to know before accepting a note's codes. `code` and `review` share these."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 
 from crossward.coding.results import Check
@@ -9,6 +10,8 @@ from crossward.icd.system import CodeSystem, Status
 
 KINDS = ("unknown", "incomplete", "excludes1", "manifestation", "external_cause", "code_first", "use_additional")
 """Those that follow from the codes alone, whatever the note says."""
+_CATEGORIES_WITH = re.compile(r"\bcategories [^()]* (with [a-z]+)$")
+_ANY = re.compile(r"\bany\b")
 
 
 def checks_of(
@@ -16,7 +19,8 @@ def checks_of(
 ) -> dict[str, list[Check]]:
     """Of each code itself, beside the `assigned` ones and, if those are `in_order`, at its place among them."""
     checks = {code: list(_of_itself(code, system)) for code in codes}
-    exclusions = system.exclusions([*codes, *assigned])
+    named = system.exclusions([*codes, *assigned])
+    exclusions = {pair: note for pair, note in named.items() if _is_meant(pair[1], note, system)}
     for (code, other), note in (
         {(other, code): note for (code, other), note in exclusions.items()} | exclusions
     ).items():
@@ -29,6 +33,12 @@ def checks_of(
             found += _as_the_first(code, system)
         found += _of_instructions(code, by_key, places, system)
     return checks
+
+
+def _is_meant(other: str, note: str, system: CodeSystem) -> bool:
+    """A note on "categories E08-E13 with ketoacidosis" means only their codes that say so."""
+    narrowed = _CATEGORIES_WITH.search(note)
+    return not narrowed or narrowed[1] in system.describe(other)
 
 
 def _of_itself(code: str, system: CodeSystem) -> Iterator[Check]:
@@ -49,13 +59,20 @@ def _as_the_first(code: str, system: CodeSystem) -> Iterator[Check]:
 
 
 def _of_instructions(code: str, by_key: dict[str, str], places: dict[str, int], system: CodeSystem) -> Iterator[Check]:
-    """A note is given until a code that it names is assigned and, for "code first", stands earlier."""
+    """A note is given until a code that it names is assigned and, for "code first", stands earlier.
+
+    One cause is enough, unless the note asks for "any" that there are.
+    """
     keys = [key for key, other in by_key.items() if other != code]
     later: dict[str, None] = {}
     for note in instructions.code_first(code, system):
+        if "for adverse effects" in note.lines[0] and not system.describe(code).startswith("Adverse effect"):
+            continue  # T36-T50's note is also inherited by its poisonings, which go before what they cause.
         if not (named := [by_key[key] for key in note.names(keys)]):
             yield Check("code_first", str(note))
-        later |= {other: None for other in named if code in places and places[other] > places[code]}
+        after = [other for other in named if code in places and places[other] > places[code]]
+        if after == named or _ANY.search(note.lines[0]):
+            later |= dict.fromkeys(after)
     yield from (Check("code_first", f"Code first {other}: it belongs before {code}.", other) for other in later)
     for note in instructions.use_additional(code, system):
         if not note.names(keys):
