@@ -1,6 +1,7 @@
 import os
 import sqlite3
 import threading
+from concurrent.futures import Future
 from contextlib import closing
 from datetime import UTC, datetime
 
@@ -64,6 +65,15 @@ def test_decisions_outlive_a_new_model_and_a_new_order(opened, small_system, col
         assert [(row["code"], row["verdict"], row["evidence"]) for row in view["codes"]] == [
             ("M10.9", "accepted", ((0, 4, 1),))
         ]
+
+
+def test_another_patients_note_in_the_same_words_takes_over_no_decision(opened, db):
+    with opened([{"patient": "monday", "text": "Gout."}]) as review:
+        review.do("accept", "M10.9")
+        review.do("finish")
+    with opened([{"patient": patient, "text": "Gout."} for patient in ("tuesday", "monday")]) as review:
+        assert [row["finished"] for row in review.worklist()["rows"]] == [False, True]
+    assert query(db, "SELECT patient FROM items WHERE finished") == [("monday",)]
 
 
 def test_a_changed_text_does_not_inherit_decisions_and_a_repeated_row_is_counted(opened, caplog):
@@ -173,3 +183,22 @@ def test_what_is_no_longer_expected_is_not_scored():
         foresight.expect([9])
         release.set()
         assert (foresight.of(9), foresight.of(1), order) == (9, 1, [1, 9])
+
+
+def test_what_is_asked_for_does_not_wait_for_all_that_is_expected(monkeypatch):
+    order = []
+    running, release = threading.Event(), threading.Event()
+
+    def suggest(number):
+        running.set()
+        assert release.wait(120)
+        order.append(number)
+
+    with closing(Foresight(suggest)) as foresight:
+        foresight.expect([1, 2])
+        assert running.wait(120)
+        foresight.expect([7, 8, 9])
+        result = Future.result
+        monkeypatch.setattr(Future, "result", lambda future: release.set() or result(future))
+        foresight.of(2)
+    assert order == [1, 2]

@@ -24,7 +24,8 @@ class Foresight(Generic[Suggested]):
 
     def of(self, number: int) -> Suggested:
         with self._lock:
-            if number not in self._futures or not self._futures[number].done():
+            known = self._futures.get(number)
+            if known is None or known.cancelled() or not known.done():
                 self._withdraw()
             future = self._future(number)
             self._expected.discard(future)

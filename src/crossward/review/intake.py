@@ -15,7 +15,7 @@ from crossward.notes.dates import DateWatch
 from crossward.notes.reading import NoteReader, report_left_out
 from crossward.progress import counted, log
 from crossward.review.sheets import Item
-from crossward.review.store import Store
+from crossward.review.store import Keyed, Store
 from crossward.review.worklist import Worklist
 
 _FIRST, _AT_ONCE = 25, 200
@@ -95,7 +95,7 @@ class Intake:
             )
 
 
-def _chunks(keyed: Iterator[tuple[bytes, Item]]) -> Iterator[list[tuple[bytes, Item]]]:
+def _chunks(keyed: Iterator[Keyed]) -> Iterator[list[Keyed]]:
     """A small one first, for the page to open on. After that, the rows before a bad one are still given."""
     chunk, size = [], _FIRST
     try:
@@ -111,10 +111,15 @@ def _chunks(keyed: Iterator[tuple[bytes, Item]]) -> Iterator[list[tuple[bytes, I
     yield chunk
 
 
-def _keyed(items: Iterable[Item], repeats: Counter[str]) -> Iterator[tuple[bytes, Item]]:
-    """An item is known again by its id and its text, wherever its row has moved. Without an id, by its text."""
+def _keyed(items: Iterable[Item], repeats: Counter[str]) -> Iterator[Keyed]:
+    """An item is known again by its text and its id, or else its patient, wherever its row has moved."""
     twins: Counter[bytes] = Counter()
     seen: set[bytes] = set()
+
+    def key_of(digest: bytes) -> bytes:
+        twins[digest] += 1
+        return digest + twins[digest].to_bytes(4)
+
     for item in items:
         origin = item.origin
         name = json.dumps([None if origin.numbered else origin.note, item.disease])
@@ -124,8 +129,8 @@ def _keyed(items: Iterable[Item], repeats: Counter[str]) -> Iterator[tuple[bytes
             repeats["the same id and text as an earlier one"] += 1
             continue
         seen.add(whose)
-        twins[digest] += 1
-        yield digest + twins[digest].to_bytes(4), item
+        nobodys = key_of(digest)
+        yield Keyed(key_of(whose) if origin.numbered and origin.patient else nobodys, nobodys, item)
 
 
 def _storable(text: str) -> str:

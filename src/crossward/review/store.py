@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import astuple
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 
@@ -28,6 +28,13 @@ class ConflictError(CrosswardError):
 
 class MissingError(CrosswardError):
     """No item has this number."""
+
+
+class Keyed(NamedTuple):
+    key: bytes
+    earlier_key: bytes
+    """Its key if it was first read without its patient."""
+    item: Item
 
 
 class Store:
@@ -53,12 +60,14 @@ class Store:
         with self._lock, explained(self.path), self._connection:
             yield self._connection
 
-    def add(self, keyed: Iterable[tuple[bytes, Item]]) -> list[int]:
+    def add(self, keyed: Iterable[Keyed]) -> list[int]:
         """The number of each item. One whose key is known keeps its decisions, and gets the new row's other cells."""
-        rows = [(key, item, _ITEM.dump_json(item, exclude={"text"}).decode()) for key, item in keyed]
+        rows = [(*each, _ITEM.dump_json(each.item, exclude={"text"}).decode()) for each in keyed]
         numbers = []
         with self.transaction() as database:
-            for key, item, about in rows:
+            for key, earlier_key, item, about in rows:
+                if key != earlier_key:
+                    database.execute("UPDATE OR IGNORE items SET key = ? WHERE key = ?", (key, earlier_key))
                 (number,) = database.execute(
                     "INSERT INTO items (key, id, patient, preview) VALUES (?, ?, ?, ?) "
                     "ON CONFLICT (key) DO UPDATE SET id = excluded.id, patient = excluded.patient RETURNING number",
