@@ -24,7 +24,7 @@ from crossward.coding.trained import TrainedCoder
 from crossward.metrics.tallies import Tallies
 from crossward.models.histogram import Histogram
 from crossward.models.profile import Moments, Profile
-from crossward.progress import log, progress
+from crossward.progress import counted, log, progress
 
 if TYPE_CHECKING:
     from crossward.coding.attention_learner import AttentionLearner
@@ -52,12 +52,12 @@ class HeldOut:
     def histogram(self, scorer: Scorer) -> Histogram:
         kept = self.validating
         right, truths = self.right[kept], sum(self.truths.values())
-        return Histogram.of(scorer.logits(self.features[kept], self.fold[kept]), right, truths - int(right.sum()))
+        return Histogram.of(scorer.logits(self.features, self.fold)[kept], right, truths - int(right.sum()))
 
     def tallies(self, coder: TrainedCoder) -> Tallies:
         """A row for each validating note, in the corpus's order, under the coder's scorer and threshold."""
         kept = self.validating
-        assigned = coder.calibration(coder.scorer.logits(self.features[kept], self.fold[kept])) >= coder.threshold
+        assigned = coder.calibration(coder.scorer.logits(self.features, self.fold)[kept]) >= coder.threshold
         note, notes = np.searchsorted(list(self.truths), self.row[kept]), len(self.truths)
         right, given = (np.bincount(note, each, notes) for each in (assigned & self.right[kept], assigned))
         return Tallies.of_counts(right, given, list(self.truths.values()))
@@ -72,6 +72,12 @@ class SiteNotes:
             log.info(
                 "No patient column, so only phrases of the code system's own words are learned. Name one with "
                 "--patient-column to learn your own shorthand too, wherever five patients share it."
+            )
+        if (corpus.fold == ALWAYS).any():
+            log.info(
+                "Terms and phrases are counted in all %s. The scorer learns from a sample of %s.",
+                counted(len(corpus.trained()), "note"),
+                f"{(corpus.fold >= 0).sum():,}",
             )
         self._named: dict[int, Counter[str]] = {fold: Counter() for fold in (*range(FOLDS), ALWAYS, NEVER)}
         self._hits: dict[int, Counter[str]] = {fold: Counter() for fold in self._named}

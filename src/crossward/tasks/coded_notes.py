@@ -1,5 +1,6 @@
 """Coded notes, read and spelled for a code system, with a count of all that was left out."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -41,18 +42,21 @@ class CodedNotes:
 
     def for_training(self, validation: Sequence[Note] = ()) -> list[Note]:
         """Without duplicates, records under five characters, and any note or patient that `validation` has."""
-        kept: dict[str, Note] = {}
-        texts, patients = {_plain(note.text) for note in validation}, {note.patient for note in validation} - {""}
+        kept: dict[bytes, Note] = {}
+        texts, patients = (
+            {_digest(_plain(note.text)) for note in validation},
+            {note.patient for note in validation} - {""},
+        )
         dates = DateWatch(self._system.name, self._system.in_force)
         left_out = self.reader.left_out
         for note in self:
             if len(text := _plain(note.text)) < _SHORTEST:
                 left_out["under five characters"] += 1
-            elif text in texts or note.patient in patients:
+            elif (digest := _digest(text)) in texts or note.patient in patients:
                 left_out["of a patient or text in the validation file"] += 1
-            elif (first := kept.setdefault(text, note)) is not note:
+            elif (first := kept.setdefault(digest, note)) is not note:
                 if first.id == note.id:
-                    kept[text] = replace(first, codes=tuple(dict.fromkeys(first.codes + note.codes)))
+                    kept[digest] = replace(first, codes=tuple(dict.fromkeys(first.codes + note.codes)))
                 left_out["duplicate"] += 1
             else:
                 dates.see(note.date)
@@ -117,3 +121,8 @@ class Summary:
 
 def _plain(text: str) -> str:
     return " ".join(clean(text).text.casefold().split())
+
+
+def _digest(text: str) -> bytes:
+    """Stands for a text among those seen, so that no second copy of every note is held."""
+    return hashlib.blake2b(text.encode(), digest_size=16).digest()

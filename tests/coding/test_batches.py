@@ -1,0 +1,160 @@
+"""Term evidence works on columns over a batch of notes. Here each step meets a plain loop that does the same."""
+
+import gc
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from rapidfuzz import fuzz
+
+from crossward import Coder, Settings, train
+from crossward.coding import phrases
+from crossward.coding.attended import one_by_one
+from crossward.coding.batches import collector_paused
+from crossward.coding.candidates import Proposer
+from crossward.coding.documents import Attended, Stretch
+from crossward.coding.features import FEATURES, Describer
+from crossward.coding.lexicon import skeleton
+from crossward.coding.matching import find_terms
+from crossward.coding.results import Setting
+from crossward.coding.rivalry import rivalry
+from crossward.coding.sightings import Sightings
+from crossward.coding.stretches import Stretches
+from crossward.tasks.synthetic import WRITTEN_NOTES, generated_notes
+
+NOTES = list(generated_notes(120, seed=1))
+TEXTS = ["", *WRITTEN_NOTES.values(), "No", "gout", "...", *(note["text"] for note in generated_notes(12, seed=2))]
+
+
+@pytest.fixture(scope="module")
+def model(small_system, tmp_path_factory):
+    path = tmp_path_factory.mktemp("models") / "terms"
+    train(NOTES, path, Settings(encoder="none"), code_system=small_system)
+    return Coder.load(path).model
+
+
+def described(model, texts, attend=None):
+    return Describer(Proposer(model.builtin, model.counts)).describe(Sightings(texts, model.builtin), attend)
+
+
+def test_a_notes_candidates_do_not_depend_on_the_notes_beside_it(model):
+    together = described(model, TEXTS)
+    evidence = together.stretches.lists(len(together.codes))
+    assert together.features.shape[1] == FEATURES
+    for text, own in zip(TEXTS, together.sightings.batch.split(together.note), strict=True):
+        alone = described(model, [text])
+        assert (alone.codes, alone.stretches.lists(len(alone.codes))) == (together.codes[own], evidence[own])
+        np.testing.assert_allclose(alone.features, together.features[own], atol=1e-6)
+
+
+def test_no_notes_give_no_proposals(model):
+    assert model.propose([], Setting.INPATIENT) == model.builtin.propose([], Setting.INPATIENT) == []
+
+
+@pytest.mark.parametrize(("top", "least"), [(0, 0.3), (3, 0.3), (8, 1.0), (2, 0.0)])
+def test_only_the_proposals_that_are_wanted_are_made(model, top, least):
+    slate = described(model, TEXTS)
+    chances = np.random.default_rng(0).random(len(slate.codes))
+    every, some = (slate.proposals(chances, Setting.INPATIENT, *wanted) for wanted in ((), (top, least)))
+    for proposals, made in zip(every, some, strict=True):
+        best = sorted(proposals, key=lambda each: -each.probability)[:top]
+        assert made == [each for each in proposals if each.probability >= least or each in best]
+
+
+def test_attention_adds_a_candidate_with_its_neighbouring_words_as_one_stretch(model):
+    text = "Itchy scaly plaques seen on both elbows"
+    spans = [[6, 11], [33, 39], [12, 19], [0, 5]]
+    attended = Attended(logit=1.0, peak=0.5, plain_peak=0.4, shares=[0.4, 0.2, 0.15, 0.05], spans=spans)
+    slate = described(model, ["gout", text], one_by_one([lambda codes: {}, lambda codes: {"L40.9": attended}]))
+    assert (slate.note[-1], slate.codes[-1]) == (1, "L40.9")
+    assert slate.stretches.lists(len(slate.codes))[-1] == [(6, 19, pytest.approx(0.55)), (33, 39, pytest.approx(0.275))]
+
+
+@given(st.lists(st.tuples(*[st.integers(0, most) for most in (1, 2, 12, 4, 3)]), max_size=12))
+def test_a_candidate_is_compared_with_the_best_of_its_rivals(rows):
+    note, category, start, length, score = np.array(sorted(rows), np.intp).reshape(-1, 5).T
+    where = Stretches.of([[Stretch(at, at + size)] * bool(size) for at, size in zip(start, length, strict=True)])
+    others = (note[:, None] == note) & ~np.eye(len(rows), dtype=bool)
+    words = others & (np.maximum.outer(start, start) < np.minimum.outer(start + length, start + length))
+    kin = others & (category[:, None] == category)
+    expected = [score - (rivals * score).max(1, initial=0) for rivals in (words, kin, words & kin)]
+    np.testing.assert_array_equal(rivalry(note, category, where, score[None].astype(np.float32)), expected)
+
+
+def test_looking_terms_up_by_pairs_of_words_misses_none():
+    builtin = Coder.builtin().model
+    index, size = builtin.index, len(builtin.index.rarity)
+    anchors = np.unique(index.pair_term.astype(np.int64) + (index.pairs // size << 32))
+    by_anchor_alone = replace(index, pairs=(anchors >> 32) * (size + 1), pair_term=anchors.astype(np.int32))
+    random, entries = np.random.default_rng(0), list(builtin.system.entries.values())[::300]
+    batch = builtin.read([" ".join(random.permutation(each.description.split())[1:]) for each in entries])
+    found, every = (find_terms(each, batch, index.lexicon.resembled(batch.words)) for each in (index, by_anchor_alone))
+    assert (found["missing"] > 0).sum() > 50
+    np.testing.assert_array_equal(found, every)
+
+
+def test_a_strange_spelling_stands_for_the_word_most_like_it(model):
+    lexicon = model.builtin.index.lexicon
+    words = model.builtin.read(["psoriasis appendicitys hyperlipidemya hyperlipdemia zzzzzz"]).words
+    readings = [[(lexicon.stems[at], likeness) for at, likeness in each] for each in lexicon.resembled(words)]
+    slip = 0.95 * fuzz.ratio(skeleton("hyperlipdemia"), skeleton("hyperlipidemia")) / 100
+    assert readings == [
+        [("psoriasi", 1)],
+        [("appendiciti", 0.95)],
+        [("hyperlipidemia", 0.95)],
+        [("hyperlipidemia", slip)],
+        [],
+    ]
+
+
+@pytest.mark.parametrize("words_a_shelf", [100, 1 << 20])
+def test_phrases_are_counted_as_a_loop_over_notes_counts_them(model, monkeypatch, words_a_shelf):
+    monkeypatch.setattr(phrases, "_WORDS_A_SHELF", words_a_shelf)
+    builtin, lexicon = model.builtin, model.builtin.index.lexicon
+    texts, labels = ["", *(note["text"] for note in NOTES)], [[], *(note["codes"].split(";") for note in NOTES)]
+    patients, rows = np.arange(len(texts)) // 3, np.arange(20, len(texts))
+    counter = phrases.PhraseCounter(map(builtin.read, [texts[:50], texts[50:]]), labels, patients, lexicon)
+
+    having = defaultdict(set)
+    for row in rows:
+        for phrase in phrases.phrases_in(builtin.read([texts[row]]), lexicon)[0]:
+            having[phrase].add(row)
+    expected = {}
+    for phrase, notes in having.items():
+        if len(set(patients[[*notes]])) >= (3 if all(map(lexicon.is_official, phrase.split())) else 5):
+            for code in {code for row in notes for code in labels[row]}:
+                both, count = [row for row in notes if code in labels[row]], sum(code in labels[row] for row in rows)
+                precision, prior = len(both) / len(notes), count / len(rows)
+                if len(set(patients[both])) >= 2 and precision >= max(0.08, min(2 * prior, (1 + prior) / 2)):
+                    expected.setdefault(phrase, (len(notes), {}))[1][code] = len(both)
+    monkeypatch.setattr(phrases, "_MOST_CODES", 100)
+    assert len(expected) > 50
+    assert counter.counts(rows, phrases.STORED) == expected
+
+
+def test_a_scorer_that_learns_from_a_sample_says_so(small_system, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("crossward.coding.training._MOST_CROSS_FITTED", 100)
+    caplog.set_level("INFO", "crossward")
+    train(NOTES, tmp_path / "model", Settings(encoder="none"), code_system=small_system)
+    assert "counted in all 120 notes. The scorer learns from a sample of 20." in caplog.text
+
+
+def test_the_garbage_collector_is_left_as_it_was_found():
+    with pytest.raises(ZeroDivisionError), collector_paused():
+        _ = 1 / gc.isenabled()
+    assert gc.isenabled()
+    with collector_paused():
+        with collector_paused():
+            pass
+        assert not gc.isenabled()
+
+
+def test_coding_leaves_no_garbage_that_only_the_collector_could_free(model):
+    model.propose(TEXTS, Setting.INPATIENT)
+    gc.collect()
+    with collector_paused():
+        model.propose(TEXTS, Setting.INPATIENT)
+        assert gc.collect() < len(TEXTS)
