@@ -48,7 +48,8 @@ class Lexicon:
 
     def openings(self, words: Sequence[str]) -> list[int]:
         """The places where a phrase may begin."""
-        return [i for i, word in enumerate(words) if word in self._root.longer]
+        begun = self._root.longer
+        return [i for i, word in enumerate(words) if word in begun and self._may_go_on(begun[word], words, i + 1)]
 
     def phrases_at(self, words: Sequence[str], first: int) -> list[tuple[int, Phrase]]:
         """The phrases that begin at a word and where each stops, shortest first. Fillers may stand inside them."""
@@ -61,6 +62,12 @@ class Lexicon:
             if not begun:
                 break
         return found
+
+    def _may_go_on(self, phrase: Phrase, words: Sequence[str], i: int) -> bool:
+        """Whether a first word means something alone, or the word at `i` can follow it. Most are "the" and "was"."""
+        return bool(phrase.roles or phrase.ends) or (
+            i < len(words) and (words[i] in phrase.longer or words[i] in self.fillers)
+        )
 
     def _phrase(self, words: tuple[str, ...]) -> Phrase:
         phrase = self._root

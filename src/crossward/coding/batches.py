@@ -15,8 +15,9 @@ from crossward.coding.ragged import Places, opens, owners
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """For the life of a batch. Its many small objects hold no cycles, but live long enough to set off one search of
-    the whole heap after another, which would take a third of the time.
+    """For the life of a batch, whose many small objects hold no cycles.
+
+    They live long enough to set off one search of the whole heap after another, which would take a third of the time.
     """
     was_enabled = gc.isenabled()
     gc.disable()

@@ -68,15 +68,10 @@ class Proposer:
         by_phrase = phrases.note * _CODES + phrases.code
         order = np.lexsort((-phrases.agreement[phrases.best], phrases.note))
         most = _MOST_BY_PHRASE + np.bincount(batch.note, minlength=len(batch)) // 20
+        # Beyond the most for a note, phrases speak only for codes that terms have put forward.
+        heard = order[(ranks(phrases.note) < most[phrases.note]) | np.isin(by_phrase[order], np.r_[by_term, by_rule])]
         commonest = self._numbers.of(self.counts.commonest[: max(_COMMONEST, top)])
-        keys = _distinct(
-            by_term,
-            by_rule,
-            by_phrase[order[ranks(phrases.note) < most[phrases.note]]],
-            np.add.outer(np.arange(len(batch)) * _CODES, commonest).ravel(),
-        )
-        # A code that only the commonest, or attention, puts forward has too little from phrases to count.
-        counted = order[(ranks(phrases.note) < most[phrases.note]) | np.isin(by_phrase[order], np.r_[by_term, by_rule])]
+        keys = _distinct(by_term, by_rule, by_phrase[heard], np.add.outer(np.arange(len(batch)) * _CODES, commonest))
 
         attention = UNATTENDED
         if attend:
@@ -93,7 +88,7 @@ class Proposer:
             terms,
             _chosen(keys, by_term[strongest], term[strongest]),
             phrases,
-            _chosen(keys, by_phrase[counted], counted),
+            _chosen(keys, by_phrase[heard], heard),
             proposals,
             _chosen(keys, by_rule[likeliest], ruled[likeliest]),
             attention,
@@ -122,7 +117,7 @@ class Proposer:
 
 def _distinct(*keys: Places) -> Places:
     """Note by note, in order of appearance."""
-    every = np.concatenate(keys)
+    every = np.concatenate(keys, axis=None)
     distinct = every[numbered(every)[1]]
     return distinct[np.argsort(distinct // _CODES, kind="stable")]
 

@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from crossward.assertion.claims import REASONS, Reasons
 from crossward.assertion.cues import Reason
-from crossward.coding.attended import AttendToBatch, one_by_one
+from crossward.coding.attended import AttendToBatch
 from crossward.coding.candidates import Candidates, Proposer
-from crossward.coding.documents import Attend
 from crossward.coding.evidence import evidence_of
 from crossward.coding.ragged import Numbering, Places, maxima, totals
 from crossward.coding.rivalry import rivalry
@@ -36,8 +35,10 @@ Columns = list[NDArray[Any]]
 
 class _Code(NamedTuple):
     entry: str
+    """The nearest that the code system has."""
+    hit_rate: float
+    """How often its official terms proved right."""
     features: NDArray[np.float32]
-    """The last four are the record of its official terms."""
 
 
 class Describer:
@@ -46,10 +47,6 @@ class Describer:
     def __init__(self, proposer: Proposer) -> None:
         self._proposer, self._counts, self._system = proposer, proposer.counts, proposer.system
         self._of_code = lru_cache(1 << 17)(self._code)
-
-    def slate(self, sightings: Sightings, attend: Attend | None, top: int = 0) -> Slate:
-        """Of one note."""
-        return self.describe(sightings, one_by_one([attend]) if attend else None, top)
 
     def describe(self, sightings: Sightings, attend: AttendToBatch | None, top: int = 0) -> Slate:
         """The notes' candidates: at least `top` for each, if training saw so many codes."""
@@ -65,15 +62,13 @@ class Describer:
         of_code = np.array([each.features for each in known], np.float32).reshape(-1, _OF_CODE)[code].T
         category = np.unique(np.array(distinct.names, "U3"), return_inverse=True)[1][code]
         by_term = sightings.stretches.first(_TERMS_MET).taken(candidates.term)
-        by_phrase = candidates.phrases.places.taken(
-            _at(candidates.phrases.use[candidates.phrases.best], candidates.phrase, -1)
-        )
+        by_phrase = candidates.phrases.best_places().taken(candidates.phrase)
         strengths = _strengths(candidates, strongest)
         withheld = [each.withheld for each in sightings.rulings]
         columns = [
             *strengths,
             *of_code,
-            *_terms(candidates, hit_rate=of_code[-2]),
+            *_terms(candidates, np.array([each.hit_rate for each in known])[code]),
             *_relatives(candidates, [each.entry for each in known], code),
             *_phrases(candidates, by_phrase, by_term),
             *_attention(candidates, by_term, by_phrase),
@@ -106,15 +101,15 @@ class Describer:
             *(trait in traits for trait in _CODE_TRAITS),
             log1p(named),
             log1p(named - hits),
-            (hits + 0.5) / (named + 2),
+            hit_rate := (hits + 0.5) / (named + 2),
             (hits + 0.5) / (count + 1),
         ]
-        return _Code(own, np.array(features, np.float32))
+        return _Code(own, hit_rate, np.array(features, np.float32))
 
 
-def _at(values: NDArray[Any] | Sequence[float], places: Places, lacking: int = 0) -> NDArray[Any]:
-    """The values at these places, of which -1 is none."""
-    return np.append(values, lacking)[places]
+def _at(values: NDArray[Any] | Sequence[float], places: Places) -> NDArray[Any]:
+    """The values at these places, and zero at -1."""
+    return np.append(values, 0)[places]
 
 
 def _strengths(candidates: Candidates, strongest: Stretches) -> NDArray[np.float32]:
@@ -130,7 +125,7 @@ def _strengths(candidates: Candidates, strongest: Stretches) -> NDArray[np.float
     return np.array(strengths, np.float32)
 
 
-def _terms(candidates: Candidates, hit_rate: NDArray[np.float32]) -> Columns:
+def _terms(candidates: Candidates, hit_rate: NDArray[np.float64]) -> Columns:
     terms, groups = candidates.terms, len(candidates.terms.best)
     match, plain = terms.matches.take(terms.best), terms.stretches[terms.plain]
     width = plain.start.max(initial=0) + 1

@@ -46,6 +46,10 @@ class PhraseSightings:
         self.standing = self.agreement / maxima(use, agreement, len(phrases))[self.use]
         self.words = np.array([phrase.count(" ") + 1 for phrase in phrases], np.intp)[self.use]
 
+    def best_places(self) -> Stretches:
+        """Owned by the groups: where each one's best phrase is."""
+        return self.places.taken(self.use[self.best])
+
 
 def _uses(batch: Batch, lexicon: Lexicon, counts: Counts) -> tuple[list[str], Places, NDArray[np.bool_], Stretches]:
     """Each note's distinct phrases, their note, whether it only denies them, and where it says them."""

@@ -56,6 +56,7 @@ def numbered(keys: NDArray[Any]) -> tuple[Places, Places]:
 
 
 def totals(owner: NDArray[Any], values: NDArray[Any], size: int) -> NDArray[Any]:
+    """The sum of the values of each of `size` owners."""
     return np.bincount(owner, values, size)
 
 

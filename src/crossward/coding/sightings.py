@@ -8,7 +8,6 @@ import numpy as np
 from crossward.assertion.claims import denies
 from crossward.coding.builtin import BuiltinCoder
 from crossward.coding.conventions import Ruling
-from crossward.coding.documents import Document
 from crossward.coding.matching import find_terms
 from crossward.coding.ragged import numbered, opens
 from crossward.coding.results import Setting
@@ -53,16 +52,3 @@ class Sightings:
         groups = np.unique(self.stretches.owner[self.plain])
         codes = [self.codes[group] for group in groups.tolist()]
         return [codes[own] for own in self.batch.split(self.note[groups])]
-
-    @staticmethod
-    def of(text: str, builtin: BuiltinCoder) -> "Sightings":
-        """Of one note, which has a `document` and a `ruling`."""
-        return Sightings([text], builtin)
-
-    @property
-    def document(self) -> Document:
-        return self.batch.documents[0]
-
-    @property
-    def ruling(self) -> Ruling:
-        return self.rulings[0]

@@ -1,7 +1,6 @@
 """The candidates of a batch of notes, described for the scorer and ready to be proposed."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,14 +8,14 @@ from numpy.typing import NDArray
 from crossward.assertion.claims import REASONS, Reasons
 from crossward.assertion.cues import Label
 from crossward.coding.conventions import Ruling
-from crossward.coding.documents import Proposal, Stretch
+from crossward.coding.documents import Proposal
 from crossward.coding.ragged import Places, ranks
 from crossward.coding.results import Setting
 from crossward.coding.sightings import Sightings
 from crossward.coding.stretches import Stretches
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Slate:
     """A row for each candidate, note by note. Its reason is what the note says of its strongest evidence."""
 
@@ -26,10 +25,6 @@ class Slate:
     stretches: Stretches
     reasons: Reasons
     features: NDArray[np.float32]
-
-    @cached_property
-    def evidence(self) -> list[list[Stretch]]:
-        return self.stretches.lists(len(self.codes))
 
     def proposals(
         self, probabilities: NDArray[np.float64], setting: Setting, top: int = 0, least: float = 0

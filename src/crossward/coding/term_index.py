@@ -115,8 +115,10 @@ def _joined(term: Term) -> str:
 
 
 def _pairs(term_words: NDArray[np.int32], rarity: NDArray[np.float32]) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
-    """A term's anchors are its rarest words, up to a weight that it cannot spare. So are an anchor's partners among
-    the other words. An anchor that is enough alone is its own partner.
+    """The sorted pairs of an anchor and a partner, and the term of each.
+
+    A term's anchors are its rarest words, up to a weight that it cannot spare. An anchor's partners are chosen in the
+    same way from the other words, and an anchor that is enough alone is its own partner.
     """
     weights = rarity[term_words]
     spare = (1 - LEAST_COVERAGE) * weights.sum(1, keepdims=True)
