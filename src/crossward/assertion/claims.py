@@ -38,7 +38,7 @@ class ClaimMap:
     def reasons(self, text: NDArray[Any], start: NDArray[Any], end: NDArray[Any]) -> Reasons:
         """What `Reading.assertion` gives for each span, if it begins and ends within words of the text so numbered."""
         offset = self._offsets[text]
-        return _WINNERS.take(self._opening[offset + start] | self._closing[offset + end - 1])
+        return np.asarray(_WINNERS[self._opening[offset + start] | self._closing[offset + end - 1]])
 
 
 def denies(reasons: Reasons) -> NDArray[np.bool_]:
