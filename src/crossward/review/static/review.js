@@ -22,8 +22,13 @@ export class Review {
     this.worklist = new Worklist(this);
   }
 
-  /** Keys typed ahead of one that fails were meant for a state that never came, so they are dropped. */
+  /** Do something to the item that is open when its turn comes. */
   inTurn(task) {
+    this.#enqueue(() => this.item && task());
+  }
+
+  /** Keys typed ahead of one that fails were meant for a state that never came, so they are dropped. */
+  #enqueue(task) {
     const failures = this.#failures;
     document.body.ariaBusy = ++this.#waiting > 0;
     this.#turn = this.#turn
@@ -34,7 +39,7 @@ export class Review {
 
   /** Open an item, given its number or a function that finds it. */
   go(number, otherwise = `No ${this.noun} matches.`) {
-    this.inTurn(async () => {
+    this.#enqueue(async () => {
       const chosen = typeof number === "function" ? await number() : number;
       if (!chosen) return this.say(otherwise);
       this.#trail = [];
@@ -76,10 +81,10 @@ export class Review {
   }
 
   draw(arrived = false) {
-    const { number, id, patient, date, section, finished, query, saved, notice } = this.item;
+    const { number, id, patient, date, section, parts, finished, query, saved, notice } = this.item;
     const last = saved && `Last saved by ${saved.reviewer}, ${new Date(saved.at).toLocaleString()}, beside ${saved.model}`;
     const state = query !== null ? "queried" : finished ? "finished" : "";
-    byId("title").textContent = `${this.noun === "note" ? "Note" : "Mention in"} ${id}`;
+    byId("title").textContent = `${this.noun === "mention" ? "Mention in" : parts.length ? "Record" : "Note"} ${id}`;
     byId("details").textContent = [patient && `Patient ${patient}`, date, section].filter(Boolean).join(" · ");
     Object.assign(byId("state"), { className: state, title: last ?? "" });
     byId("state").textContent = finished ? `✓ Finished by ${saved.reviewer}` : "";
