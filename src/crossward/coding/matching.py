@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from crossward.coding.batches import Batch
 from crossward.coding.lexicon import Likeness
-from crossward.coding.ragged import Places, maxima, members, opens, ranges
+from crossward.coding.ragged import Places, maxima, opens, ranges
 from crossward.coding.term_index import LEAST_COVERAGE, TermIndex
 from crossward.coding.terms import Trait
 
@@ -97,7 +97,8 @@ def _anchored(index: TermIndex, word: Places, position: Places) -> tuple[Places,
     anchor, near = ranges(
         np.searchsorted(in_order, position - _REACH), np.searchsorted(in_order, position + _REACH + 1)
     )
-    pair, slot = members(index.pairs, word[anchor] * len(index.rarity) + word[order[near]])
+    pairs = word[anchor] * len(index.rarity) + word[order[near]]
+    pair, slot = ranges(np.searchsorted(index.pairs, pairs), np.searchsorted(index.pairs, pairs, "right"))
     both = np.sort(index.pair_term[slot].astype(np.intp) * len(word) + anchor[pair])
     return np.divmod(both[opens(both)], len(word))
 

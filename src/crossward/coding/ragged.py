@@ -24,8 +24,12 @@ def ranges(starts: NDArray[Any], ends: NDArray[Any]) -> tuple[Places, Places]:
 
 
 def members(owner: NDArray[Any], wanted: NDArray[Any]) -> tuple[Places, Places]:
-    """The values of each wanted owner: which of `wanted` they belong to, and their places. `owner` is sorted."""
-    return ranges(np.searchsorted(owner, wanted), np.searchsorted(owner, wanted, "right"))
+    """The values of each wanted owner: which of `wanted` they belong to, and their places.
+
+    `owner` is sorted, and the owner -1 has no values.
+    """
+    ends = np.bincount(owner + 2, minlength=wanted.max(initial=0) + 3).cumsum()
+    return ranges(ends[wanted + 1], ends[wanted + 2])
 
 
 def opens(owner: NDArray[Any]) -> NDArray[np.bool_]:
