@@ -17,10 +17,10 @@ from crossward.coding.results import Setting
 from crossward.models.folder import ModelFolder
 from crossward.notes.reading import NoteReader
 from crossward.transfer.embedding import tidy
-from crossward.transfer.forecast.estimates import Checked, f1
+from crossward.transfer.forecast.estimates import f1
 from crossward.transfer.forecast.forecasting import conclude, survey
 from crossward.transfer.forecast.models import reader_for
-from crossward.transfer.forecast.sampling import WEIGHT, draw_sample
+from crossward.transfer.forecast.sampling import WEIGHT, draw_sample, standing_for
 from crossward.transfer.forecast.shift import untuned_vectors
 from crossward.transfer.mcd import mcd
 
@@ -32,7 +32,7 @@ DRAWS = 50
 def measure(target):
     folder = ModelFolder.open(target.model())
     reader = reader_for(folder, None)
-    rows = list(reader.rows(target.rows, Layout(), labelled=True))
+    rows = list(reader.rows(target.rows.replace({"codes": {"": "none"}}), Layout(), labelled=True))
     found = survey(reader, folder, rows, None)
     forecast = conclude(reader, found, [])
     texts = [list(dict.fromkeys(map(tidy, each["text"]))) for each in (target.rows, target.others)]
@@ -50,11 +50,9 @@ def measure(target):
 def labelled_forecast(reader, found, rows, seed):
     numbered = [replace(row, cells={"place": place}) for place, row in enumerate(rows)]
     drawn = draw_sample(numbered, LABELLED[reader.noun], seed)
-    scale = len(rows) / sum(each[WEIGHT] for each in drawn)
-    sample = [
-        Checked(rows[each["place"]].expected, rows[each["place"]].outcome, scale * each[WEIGHT]) for each in drawn
-    ]
-    return conclude(reader, found, sample)
+    return conclude(
+        reader, found, standing_for(len(rows), found.texts, [(rows[each["place"]], each[WEIGHT]) for each in drawn])
+    )
 
 
 def plain_expected_f1(target, folder, reader):
@@ -86,7 +84,7 @@ def report(results):
         "regression",
         "mcd",
         "exact_mcd",
-        "shift",
+        "training_mcd",
     ]
     print(results[shown].assign(verdict=results["verdict"].str[:13]).round(3).to_string())
     for method in ("estimate", "validation", "plain", "regression"):

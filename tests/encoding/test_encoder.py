@@ -74,8 +74,9 @@ def test_packed_gradients_are_those_of_transformers_on_each_text_alone(tiny_enco
 
 
 def test_a_long_note_that_is_computed_twice_to_save_memory_gets_the_same_gradients(tiny_encoder, monkeypatch):
-    encoder = Encoder.load(tiny_encoder, "cpu").train()
+    encoder = Encoder.load(tiny_encoder, "cpu")
     encoder.unfreeze()
+    encoder.train()
     recomputed = gradients(encoder, ["known gout " * 5000])
     monkeypatch.setattr("crossward.encoding.encoder._RUNS_KEPT", 100)
     assert torch.equal(recomputed, gradients(encoder, ["known gout " * 5000]))

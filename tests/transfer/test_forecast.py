@@ -25,7 +25,9 @@ from crossward.transfer.mcd import mcd, unit
 def carelessly_coded(count, seed):
     """A fifth of the codes are left off, so that no model can be perfect."""
     notes, draw = pd.DataFrame(generated_notes(count, seed)), np.random.default_rng(seed)
-    return notes.assign(codes=[";".join(c for c in each.split(";") if draw.random() > 0.2) for each in notes["codes"]])
+    return notes.assign(
+        codes=[";".join(c for c in each.split(";") if draw.random() > 0.2) or "none" for each in notes["codes"]]
+    )
 
 
 TRAINING, NEW = carelessly_coded(300, 0), carelessly_coded(200, 1)
@@ -100,12 +102,26 @@ def test_the_commands_go_from_picking_through_a_spreadsheet_to_a_forecast(run, c
     [
         (NEW.head(5).assign(diversity=0.3), "picked for being unusual"),
         (NEW.head(5).assign(sample_weight="0"), "not a number from 1 up"),
-        (TRAINING, "more notes than there are"),
+        (TRAINING.head(30), "not among those to forecast"),
     ],
 )
 def test_a_sample_that_would_mislead_is_refused(coder, labelled, cause):
     with pytest.raises(CrosswardError, match=cause):
         crossward.forecast(NEW, coder, labelled=labelled)
+
+
+def test_rows_that_nobody_has_labelled_yet_do_not_count_as_having_no_codes(coder, caplog):
+    picks = crossward.pick(NEW, coder, count=40)
+    half_done = picks.assign(codes=[*picks["codes"][:20], *[""] * 20])
+    assert crossward.forecast(NEW, coder, labelled=half_done) == crossward.forecast(NEW, coder, labelled=picks[:20])
+    assert "Left out 20 notes with an empty cell" in caplog.text
+
+
+def test_a_reviews_export_is_read_by_its_own_column_names(coder):
+    exported = NEW.assign(reviewed_at="2026-05-01T10:00:00Z", icd="B20").replace({"codes": {"none": ""}})
+    pool, layout = NEW.rename(columns={"text": "body", "codes": "icd"}), Layout(text=["body"], codes="icd")
+    found = crossward.forecast(pool, coder, labelled=exported, layout=layout)
+    assert found.estimate == pytest.approx(true_scores(NEW, coder)["micro_f1"], abs=1e-4)
 
 
 def test_no_notes_give_no_forecast(coder):

@@ -82,6 +82,8 @@ def main(arguments: list[str] | None = None) -> None:
     except MemoryError:
         _fail("There is not enough memory. Try fewer notes, --freeze or a lower --batch-tokens.", 2)
     except Exception as error:
+        if type(error).__name__ == "OutOfMemoryError":  # torch's, which this module must not import
+            _fail("The GPU ran out of memory. Free some of it, or use --device cpu.", 2)
         # The exception's own message may quote a note, so only its type and place are shown.
         frames = "".join(traceback.format_tb(error.__traceback__)[-6:])
         _fail(f"A fault in crossward raised {type(error).__name__}. Please report it, with these lines:\n{frames}", 1)

@@ -87,7 +87,9 @@ def training_options(
     epochs: Annotated[
         int | None, Option(min=1, metavar="N", help="Passes over the notes. The recipe's own, if left out.")
     ] = None,
-    seed: Annotated[int, Option(min=0, max=2**31, metavar="N", help="The same seed and data give the same model.")] = 0,
+    seed: Annotated[
+        int, Option(min=0, max=2**31, metavar="N", help="On a CPU, the same seed gives the same model.")
+    ] = 0,
     fine_tune: Annotated[
         bool | None, Option("--fine-tune/--freeze", help="Whether the encoder learns. Chosen for you, if left out.")
     ] = None,

@@ -37,7 +37,7 @@ class CodingModel(Protocol):
     def truncated(self) -> int:
         """How many of the notes given so far it has not read to their end."""
 
-    def propose(self, texts: Sequence[str], setting: Setting, top: int = 0) -> list[list[Proposal]]:
+    def propose(self, texts: Sequence[str], setting: Setting, top: int = 0, least: float = 0) -> list[list[Proposal]]:
         """For each cleaned text, the codes worth a look: at least `top`, where the model has so many to offer."""
 
 

@@ -67,7 +67,7 @@ class TrainedCoder:
             builtin, counts, attender, Scorer(folder.arrays("scorer")), Calibration(**calibration), threshold
         )
 
-    def propose(self, texts: Sequence[str], setting: Setting, top: int = 0) -> list[list[Proposal]]:
+    def propose(self, texts: Sequence[str], setting: Setting, top: int = 0, least: float = 0) -> list[list[Proposal]]:
         attend = one_by_one(self.attender.read(texts)) if self.attender else None
         with collector_paused():
             slate = self._describer.describe(Sightings(texts, self.builtin), attend, top)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -26,6 +26,7 @@ from crossward.progress import progress
 _TOKENS_AT_ONCE = {"cpu": 2048}
 _TOKENS_AT_ONCE_ON_A_GPU = 16_384
 _RUNS_KEPT = 3  # later runs are computed again for the backward pass, so that a note of any length fits in memory
+_REPLAYING = ("cpu", "cuda")  # where a checkpoint draws the same dropout again
 _NO_OFFSETS = np.zeros((0, 2), np.int32)
 
 
@@ -106,6 +107,10 @@ class Encoder(nn.Module):
         """The weights that every token passes through: all but the table of word embeddings."""
         return int(sum(map(Tensor.numel, self.parameters())) - self.model.get_input_embeddings().weight.numel())
 
+    def train(self, mode: bool = True) -> Self:
+        """A frozen encoder drops nothing out."""
+        return super().train(mode and any(each.requires_grad for each in self.parameters()))
+
     def fingerprint(self) -> str:
         """Of the weights as they are now, whatever the encoder is called. A pooler may be random, and is unused."""
         digest = hashlib.sha256()
@@ -153,7 +158,7 @@ class Encoder(nn.Module):
         parts: list[Tensor] = []
         starts, start = {}, 0
         for number, (places, run) in enumerate(self._runs(rows)):
-            recomputed = number >= _RUNS_KEPT and torch.is_grad_enabled() and self.training
+            recomputed = number >= _RUNS_KEPT and self.training and self.device.type in _REPLAYING
             with fast_precision(self.device):
                 # From a tensor among its arguments, a checkpoint learns which device's random state to replay.
                 parts.append(checkpoint(_call, run, parts[0], use_reentrant=False) if recomputed else run())

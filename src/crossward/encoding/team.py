@@ -64,12 +64,16 @@ class Team:
 
 def join(device_name: str | None, run: str) -> str:
     """Join the launcher's other processes, which must have the same `run`, and give the name of this one's device."""
-    device = pick_device(device_name)
-    if device.type == "cuda":
-        device = pick_device(f"cuda:{os.environ['LOCAL_RANK']}")
+    if device_name not in (None, "auto", "cpu", "cuda"):
+        raise CrosswardError(
+            "Under a launcher each process takes a GPU of its own. Give --device cuda or cpu, or none."
+        )
+    on_gpu = device_name == "cuda" or (device_name != "cpu" and torch.cuda.is_available())
+    device = pick_device(f"cuda:{os.environ['LOCAL_RANK']}" if on_gpu else "cpu")
+    if on_gpu:
         torch.cuda.set_device(device)
     if not distributed.is_initialized():
-        distributed.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
+        distributed.init_process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo", timeout=_PATIENCE)
         atexit.register(distributed.destroy_process_group)
     team = Team.current()
     if team.sum(team.leaders(run) != run)[0]:

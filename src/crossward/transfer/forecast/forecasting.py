@@ -22,13 +22,13 @@ from crossward.transfer.forecast import estimates
 from crossward.transfer.forecast.estimates import Array, Checked, Estimate, Expected
 from crossward.transfer.forecast.models import reader_for
 from crossward.transfer.forecast.rows import Reader, Row
-from crossward.transfer.forecast.sampling import read_sample
+from crossward.transfer.forecast.sampling import read_sample, standing_for
 from crossward.transfer.forecast.shift import Remoteness, Shifted, remoteness, shifted, untuned_vectors
 from crossward.transfer.texts import TextSet
 
 _MOST_EMBEDDED = 500
 _LEAST_DRIFT, _DRIFT_BY_CHANGE, _DRIFT_BY_DISTANCE = 0.01, 0.15, 0.05
-_TOO_CHANGED, _TOO_FAR = 0.2, 1.5
+_TOO_CHANGED, _TOO_FAR, _TOO_CROWDED, _DRIFT_AFAR = 0.2, 1.5, 3, 0.15
 _MARKED = 0.03  # a change of score that a user would notice
 _WIDEST = 0.25
 _MEASURES = {"f1": estimates.f1, "precision": estimates.precision, "recall": estimates.recall}
@@ -72,7 +72,9 @@ class Survey:
     """All that a forecast takes from the unlabelled rows."""
 
     rows: int
+    texts: TextSet
     total: Expected
+    candidates: int
     labels: Counter[str]
     remoteness: Remoteness | None
 
@@ -91,25 +93,26 @@ def forecast(
     """
     folder, layout = ModelFolder.open(Path(model)), layout or Layout()
     reader = reader_for(folder, device)
+    sample = None if labelled is None else read_sample(reader, labelled, layout)
     found = survey(reader, folder, reader.rows(notes, layout), device)
-    return conclude(reader, found, [] if labelled is None else read_sample(reader, labelled, layout, found.rows))
+    return conclude(reader, found, standing_for(found.rows, found.texts, sample) if sample else [])
 
 
 def survey(reader: Reader, folder: ModelFolder, rows: Iterable[Row], device: str | None) -> Survey:
-    count, total, labels, texts = 0, None, Counter[str](), TextSet(_MOST_EMBEDDED)
+    count, candidates, total, labels, texts = 0, 0, None, Counter[str](), TextSet(_MOST_EMBEDDED)
     with progress(f"Scoring {reader.noun}s") as advance:
         for row in rows:
             count, total = count + 1, row.expected if total is None else total + row.expected
+            candidates += row.candidates
             labels.update(row.labels)
             if text := tidy(row.text):
                 texts.add(text, Note("", ""))
             advance(1)
     if total is None or not texts.distinct:
         raise CrosswardError(f"There is no {reader.noun} with any text to forecast. Check the table, and any --where.")
-    if not reader.profile.embeddings.count:
-        return Survey(count, total, labels, None)
-    vectors = untuned_vectors(folder, texts.texts(), device)
-    return Survey(count, total, labels, remoteness(vectors, reader.profile.embeddings))
+    moments = reader.profile.embeddings
+    far = remoteness(untuned_vectors(folder, texts.texts(), device), moments) if moments.count else None
+    return Survey(count, texts, total, candidates, labels, far)
 
 
 def conclude(reader: Reader, found: Survey, sample: list[Checked]) -> Forecast:
@@ -122,19 +125,21 @@ def conclude(reader: Reader, found: Survey, sample: list[Checked]) -> Forecast:
     ratio = far.ratio if far else 1
     believed = _believed(reader, total, ratio)
     change = mean("f1", present, believed.given, believed.outcome) - validation
-    drift = math.hypot(_LEAST_DRIFT, _DRIFT_BY_CHANGE * change, _DRIFT_BY_DISTANCE * (ratio - 1))
+    crowded = found.candidates > _TOO_CROWDED * reader.candidates_a_label * max(total.outcome.sum(), 1)
+    too_far = abs(change) > _TOO_CHANGED or ratio > _TOO_FAR or crowded
+    drift = math.hypot(_LEAST_DRIFT, _DRIFT_BY_CHANGE * change, _DRIFT_BY_DISTANCE * (ratio - 1), _DRIFT_AFAR * too_far)
 
     def estimated(measure: str, classes: Any = present) -> Estimate:
         return estimates.estimate(partial(mean, measure, classes), total, believed, drift, sample)
 
     score = estimated("f1")
-    is_coder, too_far = len(reader.classes) == 1, abs(change) > _TOO_CHANGED or ratio > _TOO_FAR
+    is_coder, is_settled = len(reader.classes) == 1, sample and score.high - score.low <= _WIDEST
     return Forecast(
         "micro_f1" if is_coder else "macro_f1",
         score.estimate,
         score.low,
         score.high,
-        Verdict.TOO_FAR if too_far and not sample else _verdict(score, validation),
+        Verdict.TOO_FAR if too_far and not is_settled else _verdict(score, validation),
         estimated("precision"),
         estimated("recall"),
         {} if is_coder else {reader.classes[place]: estimated("f1", [place]) for place in present},

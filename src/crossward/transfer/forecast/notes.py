@@ -19,7 +19,7 @@ from crossward.notes.reading import Note, NoteReader, report_left_out
 from crossward.notes.tables import Source
 from crossward.tasks.coded_notes import CodedNotes
 from crossward.transfer.forecast.estimates import Array, Expected
-from crossward.transfer.forecast.rows import Row
+from crossward.transfer.forecast.rows import REVIEWED, Row
 
 _FAINT = 0.005  # a true code that is given less than this counts as hidden, like one that is never proposed
 _STEADYING = 0.05  # of a code passed over, for each one assigned, since a good model passes over next to none
@@ -47,6 +47,7 @@ class NoteRows:
         company = histogram.right[passed_over].sum() + _STEADYING * scored[assigned].sum()
         self._hidden = float(hidden / max(company, 1))
         self.hidden_share = float(hidden / max(hidden + histogram.right[passed_over].sum(), 1))
+        self.candidates_a_label = float(scored.sum() / max(self._true, 1)) if self._is_calibrated else float("inf")
 
     @property
     def validated(self) -> tuple[float, int]:
@@ -56,17 +57,15 @@ class NoteRows:
         coded = CodedNotes(source, None, layout, self._coder.system) if labelled else None
         reader = coded.reader if coded else NoteReader(source, layout)
         notes: Iterable[Note] = coded or reader
-        count = 0
         for note, _, proposals in self._coder.proposals(notes, Setting.INPATIENT):
-            count += 1
             assigned = {each.code for each in proposals if each.probability >= self._coder.model.threshold}
+            expected = self._expected(proposals, len(assigned))
             right = len(assigned.intersection(note.codes))
-            outcome = np.array([right, len(note.codes) - right], float) if labelled else None
-            yield Row(note.text, note_cells(note, reader), *self._expected(proposals, len(assigned)), outcome)
-        if coded:
-            coded.summary().report(count, self._coder.system)
-        else:
-            report_left_out(reader.left_out)
+            outcome = (
+                np.array([right, len(note.codes) - right], float) if labelled and _is_coded(note, reader) else None
+            )
+            yield Row(note.text, note_cells(note, reader), *expected, outcome, len(proposals))
+        report_left_out(reader.left_out)
 
     def _expected(self, proposals: list[Proposal], given: int) -> tuple[Expected, Counter[str]]:
         """The likeliest come first, and the first `given` are assigned."""
@@ -91,6 +90,16 @@ def _scale(found: float, expected: float) -> float:
     return float((found + 2) / (expected + 2))
 
 
+def _is_coded(note: Note, reader: NoteReader) -> bool:
+    """An empty cell may be one that nobody has come to yet, unless the note was finished in a review."""
+    columns = _codes_column(reader), reader.header.find([REVIEWED])
+    return bool(note.codes) or any(note.fields.get(column or "", "").strip() for column in columns)
+
+
+def _codes_column(reader: NoteReader) -> str:
+    return reader.header.optional(reader.layout.codes, CODES, "--codes-column") or "codes"
+
+
 def note_cells(note: Note, reader: NoteReader) -> dict[str, Any]:
     """A note's row, with a column for its codes. A record of several notes keeps only what they share."""
     shared = (reader.group_column, reader.patient_column)
@@ -99,5 +108,5 @@ def note_cells(note: Note, reader: NoteReader) -> dict[str, Any]:
         reader.id_column or "id": note.id,
         reader.text_columns[0]: note.text,
     }
-    cells.setdefault(reader.header.optional(reader.layout.codes, CODES, "--codes-column") or "codes", "")
+    cells.setdefault(_codes_column(reader), "")
     return cells

@@ -10,6 +10,9 @@ from crossward.notes.columns import Layout
 from crossward.notes.tables import Source
 from crossward.transfer.forecast.estimates import Array, Expected
 
+REVIEWED = "reviewed_at"
+"""A column that only the export of a review has."""
+
 
 @dataclass(frozen=True, slots=True)
 class Row:
@@ -23,6 +26,8 @@ class Row:
     """Those expected, by chapter or by class."""
     outcome: Array | None = None
     """The true one, if the row was read as labelled and has a label."""
+    candidates: int = 0
+    """The codes that were scored."""
 
 
 class Reader(Protocol):
@@ -31,6 +36,8 @@ class Reader(Protocol):
     profile: Profile
     hidden_share: float
     """Of the labels that it misses, the share that it does not even propose."""
+    candidates_a_label: float
+    """In validation, the codes scored for each true one. Infinite for a model that scores all its labels."""
 
     @property
     def validated(self) -> tuple[float, int]:

@@ -2,7 +2,7 @@
 
 import random
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from heapq import nsmallest
 from typing import Any
@@ -11,10 +11,13 @@ import numpy as np
 
 from crossward.errors import CrosswardError
 from crossward.notes.columns import Layout, plain
-from crossward.notes.tables import Source
+from crossward.notes.tables import Source, open_table
 from crossward.progress import counted, log, progress
+from crossward.tasks.picking import any_rows
+from crossward.transfer.embedding import tidy
 from crossward.transfer.forecast.estimates import Array, Checked
-from crossward.transfer.forecast.rows import Reader, Row
+from crossward.transfer.forecast.rows import REVIEWED, Reader, Row
+from crossward.transfer.texts import TextSet
 
 WEIGHT = "sample_weight"
 _LEAST_DOUBT = 0.05  # as a variance: a model can be sure and wrong, so every row needs a fair chance
@@ -48,14 +51,18 @@ def chances_of(sizes: Array, count: int) -> Array:
     return chances
 
 
-def read_sample(reader: Reader, source: Source, layout: Layout, population: int) -> list[Checked]:
-    """A table without weights is taken for a simple random sample. Weights are scaled to the `population`."""
-    layout = replace(layout, text=layout.text[:1], where={}, sheet=None, format=None, group_by=None)
-    rows = list(reader.rows(source, layout, labelled=True))
-    if len(rows) > population:
-        raise CrosswardError(f"--labelled has more {reader.noun}s than there are to forecast. Use `evaluate` on them.")
-    if not rows:
+def read_sample(reader: Reader, source: Source, layout: Layout) -> list[tuple[Row, float]]:
+    """The labelled rows and their weights. A table without weights is taken for a simple random sample."""
+    source = list(source) if isinstance(source, Iterator) else source
+    layout = replace(any_rows(layout), text=layout.text[:1], group_by=None)
+    is_export = open_table(source, (*layout.text, "text")).header.find([REVIEWED])
+    given = list(reader.rows(source, Layout() if is_export else layout, labelled=True))
+    if not (rows := [row for row in given if row.outcome is not None]):
         raise CrosswardError(f"--labelled has no {reader.noun} with a label. Fill the labels in, or leave it out.")
+    if blank := len(given) - len(rows):
+        log.warning(
+            "Left out %s with an empty cell of codes. Where there are no codes, write none.", counted(blank, "note")
+        )
     columns = {plain(name): name for name in rows[0].cells}
     if column := columns.get(plain(WEIGHT)):
         weights = np.array([_weight(row.cells[column], number) for number, row in enumerate(rows, 1)])
@@ -67,10 +74,20 @@ def read_sample(reader: Reader, source: Source, layout: Layout, population: int)
     else:
         log.warning("--labelled has no %s, so its %s are taken as drawn at random.", WEIGHT, counted(len(rows), "row"))
         weights = np.ones(len(rows))
-    weights = np.ones(population) if len(rows) == population else weights * population / weights.sum()
+    return list(zip(rows, weights.tolist(), strict=True))
+
+
+def standing_for(population: int, texts: TextSet, sample: list[tuple[Row, float]]) -> list[Checked]:
+    """The sample, with its weights scaled to the rows that are forecast, which have these `texts`."""
+    # A spreadsheet may have changed a text or two.
+    if len(sample) > population or sum(tidy(row.text) in texts for row, _ in sample) < len(sample) / 2:
+        raise CrosswardError(
+            "The rows of --labelled are not among those to forecast. Draw them from those with `pick`."
+        )
+    scale = population / sum(weight for _, weight in sample)
     return [
-        Checked(row.expected, row.outcome, weight)
-        for row, weight in zip(rows, weights.tolist(), strict=True)
+        Checked(row.expected, row.outcome, weight * scale if len(sample) < population else 1)
+        for row, weight in sample
         if row.outcome is not None
     ]
 
