@@ -81,7 +81,7 @@ class Workloads:
     def paper_coding(self):
         encoder = self._encoder()
         network = new_network(encoder, self.codes, self.settings).eval().requires_grad_(False)
-        network.head["output"].bias.fill_(-8)  # as after training, few codes are assigned
+        network.head["output"].bias.fill_(-8)[:4] = 8  # as after training, a few codes are assigned
         site = PaperSite(self.notes(10), [], self.system, encoder, self.settings)
         return self._coding(
             PaperCoder(self.system, dict.fromkeys(self.codes, 1), network, site.preprocessing, Cues.load())

@@ -38,7 +38,10 @@ class CodingModel(Protocol):
         """How many of the notes given so far it has not read to their end."""
 
     def propose(self, texts: Sequence[str], setting: Setting, top: int = 0, least: float = 0) -> list[list[Proposal]]:
-        """For each cleaned text, the codes worth a look: at least `top`, where the model has so many to offer."""
+        """For each cleaned text, the codes worth a look: at least `top`, where the model has so many to offer.
+
+        Beyond the `top`, it may leave out those under the `least` probability.
+        """
 
 
 class Coder:
@@ -100,7 +103,7 @@ class Coder:
             raise CrosswardError(
                 "The setting is inpatient or outpatient, the threshold from 0 to 1, and top 1 or more."
             )
-        for note, cleaned, proposals in self.proposals(notes, Setting(setting), top or 0):
+        for note, cleaned, proposals in self.proposals(notes, Setting(setting), top or 0, threshold):
             assigned = dict.fromkeys(each.code for each in proposals if each.probability >= threshold)
             listed = proposals[:top] if top else proposals[: len(assigned)]
             checks = checks_of([each.code for each in listed], assigned, self.system)
@@ -110,14 +113,14 @@ class Coder:
             yield note, CodedNote(note.id, suggestions, self.system.name)
 
     def proposals(
-        self, notes: Iterable[Note], setting: Setting, top: int = 0
+        self, notes: Iterable[Note], setting: Setting, top: int = 0, least: float = 0
     ) -> Iterator[tuple[Note, Cleaned, list[Proposal]]]:
         """Each note with all that the model proposes for it, likeliest first."""
         dates = DateWatch(self.system.name, self.system.in_force)
         truncated = self.model.truncated
         for chunk in chunked(notes):
             cleaned = [clean(note.text) for note in chunk]
-            proposed = self.model.propose([each.text for each in cleaned], setting, top)
+            proposed = self.model.propose([each.text for each in cleaned], setting, top, least)
             for note, text, proposals in zip(chunk, cleaned, proposed, strict=True):
                 dates.see(note.date)
                 yield note, text, sorted(proposals, key=lambda each: (-each.probability, each.code))

@@ -71,7 +71,7 @@ class TrainedCoder:
         attend = one_by_one(self.attender.read(texts)) if self.attender else None
         with collector_paused():
             slate = self._describer.describe(Sightings(texts, self.builtin), attend, top)
-            return slate.proposals(self.calibration(self.scorer.logits(slate.features)), setting)
+            return slate.proposals(self.calibration(self.scorer.logits(slate.features)), setting, top, least)
 
     @cached_property
     def _describer(self) -> Describer:

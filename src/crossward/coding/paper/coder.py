@@ -57,19 +57,23 @@ class PaperCoder:
         return PaperCoder(system, about["codes"], network.eval(), preprocessing, Cues.from_data(about["cues"]))
 
     @torch.no_grad()
-    def propose(self, texts: Sequence[str], setting: Setting, top: int = 0) -> list[list[Proposal]]:
+    def propose(self, texts: Sequence[str], setting: Setting, top: int = 0, least: float = 0) -> list[list[Proposal]]:
         encoder = self.network.encoder
         tokens = encoder.tokenize([self.preprocessing(text) for text in texts])
         self.truncated += sum(len(each) > encoder.capacity for each in tokens)
         states = encoder([each.ids[: encoder.capacity] for each in tokens], framed=True)
         probabilities = self.network.logits(states).sigmoid()
-        return [self._proposals(*each, top) for each in zip(texts, tokens, states, probabilities, strict=True)]
+        counts = (
+            (probabilities >= (least or self.threshold)).sum(1).clamp(min=max(top, 0 if least else _LISTED)).tolist()
+        )
+        return [self._proposals(*each) for each in zip(texts, tokens, states, probabilities, counts, strict=True)]
 
-    def _proposals(self, text: str, tokens: Tokens, states: Tensor, probabilities: Tensor, top: int) -> list[Proposal]:
-        if not len(tokens):
+    def _proposals(
+        self, text: str, tokens: Tokens, states: Tensor, probabilities: Tensor, count: int
+    ) -> list[Proposal]:
+        if not (len(tokens) and count):
             return []
-        count = min(max(_LISTED, top, int((probabilities >= self.threshold).sum())), len(probabilities))
-        best, rows = (each.tolist() for each in probabilities.topk(count))
+        best, rows = (each.tolist() for each in probabilities.topk(min(count, len(probabilities))))
         evidence: list[list[Stretch]] = [[] for _ in rows]
         if "queries" in self.network.head:
             start = self.network.encoder.opening_length
