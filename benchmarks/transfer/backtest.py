@@ -9,14 +9,14 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import arguments, kept
+from benchmarks.harness import MULTILINGUAL, arguments, kept
 from benchmarks.remembering import read_each_note_once
 from benchmarks.transfer.backtest_targets import OUT, codiesp, nubes, ruccod
 from crossward import Coder, Layout
 from crossward.coding.results import Setting
 from crossward.models.folder import ModelFolder
 from crossward.notes.reading import NoteReader
-from crossward.transfer.embedding import tidy
+from crossward.transfer.embedding import embed_sets, named_encoder, tidy
 from crossward.transfer.forecast.estimates import f1
 from crossward.transfer.forecast.forecasting import conclude, survey
 from crossward.transfer.forecast.models import reader_for
@@ -41,10 +41,17 @@ def measure(target):
         "true": f1(found.total.given, sum(row.outcome for row in rows)).mean(),
         "true_classes": f1(found.total.given, sum(row.outcome for row in rows)).tolist(),
         "plain": plain_expected_f1(target, folder, reader) if reader.noun == "note" else forecast.estimate,
-        "exact_mcd": mcd(*(untuned_vectors(folder, each, None) for each in texts)),
+        "exact_mcd": mcd(*(vectors_of(folder, each) for each in texts)),
         "with_labels": [[each.estimate, each.low, each.high] for each in drawn],
         "notes": target.rows.index.tolist(),
     }
+
+
+def vectors_of(folder, texts):
+    """A model without an encoder gives no distance, but the paper's regression needs one."""
+    if folder.has("encoder"):
+        return untuned_vectors(folder, texts, None)
+    return embed_sets(named_encoder(MULTILINGUAL, None), [texts])[0]
 
 
 def labelled_forecast(reader, found, rows, seed):
