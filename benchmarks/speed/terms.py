@@ -12,7 +12,7 @@ from benchmarks.harness import RUNS, arguments, crossward, kept, measured
 
 OUT = RUNS / "terms"
 FEW, MANY = 50_000, 500_000
-LONG_NOTES, LONG_TOKENS = (600, 6000), 2500
+LONG_NOTES, LONG_TOKENS = (200, 2000), 2500
 # A child's peak memory starts at its parent's, so this process never holds the notes.
 GENERATE = """
 import sys
