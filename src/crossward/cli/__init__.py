@@ -8,6 +8,7 @@ from importlib.metadata import version
 from typing import Annotated, NoReturn
 
 import typer
+import typer.core
 
 from crossward.cli import (
     classify,
@@ -30,6 +31,7 @@ from crossward.cli.terminal import ErrorStream
 from crossward.errors import CrosswardError
 from crossward.progress import log
 
+typer.core.HAS_RICH = False  # Typer 0.20, which Flower pins, escapes even plain help for Rich: "\[required]".
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
     demo.demo,
@@ -80,6 +82,8 @@ def main(arguments: list[str] | None = None) -> None:
     except MemoryError:
         _fail("There is not enough memory. Try fewer notes, --freeze or a lower --batch-tokens.", 2)
     except Exception as error:
+        if type(error).__name__ == "OutOfMemoryError":  # torch's, which this module must not import
+            _fail("The GPU ran out of memory. Free some of it, or use --device cpu.", 2)
         # The exception's own message may quote a note, so only its type and place are shown.
         frames = "".join(traceback.format_tb(error.__traceback__)[-6:])
         _fail(f"A fault in crossward raised {type(error).__name__}. Please report it, with these lines:\n{frames}", 1)
