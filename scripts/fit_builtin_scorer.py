@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
-from crossward.assertion.cues import Cues, Label
+from crossward.assertion.claims import denies
+from crossward.assertion.cues import Cues
 from crossward.coding.builtin import BuiltinCoder
 from crossward.coding.results import Setting
 from crossward.icd.system import CodeSystem
@@ -32,16 +33,17 @@ def is_among(code: str, labels: set[str]) -> bool:
 def main(table: Path) -> None:
     notes = pd.read_csv(table, dtype=str)
     coder = BuiltinCoder.shipped(CodeSystem.builtin(), Cues.load())
-    documents = [coder.read(clean(text).text) for text in notes.text]
+    batch = coder.read([clean(text).text for text in notes.text])
     labels = [set(codes.split(";")) for codes in notes.codes]
-    matches = [coder.exact_matches(document) for document in documents]
+    matches = coder.exact_matches(batch)
 
     rows = []
-    for document, found, true in zip(documents, matches, labels, strict=True):
+    for own, true in zip(batch.split(batch.note[matches["first"]]), labels, strict=True):
+        found = matches[own]
         table_of_note = pd.DataFrame(coder.features(found)).astype(float)
         table_of_note["code"] = [coder.completer.default(coder.index.codes[number]) for number in found["code"]]
         table_of_note["right"] = [is_among(code, true) for code in table_of_note.code]
-        asserted = [document.assertion(match["first"], match["last"]).label != Label.NO for match in found]
+        asserted = ~denies(batch.reasons(found["first"], found["last"]))
         best_first = table_of_note.assign(quality=found["quality"] * found["unexplained"])[asserted]
         rows.append(best_first.sort_values("quality", ascending=False).drop_duplicates("code"))
     examples = pd.concat(rows)
@@ -52,9 +54,8 @@ def main(table: Path) -> None:
     def micro_f1(threshold: float) -> float:
         coder.threshold = threshold
         right = assigned = 0
-        for document, found, true in zip(documents, matches, labels, strict=True):
-            proposals = coder.rule(document, found, Setting.INPATIENT).proposals.values()
-            codes = {each.code for each in proposals if each.probability >= threshold}
+        for ruling, true in zip(coder.rule(batch, matches, Setting.INPATIENT), labels, strict=True):
+            codes = {each.code for each in ruling.proposals.values() if each.probability >= threshold}
             right, assigned = right + len(codes & true), assigned + len(codes)
         score = 2 * right / (assigned + sum(map(len, labels)))
         print(f"threshold {threshold:.2f}: micro-F1 {score:.3f} on the training split")
