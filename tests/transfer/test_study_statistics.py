@@ -115,6 +115,13 @@ def test_a_table_as_a_spreadsheet_saves_it_gives_the_same_statistics(paper, tmp_
     assert found.relation["auc"].p == pytest.approx(paper.statistics.relation["auc"].p)
 
 
+def test_a_misspelt_group_shows_as_missing_pairs(caplog):
+    pairs = pd.read_csv(PAIRS)
+    pairs.loc[0, "test"] = "cancr"
+    study_from_pairs(pairs)
+    assert "lacks 15 pairs" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [

@@ -4,6 +4,7 @@ from crossward.errors import CrosswardError
 from crossward.notes.columns import Header
 from crossward.notes.reading import key_of
 from crossward.notes.writing import unguarded
+from crossward.transfer.embedding import tidy
 
 
 class GroupNames:
@@ -13,7 +14,7 @@ class GroupNames:
         self._first: dict[str, str] = {}
 
     def __call__(self, cell: str) -> str:
-        name = " ".join(key_of(unguarded(cell)).split())
+        name = key_of(tidy(unguarded(cell)))
         return self._first.setdefault(name.casefold(), name)
 
 

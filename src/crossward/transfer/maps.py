@@ -66,7 +66,8 @@ def map_texts(
 ) -> list[TextMap]:
     """A map of up to `sample` texts for each of `units`. The PCA is fitted on `background`, or else on the notes."""
     colour, units = ([each] if isinstance(each, str) else list(dict.fromkeys(each)) for each in (colour, units))
-    notes, background = (list(each) if isinstance(each, Iterator) else each for each in (notes, background))  # type: ignore[assignment]
+    notes = list(notes) if isinstance(notes, Iterator) else notes
+    background = list(background) if isinstance(background, Iterator) else background
     if not _FEWEST <= sample <= MOST_POINTS or not perplexity > 0:
         raise CrosswardError(f"--sample must be from {_FEWEST} to {MOST_POINTS:,}, and --perplexity above 0.")
     if len(units) > 1 and any(

@@ -13,9 +13,9 @@ from crossward.notes.columns import plain
 from crossward.notes.reading import key_of
 from crossward.notes.tables import Source, Table, open_table
 from crossward.notes.writing import write_table
-from crossward.progress import log
+from crossward.progress import counted, log
 from crossward.transfer.groups import GroupNames
-from crossward.transfer.study.cohorts import JOINER, members, relation
+from crossward.transfer.study.cohorts import JOINER, joinable, members, relation
 
 _NAMING = ("train", "test", "relation", "cohort", "split")
 _CLASS_SCORE = re.compile(r"(auc|ppv)(.+)")
@@ -36,7 +36,7 @@ def measures_of(pairs: DataFrame) -> dict[str, list[str]]:
     measures: dict[str, list[str]] = {}
     for column in pairs.columns.drop(["train", "test", "relation", "mcd"]):
         measures.setdefault(column if column == "micro_f1" else column.partition("_")[0], []).append(column)
-    return measures
+    return dict(sorted(measures.items()))
 
 
 def write(table: DataFrame, path: Path) -> None:
@@ -68,6 +68,8 @@ def read_pairs(source: Source) -> DataFrame:
         rows[pair] |= {name: _number(cells[column], name, 1, where) for name, column in scores.items()}
     if not rows:
         raise CrosswardError(f"{table.header.source} has no rows. Give the pairs.csv of a study.")
+    if missing := len({cohort for pair in rows for cohort in pair}) ** 2 - len(rows):
+        log.warning("%s lacks %s of its sets. Check their spelling.", table.header.source, counted(missing, "pair"))
     return pairs_of(list(rows.values()), list(scores))
 
 
@@ -92,7 +94,7 @@ class _CohortNames:
         self._first: dict[frozenset[str], str] = {}
 
     def __call__(self, cell: str, where: str) -> str:
-        groups = [self._groups(each) for each in members(cell)]
+        groups = [joinable(self._groups(each)) for each in members(cell)]
         if not all(groups):
             raise CrosswardError(f"{where} lacks a group's name. Join a set's groups with +, as in cancer+cardiac.")
         return self._first.setdefault(frozenset(groups), JOINER.join(dict.fromkeys(groups)))
