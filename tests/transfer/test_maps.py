@@ -49,7 +49,7 @@ def test_a_page_has_a_plot_for_each_column_and_quotes_no_note(drawn):
     assert legend(wards) == ["&lt;b&gt;lung&lt;/script&gt; (24)", "heart (24)"]
     assert legend(ages) == [f"{age} to {age + 3} (8)" for age in range(30, 54, 4)]
     assert legend(beds)[:1] == ["10 others… (20)"]
-    assert sum(wards["data"][2]["y"]) == 24
+    assert sum(wards["data"][2]["y"]) == pytest.approx(24, abs=0.01)
     assert "perplexity of 15" in page
     assert "zyxwell" not in page.lower()
     assert not re.search(r'(src|href)="(?!data:)', page)

@@ -34,12 +34,16 @@ _NO_VALUE = "(no value)"
 def write_map(maps: Sequence[TextMap], path: Path, *, quote: bool = False) -> None:
     """With `quote`, pointing at a text shows its beginning. Without, the page holds no word of any."""
     parts: list[Part] = []
+    orders: dict[str, list[str]] = {}
     for each in maps:
         drawn = f"{len(each.rows):,} of " * (len(each.rows) < each.distinct)
         parts.append(f"{drawn}{counted(each.distinct, f'distinct {each.unit}')}{', drawn at random' * bool(drawn)}")
         colours = each.colours or {"": {"all": list(range(len(each.rows)))}}
         for column, values in colours.items():
             named = {value or _NO_VALUE: points for value, points in _banded(values).items()}
+            order = orders.setdefault(column, list(named))  # so that a value has one colour in both maps
+            if set(named) <= set(order):
+                named = {value: named[value] for value in order if value in named}
             parts += [_plot(each, column, named, quote), _lengths(each, column, named)]
     lead = (
         f"Each point is a text, embedded by {maps[0].encoder}. Click a name to hide it, or double-click to show it "
@@ -124,7 +128,7 @@ def _caption(drawn: TextMap, overlapping: bool) -> str:
     return (
         f"t-SNE, at a perplexity of {drawn.perplexity:g}, shows which texts are neighbours; its gaps and sizes mean "
         f"little. The PCA was fitted on {drawn.background:,} {background} {drawn.unit}s, and keeps larger distances."
-        + " A text that has several values counts under each, and shows the rarest one that has a colour."
+        + " A text that has several values counts under each, and shows the last of their colours."
         * overlapping
     )
 

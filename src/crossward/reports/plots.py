@@ -83,11 +83,13 @@ def length_histograms(lengths: Mapping[str, Sequence[int]], *, stacked: bool) ->
     """For `LENGTH_AXIS`: each set's counts, `stacked`, or else an outline of its shares."""
     everything = np.maximum(np.concatenate(list(lengths.values())), 1)
     bins = min(_BINS, round(2 * len(everything) ** (1 / 3)) + 2)
-    edges = np.unique(np.geomspace(everything.min(), everything.max() + 1, bins + 1).round()) - 0.5
+    edges = np.geomspace(everything.min() - 0.5, everything.max() + 0.5, bins + 1)
     look = {"stackgroup": "lengths", "line_width": 0, "hoverinfo": "skip"} if stacked else {"hovertemplate": "%{y:.1%}"}
     histograms = []
     for own in lengths.values():
-        heights = np.histogram(np.maximum(own, 1), edges)[0] / (1 if stacked else len(own))
+        # A length that straddles an edge is shared out, or bins that span more whole numbers would stand out.
+        reached = np.bincount(np.maximum(own, 1)).cumsum()
+        heights = np.diff(np.interp(edges, np.arange(len(reached)) + 0.5, reached)) / (1 if stacked else len(own))
         steps = {"x": edges.tolist(), "y": [*heights.round(4).tolist(), 0], "line": {"shape": "hv"}}
         histograms.append(Scatter(steps, mode="lines", **look))
     return histograms
