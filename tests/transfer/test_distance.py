@@ -122,6 +122,21 @@ def test_mmd_and_the_classifier_see_a_split_population_that_the_median_hides():
     assert domain_auc(home, split, folds) == pytest.approx(0.7, abs=0.06)
 
 
+def test_a_patient_who_is_in_both_sets_has_one_fold():
+    a, b = (
+        [Text(f"{kind} {bed}", Note(f"{kind}{bed}", "", f"p{bed}"), set()) for bed in beds]
+        for kind, beds in (("letter", range(20)), ("summary", range(19, -1, -1)))
+    )
+    folds = folds_of(a, b, 0).tolist()
+    assert folds[:20] == folds[:19:-1]
+    assert np.bincount(folds).tolist() == [8] * 5
+
+
+def test_the_rows_of_one_note_share_a_fold():
+    a, b = ([Text(f"{side} {row}", Note(f"n{row // 3}", "", row=row), set()) for row in range(30)] for side in "ab")
+    assert not np.ptp(folds_of(a, b, 0).reshape(-1, 3), axis=1).any()
+
+
 def test_a_patients_texts_and_a_shared_text_stay_in_one_fold():
     def texts(name):
         return [Text(f"{name}{row}", Note("", "", patient=f"{name}{row // 3}"), set()) for row in range(30)]

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from crossward import CrosswardError
+from crossward import CrosswardError, Layout
 from crossward.transfer.maps import map_texts, project
 
 NOTES = pd.DataFrame(
@@ -68,6 +68,15 @@ def test_a_sentence_is_one_point_under_every_value_that_it_has(tiny_encoder):
     heart = {drawn.texts[point]: drawn.tokens[point] for point in drawn.colours["ward"]["heart"]}
     assert heart == {"Zyxwell is 30.": 11, "Zyxwell is 42.": 11, "Known atrial fibrillation.": 4}
     assert (len(drawn.texts), len(drawn.colours["ward"]["<b>lung</script>"]), drawn.background) == (4, 3, 4)
+
+
+def test_the_notes_own_workbook_as_background_is_read_from_their_sheet_without_where(tiny_encoder, tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "notes.xlsx") as book:
+        NOTES[:4].to_excel(book, sheet_name="old")
+        NOTES[::4].to_excel(book, sheet_name="new")
+    layout = Layout(sheet="new", where={"ward": "heart"})
+    (drawn,) = map_texts(path, background=path, encoder=str(tiny_encoder), layout=layout)
+    assert (len(drawn.texts), drawn.background) == (6, 12)
 
 
 @pytest.mark.parametrize(

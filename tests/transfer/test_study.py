@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 from itertools import product
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import crossward
-from crossward import Classifier, Layout, Settings
+from crossward import Classifier, CrosswardError, Layout, Settings
 from crossward.reports.study.page import write_study
 from crossward.tasks.synthetic import generated_notes
 from crossward.transfer.distance import distance
@@ -109,6 +110,53 @@ def test_a_stopped_study_trains_no_model_twice_and_new_settings_train_anew(tmp_p
     assert (resumed.pairs.equals(whole.pairs), resumed.curves) == (True, whole.curves)
     study(data, "ward", tmp_path, Settings(encoder="none", cues=("es",)))
     assert len(trained) == 6
+
+
+def test_a_study_run_again_after_its_cue_file_is_edited_gives_the_new_cues_scores(tmp_path):
+    data, cues = labelled({"heart": "angina", "lung": "asthma"}), tmp_path / "site.toml"
+    data["text"] = data["text"].str.replace("Denies", "Nix")
+    settings = Settings(encoder="none", cues=("en", str(cues)))
+    cues.write_text('[negated]\nbefore = ["nada"]')
+    before = study(data, "ward", tmp_path / "out", settings).pairs
+    cues.write_text('[negated]\nbefore = ["nix"]')
+    after = study(data, "ward", tmp_path / "out", settings).pairs
+    assert before["auc_no"].max() < after["auc_no"].min()
+
+
+def test_distances_are_measured_again_when_the_encoders_folder_changes(tmp_path, tiny_encoder):
+    folder = shutil.copytree(tiny_encoder, tmp_path / "encoder")
+    design = Design.of(read_mentions(labelled(), Layout(), "ward", ["heart", "lung"]), 0)
+    before = steps.Steps(design, CUES, None, tmp_path).distances(str(folder))
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"layer_norm_eps": 1.0}))
+    assert steps.Steps(design, CUES, None, tmp_path).distances(str(folder)).between != before.between
+
+
+def test_a_file_as_the_folder_is_refused_before_an_encoder_loads(tmp_path):
+    (tmp_path / "report.html").touch()
+    with pytest.raises(CrosswardError, match="is a file"):
+        study(labelled(), "ward", tmp_path / "report.html")
+
+
+def test_a_mix_whose_share_is_one_patients_notes_gets_no_coder_and_the_rest_go_on(tmp_path, small_system, caplog):
+    notes = [
+        {"text": f"Gout, {kind} {visit} of bed {bed}.", "codes": "M10.9", "patient": f"p{bed}", "kind": kind}
+        for bed, kind, visit in product(range(3), ("letter", "summary"), range(4))
+    ]
+    pairs = study(notes, "kind", tmp_path, CUES, code_system=small_system).pairs
+    assert pairs["micro_f1"].isna().equals(pairs["train"] == "letter+summary")
+    assert "letter+summary has one patient only" in caplog.text
+
+
+def test_labels_by_admission_that_join_notes_of_several_groups_bring_a_warning(small_system, caplog):
+    notes = [
+        {"text": f"Gout, {kind} {stay}.", "hadm_id": stay, "kind": kind}
+        for stay in range(20)
+        for kind in ("letter", "summary")[:: 1 if stay % 2 else -1]
+    ]
+    labels = [{"hadm_id": stay, "code": "M10.9"} for stay in range(20)]
+    read_notes(notes, labels, Layout(), small_system, "kind", ())
+    assert "In 20 records, several notes are read as one, under the first one's kind" in caplog.text
 
 
 def test_a_group_of_one_class_gets_no_model_and_the_rest_go_on(run, tmp_path):

@@ -114,3 +114,17 @@ def test_five_groups_get_the_smaller_design():
 def test_groups_that_make_no_study_are_refused(rows, groups, cause):
     with pytest.raises(CrosswardError, match=cause):
         design_of(rows, groups)
+
+
+@pytest.mark.parametrize(
+    ("column", "rows_a_note", "named"), [("id", 1, []), ("id", 2, ["note"]), ("note_id", 1, ["note"])]
+)
+def test_an_id_that_only_numbers_the_rows_is_not_said_to_keep_notes_apart(column, rows_a_note, named):
+    rows = [row | {column: f"n{place // rows_a_note}"} for place, row in enumerate(mentions(a=10, b=10))]
+    assert read_mentions(rows, Layout(), "ward", ()).key_names == named
+
+
+def test_a_cap_that_leaves_one_patient_is_named_as_the_cause():
+    rows = [row | {"patient": f"p{place // 10}"} for place, row in enumerate(mentions(a=100, b=100))]
+    with pytest.raises(CrosswardError, match="raise --per-group"):
+        design_of(rows, per_group=10)

@@ -1,7 +1,7 @@
 """The paper's Figure 1: texts in two dimensions, by t-SNE and by a PCA of a background sample."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -77,7 +77,9 @@ def map_texts(
     read = []
     for unit in units:
         columns, points = _tagged(NoteReader(notes, layout), colour, unit, sample, seed)
-        behind = points if background is None else read_texts(_whole(background, layout), unit, _BACKGROUND, seed)
+        behind = points
+        if background is not None:
+            behind = read_texts(_whole(background, notes, layout or Layout()), unit, _BACKGROUND, seed)
         if min(points.distinct, behind.distinct) < _FEWEST:
             raise CrosswardError(f"A map, and its background, need {_FEWEST} different {unit}s or more. Give more.")
         read.append((str(unit), columns, points, behind))
@@ -109,9 +111,10 @@ def _tagged(
     return list(names), read_texts(reader, unit, most, seed, tags)
 
 
-def _whole(background: Source, layout: Layout | None) -> NoteReader:
-    """The notes' columns of text, without what picks out their rows."""
-    return NoteReader(background, Layout(text=layout.text if layout else ()))
+def _whole(background: Source, notes: Source, layout: Layout) -> NoteReader:
+    """The notes' own file is read as they are, but for `where`. Another shares only their columns of text."""
+    same = isinstance(background, str | Path) and isinstance(notes, str | Path) and Path(background) == Path(notes)
+    return NoteReader(background, replace(layout, where={}) if same else Layout(text=layout.text))
 
 
 def _projected(

@@ -49,12 +49,18 @@ def domain_auc(a: Vectors, b: Vectors, folds: NDArray[np.intp]) -> float | None:
 
 
 def folds_of(a: Sequence[Text], b: Sequence[Text], seed: int) -> NDArray[np.intp]:
-    """A patient's texts, or else a note's, share a fold, and so do the two copies of a text that both sets have."""
+    """A patient's texts, or else a note's, share a fold, and so do the two copies of a text that both sets have.
+
+    A patient in both sets has one fold too: having learned one side of them, a classifier gets the other wrong.
+    """
     folds: dict[str, int] = {}
+    patients: dict[str, int] = {}
     for texts in (a, b):
-        owners = group_numbers([each.note.patient or f"row {each.note.row}" for each in texts])
-        if owners.max() + 1 < _FOLDS:
+        owners = group_numbers([each.note.patient or f"note {each.note.id}" for each in texts])
+        if too_few := owners.max() + 1 < _FOLDS:
             owners = np.arange(len(texts))
         for each, fold in zip(texts, deal(owners, [1 / _FOLDS] * _FOLDS, seed).tolist(), strict=True):
+            if each.note.patient and not too_few:
+                fold = patients.setdefault(each.note.patient, fold)
             folds.setdefault(each.text, fold)
     return np.array([folds[each.text] for each in (*a, *b)])

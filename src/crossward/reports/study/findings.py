@@ -120,7 +120,7 @@ def _undefined(study: Study) -> list[Finding]:
         return []
     grounds = "A class needs cases in the training set, and in the test set both cases of its own and others."
     if "micro_f1" in measures:
-        grounds = "Their training or test set has no code."
+        grounds = "Their training or test set has no code, or the training set is of one patient."
     elif kept := study.statistics.macro_of[next(iter(measures))]:
         grounds += f" So that pairs compare, macro scores are over {listed([*map(class_name, kept)])}."
     return [Finding(f"Scores are undefined in {gaps} of {counted(len(study.pairs), 'pair')}.", grounds)]

@@ -12,6 +12,7 @@ from crossward.notes.columns import ADMISSION, ID, NOTE_ID, PATIENT, Header, Lay
 from crossward.notes.formats import Row
 from crossward.notes.reading import key_of
 from crossward.notes.tables import Source
+from crossward.progress import counted, log
 from crossward.tasks.coded_notes import CodedNotes
 from crossward.tasks.labelled_mentions import read_labelled
 from crossward.transfer.embedding import tidy
@@ -71,12 +72,19 @@ def read_notes(
 ) -> Cases:
     coded = CodedNotes(data, labels, layout, system)
     columns = _Columns(coded.reader.header, layout, by, coded.reader.text_columns, notes=False)
-    cases = []
-    for note in coded.for_training():
+    cases, notes = [], coded.for_training()
+    for note in notes:
         row = {"text": note.text, "patient": note.patient, "codes": ";".join(note.codes)}
         cells = note.fields | ({coded.reader.patient_column: note.patient} if coded.reader.patient_column else {})
         cases.append(columns.case(cells, note.text, note.codes, note.codes, row))
     coded.summary().report(len(cases), system)
+    if joined := sum(len(note.parts) > 1 for note in notes):
+        log.warning(
+            "In %s, several notes are read as one, under the first one's %s. If theirs can differ, the groups are "
+            "mixed: give each note its own codes.",
+            counted(joined, "record"),
+            by,
+        )
     return columns.chosen(cases, wanted, "note", "note", Counter())
 
 
@@ -91,6 +99,7 @@ class _Columns:
             "note": header.optional(layout.id, (*NOTE_ID, *ID), "--id-column") if notes else None,
         }
         self._keys = {name: column for name, column in keys.items() if column}
+        self._may_number_rows = not layout.id and not header.find(NOTE_ID)
         self._type, self._names = header.find(_NOTE_TYPE), GroupNames()
 
     def case(
@@ -123,8 +132,13 @@ class _Columns:
         others = f"in a group of under {FEWEST_CASES}" if groups is large else "not in --groups"
         left_out[others] = sum(size for group, size in sizes.items() if group not in groups)
         kept = [case for case in cases if case.group in groups]
-        named = [name for place, name in enumerate(self._keys) if any(case.keys[place] for case in kept)]
+        named = [name for place, name in enumerate(self._keys) if self._tells(name, [c.keys[place] for c in kept])]
         return Cases(noun, text_noun, named, groups, kept, +left_out)
+
+    def _tells(self, name: str, keys: list[str]) -> bool:
+        """Whether a column keeps rows together. An `id` that never repeats may name only the row, not its note."""
+        given = list(filter(None, keys))
+        return len(set(given)) < len(given) if name == "note" and self._may_number_rows else bool(given)
 
     def _group(self, cell: str) -> str:
         return joinable(self._names(cell))

@@ -52,7 +52,7 @@ class Design:
             if len(set(families[rows["train"][name]])) < 2 or not rows["test"][name]:
                 raise CrosswardError(
                     f"{name} cannot be split: its {read.noun}s come from too few different patients or texts.\n"
-                    "Leave it out with --groups, or give more of them."
+                    f"Leave it out with --groups, or {'raise --per-group' if per_group else 'give more of them'}."
                 )
         return Design(cases, families, read.groups, rows, left_out)
 

@@ -71,6 +71,8 @@ def study(
     task, groups = task or task_of(data, None, layout), [groups] if isinstance(groups, str) else groups
     if task not in list(Task):
         raise CrosswardError(f"There is no task called {task}. Use codes or assertion.")
+    if out.is_file():
+        raise CrosswardError(f"{out} is a file. Name a folder for the study.")
     if per_group is not None and per_group < FEWEST_CASES:
         raise CrosswardError(f"--per-group must be {FEWEST_CASES} or more.")
     if task == Task.ASSERTION:

@@ -9,14 +9,17 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from crossward.assertion.cues import Cues
 from crossward.icd.system import CodeSystem
 from crossward.models.checkpoint import Checkpoint
 from crossward.models.folder import MANIFEST
 from crossward.models.settings import Settings, Task
+from crossward.notes.splits import group_numbers
 from crossward.progress import log
 from crossward.tasks.training import train
 from crossward.transfer.embedding import embed_sets, named_encoder, token_lengths
 from crossward.transfer.mcd import mcd
+from crossward.transfer.study.cases import Case
 from crossward.transfer.study.design import SHARES, Design
 from crossward.transfer.study.scoring import Result, score_classifier, score_coder
 
@@ -42,23 +45,22 @@ class Steps:
 
     def distances(self, encoder: str | None) -> Distances:
         """Under the untuned `encoder`, between distinct texts. Without one there are none, and words are counted."""
-        return Distances(**_kept(self._checkpoint("distances", encoder), lambda: asdict(self._measure(encoder))))
+        checkpoint = self._checkpoint("distances", [encoder, _checksums(encoder)])
+        return Distances(**_kept(checkpoint, lambda: asdict(self._measure(encoder))))
 
     def results(self, cohort: str) -> dict[str, Result]:
         """Of the cohort's model, by test set. A cohort with nothing to learn has no model, and no score."""
         design = self.design
         cases = [design.cases[row] for row in design.taken(cohort, "train")]
         labels = {label for case in cases for label in case.labels}
-        if len(labels) < (1 if self.system else 2):
-            lack = "no code" if self.system else "one class only"
+        if lack := self._lack(cases, labels):
             log.warning(
                 "The training set of %s has %s, so it gets no model and its scores are undefined.", cohort, lack
             )
             return {test: Result({}, {}) for test in design.cohorts}
 
         model = self.out / "models" / f"model-{design.cohorts.index(cohort) + 1}"
-        run = cohort, repr(replace(self.settings, device=None)), self.system and self.system.fingerprint
-        checkpoint = self._checkpoint(model.name, run)
+        checkpoint = self._checkpoint(model.name, [cohort, self._recipe])
         saved = checkpoint.load()
         if saved and saved.facts:
             log.info("It was done in an earlier run.")
@@ -72,6 +74,14 @@ class Steps:
         results = score_coder(*given) if self.system else score_classifier(*given, labels)
         checkpoint.save({test: asdict(each) for test, each in results.items()})
         return results
+
+    def _lack(self, cases: list[Case], labels: set[str]) -> str | None:
+        """Why nothing can be trained on these, if that is so."""
+        if not self.system:
+            return "one class only" if len(labels) < 2 else None
+        if not group_numbers([case.row["patient"] for case in cases]).any():
+            return "one patient only"
+        return None if labels else "no code"
 
     def _measure(self, name: str | None) -> Distances:
         design = self.design
@@ -100,11 +110,26 @@ class Steps:
         return Checkpoint(self.out / "progress" / f"{name}.safetensors", digest)
 
     @cached_property
+    def _recipe(self) -> list[object]:
+        """All that decides a model but its rows. Settings only name a cue file or a folder, which may have changed."""
+        settings, system = replace(self.settings, device=None), self.system and self.system.fingerprint
+        return [repr(settings), system, Cues.load(*settings.cues).to_data(), _checksums(settings.encoder)]
+
+    @cached_property
     def _digest(self) -> str:
         digest = hashlib.sha256(json.dumps([version("crossward"), self.design.rows]).encode())
         for case in self.design.cases:
             digest.update(json.dumps(case.row).encode())
         return digest.hexdigest()
+
+
+def _checksums(encoder: str | None) -> list[str]:
+    """Of an encoder's files, if it is a folder."""
+    checksums = []
+    for file in filter(Path.is_file, sorted(Path(encoder).glob("[!.]*")) if encoder else ()):
+        with file.open("rb") as stream:
+            checksums.append(hashlib.file_digest(stream, "sha256").hexdigest())
+    return checksums
 
 
 def _kept(checkpoint: Checkpoint, measure: Callable[[], dict[str, Any]]) -> dict[str, Any]:
