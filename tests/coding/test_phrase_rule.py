@@ -57,3 +57,17 @@ def test_a_pair_needs_two_patients(tmp_path, small_system):
     _, codes = json.loads((tmp_path / "model/counts.json").read_text())["phrases"]["gout"]
     assert "M10.9" in codes
     assert "B20" not in codes
+
+
+def test_a_patient_who_has_the_phrase_and_the_code_in_different_notes_does_not_count(tmp_path, small_system):
+    notes = [
+        {"patient": "a", "text": "Wilson, first visit.", "codes": "B20;L40.9"},
+        {"patient": "a", "text": "Wilson, second visit.", "codes": "B20"},
+        {"patient": "b", "text": "Wilson, third visit.", "codes": "L40.9"},
+        {"patient": "b", "text": "A fourth visit.", "codes": "B20"},
+        {"patient": "c", "text": "Wilson, fifth visit.", "codes": "I10"},
+    ]
+    train(
+        [*generated_notes(60, seed=1), *notes], tmp_path / "model", Settings(encoder="none"), code_system=small_system
+    )
+    assert json.loads((tmp_path / "model/counts.json").read_text())["phrases"]["wilson"] == [4, {"L40.9": 2}]

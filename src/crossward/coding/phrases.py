@@ -76,7 +76,7 @@ class PhraseCounter:
         patients = np.arange(notes) if self._patients is None else self._patients
         owns = _incidence(rows, patients[rows], (notes, patients.max(initial=0) + 1))
         has_code = _incidence(rows, rows, (notes, notes)) @ self._has_code
-        patient_has_code = _flattened((owns.T @ has_code).tocsr())
+        has_diagnosis, code_of = _diagnoses(has_code, patients)
         is_counted, with_code = owns.sum(1), has_code.sum(0)
         unofficial = np.inf if self._patients is None else rule.unofficial
 
@@ -85,7 +85,7 @@ class PhraseCounter:
             patient_has_phrase = _flattened(has_phrase @ owns)
             least = np.where(self._official[words].all(1), rule.official, unofficial)
             allowed = np.flatnonzero(np.diff(patient_has_phrase.indptr) >= least)
-            shared = patient_has_phrase[allowed] @ patient_has_code
+            shared = _flattened(has_phrase[allowed] @ has_diagnosis) @ code_of  # patients with both in one note
             both = (has_phrase[allowed] @ has_code).multiply(_flattened(shared, rule.pair)).tocoo()
             phrase, code, with_phrase = allowed[both.row], both.col, has_phrase @ is_counted
             kept = _most_telling(phrase, code, both.data, with_phrase[phrase], with_code[code], len(rows))
@@ -120,6 +120,14 @@ def _shelves(words: NDArray[np.int32], starts: Places, length: int) -> Iterator[
         has_phrase = _incidence(np.cumsum(new) - 1, note, (new.sum(), len(starts) - 1), np.bool_)
         common = np.flatnonzero(np.diff(has_phrase.indptr) >= STORED.official)
         yield _Shelf(phrases[:, new].T[common], has_phrase[common])
+
+
+def _diagnoses(has_code: "csr_array", patients: Places) -> tuple["csr_array", "csr_array"]:
+    """A diagnosis is one patient's code. This gives which notes have each, and which code each is."""
+    (notes, codes), labels = has_code.shape, has_code.tocoo()
+    keys, diagnosis = np.unique(patients[labels.row].astype(np.int64) * codes + labels.col, return_inverse=True)
+    code_of = _incidence(np.arange(len(keys)), keys % max(codes, 1), (len(keys), codes))
+    return _incidence(labels.row, diagnosis, (notes, len(keys))), code_of
 
 
 def _most_telling(

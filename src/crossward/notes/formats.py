@@ -113,7 +113,8 @@ def spreadsheet(file: Path | IO[bytes], name: str, likeness: Likeness, sheet: st
         with CalamineWorkbook.from_object(file) as book:
             if sheet is not None and sheet not in book.sheet_names:
                 raise CrosswardError(f"{name} has no sheet called {sheet}. It has: {', '.join(book.sheet_names)}.")
-            sheets = {title: book.get_sheet_by_name(title) for title in ([sheet] if sheet else book.sheet_names)}
+            titles = [sheet] if sheet else book.sheet_names
+            sheets = {title: book.get_sheet_by_name(title, load_merged_cells=False) for title in titles}
     except CalamineError:
         raise CrosswardError(f"{name} is damaged, locked with a password or not a workbook. Save it again.") from None
     tops = {

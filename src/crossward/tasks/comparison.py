@@ -19,7 +19,8 @@ from crossward.notes.tables import Source
 from crossward.progress import log
 from crossward.tasks.coded_notes import CodedNotes
 from crossward.tasks.evaluation import outcomes_of
-from crossward.tasks.training import checkpoint_for, save, train_on_notes
+from crossward.tasks.resuming import checkpoint_for
+from crossward.tasks.training import save, train_on_notes
 
 PAPERS_ENCODERS = (
     PUBMED_BERT,

@@ -1,11 +1,8 @@
 """From labelled data to a model folder."""
 
-import hashlib
-import json
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +22,7 @@ from crossward.tasks.card import model_card
 from crossward.tasks.coded_notes import CodedNotes
 from crossward.tasks.labelled_mentions import read_labelled, refuse_coding_options
 from crossward.tasks.launching import is_leader, own_share
+from crossward.tasks.resuming import checkpoint_for
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,15 +113,6 @@ def train_on_notes(
     from crossward.coding.training import train_coder
 
     return train_coder(notes, validation, system, settings, checkpoint)
-
-
-def checkpoint_for(out: Path, settings: Settings, *parts: Iterable[Any]) -> Checkpoint:
-    """One that only a run of the same release with the same settings and data resumes from."""
-    digest = hashlib.sha256(f"{version('crossward')}{replace(settings, device=None)}".encode())
-    for part in parts:
-        for row in part:
-            digest.update(json.dumps(row).encode())
-    return Checkpoint.beside(out, digest.hexdigest())
 
 
 def save(trained: Trained, out: Path, settings: Settings, about_data: dict[str, Any]) -> Training:

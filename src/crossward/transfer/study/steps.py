@@ -3,19 +3,19 @@
 import hashlib
 import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from crossward.assertion.cues import Cues
 from crossward.icd.system import CodeSystem
 from crossward.models.checkpoint import Checkpoint
 from crossward.models.folder import MANIFEST
 from crossward.models.settings import Settings, Task
 from crossward.notes.splits import group_numbers
 from crossward.progress import log
+from crossward.tasks.resuming import checksums_of, recipe_of
 from crossward.tasks.training import train
 from crossward.transfer.embedding import embed_sets, named_encoder, token_lengths
 from crossward.transfer.mcd import mcd
@@ -45,7 +45,7 @@ class Steps:
 
     def distances(self, encoder: str | None) -> Distances:
         """Under the untuned `encoder`, between distinct texts. Without one there are none, and words are counted."""
-        checkpoint = self._checkpoint("distances", [encoder, _checksums(encoder)])
+        checkpoint = self._checkpoint("distances", [encoder, checksums_of(encoder)])
         return Distances(**_kept(checkpoint, lambda: asdict(self._measure(encoder))))
 
     def results(self, cohort: str) -> dict[str, Result]:
@@ -111,9 +111,8 @@ class Steps:
 
     @cached_property
     def _recipe(self) -> list[object]:
-        """All that decides a model but its rows. Settings only name a cue file or a folder, which may have changed."""
-        settings, system = replace(self.settings, device=None), self.system and self.system.fingerprint
-        return [repr(settings), system, Cues.load(*settings.cues).to_data(), _checksums(settings.encoder)]
+        """All that decides a model but its rows."""
+        return [recipe_of(self.settings), self.system and self.system.fingerprint]
 
     @cached_property
     def _digest(self) -> str:
@@ -121,15 +120,6 @@ class Steps:
         for case in self.design.cases:
             digest.update(json.dumps(case.row).encode())
         return digest.hexdigest()
-
-
-def _checksums(encoder: str | None) -> list[str]:
-    """Of an encoder's files, if it is a folder."""
-    checksums = []
-    for file in filter(Path.is_file, sorted(Path(encoder).glob("[!.]*")) if encoder else ()):
-        with file.open("rb") as stream:
-            checksums.append(hashlib.file_digest(stream, "sha256").hexdigest())
-    return checksums
 
 
 def _kept(checkpoint: Checkpoint, measure: Callable[[], dict[str, Any]]) -> dict[str, Any]:
