@@ -89,6 +89,7 @@ def report(results):
         "high",
         "plain",
         "regression",
+        "new_site_cost",
         "mcd",
         "exact_mcd",
         "training_mcd",

@@ -74,6 +74,10 @@ def test_the_shared_model_forecasts_from_the_sites_summed_profiles(at_odds):
     out, test = at_odds
     found = forecast(test, out / "global")
     assert found.low < evaluate(test, out / "global").codes["micro_f1"] < found.high
+    elsewhere = forecast(test.assign(site="d"), out / "global")
+    assert (found.new_site_share, elsewhere.new_site_share) == (0, 1)
+    assert elsewhere.estimate == pytest.approx(found.estimate - found.new_site_cost)
+    assert found.new_site_cost > 0
 
 
 @pytest.mark.parametrize("with_encoder", [True, False])

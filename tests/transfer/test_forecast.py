@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import crossward
 from crossward import CrosswardError, Layout, Settings
+from crossward.models.origins import Origins
 from crossward.models.profile import Moments
 from crossward.tasks.synthetic import generated_notes
 from crossward.transfer.forecast import estimates
@@ -51,7 +52,9 @@ def test_on_notes_like_its_own_the_intervals_hold_the_true_scores(coder):
 
 
 def test_labels_in_the_table_are_not_read(coder):
-    assert crossward.forecast(NEW.assign(codes="I10"), coder) == crossward.forecast(NEW["text"].tolist(), coder)
+    assert crossward.forecast(NEW[["text"]].assign(codes="I10"), coder) == crossward.forecast(
+        NEW["text"].tolist(), coder
+    )
 
 
 def test_notes_in_another_language_are_too_far(coder):
@@ -78,6 +81,60 @@ def test_labels_that_contradict_the_forecast_overrule_it(coder):
     found = crossward.forecast(fuller, coder, labelled=crossward.pick(fuller, coder, count=30))
     assert found.estimate == pytest.approx(true_scores(fuller, coder)["micro_f1"], abs=0.04)
     assert found.verdict is Verdict.WORSE
+
+
+def coded_by(site, own_code, seed):
+    """The same kind of notes everywhere, but each site has its own code for some diseases."""
+    notes = pd.DataFrame(generated_notes(300, seed))
+    return notes.assign(
+        site=site, codes=notes["codes"].str.replace(r"\b([IJ]\d\d)[.\d]*", rf"\1.{own_code}", regex=True)
+    )
+
+
+@pytest.fixture(scope="module")
+def coder_of_two_habits(tmp_path_factory, small_system):
+    notes, out = pd.concat([coded_by("North", 71, 0), coded_by("South", 72, 1)]), tmp_path_factory.mktemp("two") / "m"
+    return crossward.train(notes, out, Settings(encoder="none"), code_system=small_system).path
+
+
+def test_sites_that_code_differently_lower_the_forecast_at_a_new_site_alone(coder_of_two_habits):
+    known, new = coded_by("north", 71, 2), coded_by("West", 73, 2)
+    at_known, unnamed, at_new = (
+        crossward.forecast(each, coder_of_two_habits) for each in (known, new.drop(columns="site"), new)
+    )
+    true_known, true_new = (true_scores(each, coder_of_two_habits)["micro_f1"] for each in (known, new))
+    assert true_new < true_known - 0.1
+    assert at_known.low < true_known < at_known.high
+    assert at_new.estimate < (true_new + true_known) / 2 < at_known.low
+    assert (at_known.verdict, at_new.verdict) == (Verdict.AS_GOOD, Verdict.WORSE)
+    assert unnamed.low < at_new.estimate < at_known.estimate < unnamed.high
+
+
+def test_sites_that_are_alike_cost_little_and_one_site_tells_nothing(tmp_path, small_system):
+    def cost(sites):
+        model = crossward.train(
+            TRAINING.assign(site=sites), tmp_path / "m", Settings(encoder="none"), code_system=small_system
+        )
+        return crossward.forecast(NEW, model.path).new_site_cost
+
+    assert cost(["North", "South"] * 150) < 0.05
+    assert cost("North") is None
+
+
+def test_the_forecast_says_what_a_new_site_costs_and_the_folder_names_no_site(run, coder_of_two_habits, tmp_path):
+    coded_by("West", 73, 2).rename(columns={"site": "team"}).to_csv(notes := tmp_path / "notes.csv", index=False)
+    shown = run("forecast", notes, "--model", coder_of_two_habits, "--site-column", "team").out
+    assert "takes off 100% of that" in " ".join(shown.split())
+    assert b"north" not in (coder_of_two_habits / "profile.json").read_bytes().lower()
+
+
+@pytest.mark.parametrize(
+    ("notes", "left_out", "variance"),
+    [((100, 100), 2, 1 / 2), ((50, 50, 50), 3, 2 / 3), ((900, 100), 1, 0.82), ((40,) * 8, 5, 7 / 8)],
+)
+def test_one_sites_habits_weigh_as_the_norm_of_the_shares(notes, left_out, variance):
+    sites = Origins.of({f"site {number}": count for number, count in enumerate(notes)} | {"": 500, "tiny": 3})
+    assert (len(sites.left_out), sites.dilution) == (left_out, pytest.approx(variance**0.5))
 
 
 def test_the_commands_go_from_picking_through_a_spreadsheet_to_a_forecast(run, coder, tmp_path):

@@ -56,6 +56,9 @@ def layout_options(
     date_column: Annotated[
         str | None, Option(metavar="COLUMN", help="The column of dates, checked against the release.")
     ] = None,
+    site_column: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column of hospitals or coding teams, for forecasts.")
+    ] = None,
     disease_column: Annotated[str | None, Option(metavar="COLUMN", help="The column of mentioned diseases.")] = None,
     label_column: Annotated[str | None, Option(metavar="COLUMN", help="The column of Yes, No and Maybe.")] = None,
     where: Annotated[
@@ -80,7 +83,7 @@ def layout_options(
             raise CrosswardError("--where takes COLUMN=VALUE, as in --where note_type=DS.")
         filters.setdefault(column.strip(), []).append(value.strip())
     columns = text_column or (), id_column, patient_column, codes_column, date_column
-    return Layout(*columns, filters, group_by, join_on, sheet, input_format, disease_column, label_column)
+    return Layout(*columns, filters, group_by, join_on, sheet, input_format, disease_column, label_column, site_column)
 
 
 def training_options(

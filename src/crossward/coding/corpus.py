@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from crossward.models.origins import Origins, site_key
 from crossward.notes.cleaning import clean
 from crossward.notes.reading import Note, batched
 from crossward.notes.splits import deal, independent_groups
@@ -33,6 +34,9 @@ class Corpus:
     """A number for each note's patient, where patients are named. Notes that name none count as one patient's."""
     fold: NDArray[np.intp]
     cross_fitted: bool
+    sites: Origins = field(default_factory=Origins)
+    left_out: Sequence[NDArray[np.intp]] = ()
+    """The rows of each site that is left out in turn, to see how the others' counts serve it."""
 
     @staticmethod
     def of(notes: Sequence[Note], validation: Sequence[Note], seed: int, *, cross_fitted: bool) -> "Corpus":
@@ -41,12 +45,16 @@ class Corpus:
         fold = deal(groups, [*([1 - share] * (share < 1)), *[share / FOLDS] * FOLDS], seed) - (share < 1)
         everything = [*notes, *validation]
         named = any(note.patient for note in notes)
+        names = Counter(note.site for note in notes)
+        sites, keys = Origins.of(names), {name: site_key(name) for name in names}
         return Corpus(
             [clean(note.text).text for note in everything],
             [note.codes for note in everything],
             np.unique([note.patient for note in everything], return_inverse=True)[1] if named else None,
             np.concatenate([fold, np.full(len(validation), NEVER)]),
             cross_fitted,
+            sites,
+            [np.flatnonzero([keys[note.site] == key for note in notes]) for key in sites.left_out],
         )
 
     @staticmethod

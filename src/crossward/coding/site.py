@@ -1,7 +1,7 @@
 """The stages of training that read one site's notes. Each gives sums or weights, which add up or average."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
@@ -23,7 +23,7 @@ from crossward.coding.trained import TrainedCoder
 from crossward.encoding.moments import moments_of
 from crossward.metrics.tallies import Tallies
 from crossward.models.histogram import Histogram
-from crossward.models.profile import Moments, Profile
+from crossward.models.profile import ELSEWHERE, Moments, Profile
 from crossward.progress import counted, log, progress
 
 if TYPE_CHECKING:
@@ -79,8 +79,11 @@ class SiteNotes:
                 counted(len(corpus.trained()), "note"),
                 f"{(corpus.fold >= 0).sum():,}",
             )
-        self._named: dict[int, Counter[str]] = {fold: Counter() for fold in (*range(FOLDS), ALWAYS, NEVER)}
-        self._hits: dict[int, Counter[str]] = {fold: Counter() for fold in self._named}
+        self._site = np.full(len(corpus.texts), -1)
+        for number, rows in enumerate(corpus.left_out):
+            self._site[rows] = number
+        self._named: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
+        self._hits: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
         with collector_paused():
             self._phrases = PhraseCounter(self._read(), corpus.labels, corpus.patients, builtin.index.lexicon)
         self.states, self._moments = None, Moments()
@@ -102,10 +105,12 @@ class SiteNotes:
         return counts
 
     @collector_paused()
-    def count(self, rule: PhraseRule, without: int | None = None) -> Counts:
+    def count(self, rule: PhraseRule, without: int | None = None, *, outside: int | None = None) -> Counts:
+        """Of the training notes, `without` a fold's and `outside` one of the sites that the corpus leaves out."""
         rows = self.corpus.trained(without)
-        folds = self._named.keys() - {NEVER, without}
-        named, hits = (sum((each[fold] for fold in folds), Counter[str]()) for each in (self._named, self._hits))
+        rows = rows[self._site[rows] != outside]
+        parts = [(fold, site) for fold, site in self._named if fold not in (NEVER, without) and site != outside]
+        named, hits = (sum((each[part] for part in parts), Counter[str]()) for each in (self._named, self._hits))
         return Counts(len(rows), self.corpus.code_counts(rows), named, hits, self._phrases.counts(rows, rule))
 
     def learner(self, seen: Sequence[tuple[int, Counter[str]]], batch_tokens: int) -> "AttentionLearner | None":
@@ -116,18 +121,39 @@ class SiteNotes:
 
         return AttentionLearner(self.corpus, self.states, self._definitions, seen, batch_tokens)
 
-    def profile(self, held_out: HeldOut, scorer: Scorer) -> Profile:
+    def profile(self, held_out: HeldOut, scorer: Scorer, elsewhere: Iterable[HeldOut] = ()) -> Profile:
         rows = self.corpus.trained()
         chapters = self.builtin.system.chapters(self.corpus.code_counts(rows).elements())
-        return Profile(len(rows), chapters, {"codes": held_out.histogram(scorer)}, self._moments)
+        validation = {"codes": held_out.histogram(scorer)}
+        for each in elsewhere:
+            validation[ELSEWHERE] = validation.get(ELSEWHERE, Histogram()) + each.histogram(scorer)
+        return Profile(len(rows), chapters, validation, self._moments, self.corpus.sites)
 
     def held_out(self, counts: Sequence[Counts], learner: "AttentionLearner | None" = None) -> HeldOut:
         """Features for the scorer. `counts` are as the method of that name gives them."""
+        return self._described(np.flatnonzero(self.corpus.fold != ALWAYS), self.corpus.validating, counts, learner)
+
+    def elsewhere(self, rule: PhraseRule, learner: "AttentionLearner | None") -> Iterator[HeldOut]:
+        """Each site's held-out notes, as a stranger's: described by the other sites' counts."""
+        for number, rows in enumerate(self.corpus.left_out):
+            if len(rows := rows[self.corpus.fold[rows] != ALWAYS]):
+                yield self.as_a_stranger(rows, self.count(rule, outside=number), learner)
+
+    def as_a_stranger(self, rows: NDArray[np.intp], others: Counts, learner: "AttentionLearner | None") -> HeldOut:
+        return self._described(rows, rows, [others] * (FOLDS + 1), learner)
+
+    def _described(
+        self,
+        wanted: NDArray[np.intp],
+        validating: NDArray[np.intp],
+        counts: Sequence[Counts],
+        learner: "AttentionLearner | None",
+    ) -> HeldOut:
         corpus = self.corpus
         features, right, row = [], [], []
-        with progress("Scoring held-out notes", int((corpus.fold != ALWAYS).sum())) as advance:
+        with progress("Scoring held-out notes", len(wanted)) as advance:
             for place, fold in enumerate([*range(FOLDS), NEVER]):
-                if not len(rows := corpus.rows(fold)):
+                if not len(rows := wanted[corpus.fold[wanted] == fold]):
                     continue
                 describer = describer_for(self.builtin, counts[place])
                 attends = learner.attending(fold, rows.tolist()) if learner else None
@@ -140,19 +166,20 @@ class SiteNotes:
                     right += [code in corpus.labels[each] for each, code in zip(own, slate.codes, strict=True)]
                     row += own
                     advance(len(batch))
-        truths = {row: len(corpus.labels[row]) for row in corpus.validating.tolist()}
+        truths = {row: len(corpus.labels[row]) for row in validating.tolist()}
         stacked = np.concatenate(features, out=np.empty((len(row), features[0].shape[1]), np.float32))
         return HeldOut(stacked, np.array(right, bool), np.array(row, np.intp), corpus.fold[row], truths)
 
     def _read(self) -> Iterator[Batch]:
-        """The notes' words. On the way, this tallies by fold how often each official term was found, and was right."""
+        """The notes' words. On the way, it tallies by fold and site how often an official term is found and right."""
         corpus, nearest = self.corpus, cache(self.builtin.system.nearest)
         with progress("Reading notes", len(corpus.texts)) as advance:
             for rows, texts in corpus.batches(np.arange(len(corpus.texts))):
                 sightings = Sightings(texts, self.builtin)
-                for row, fold, named in zip(rows, corpus.fold[rows].tolist(), sightings.named(), strict=True):
+                parts = zip(corpus.fold[rows].tolist(), self._site[rows].tolist(), strict=True)
+                for row, part, named in zip(rows, parts, sightings.named(), strict=True):
                     true = {entry.code for entry in map(nearest, corpus.labels[row]) if entry}
-                    self._named[fold].update(named)
-                    self._hits[fold].update(true.intersection(named))
+                    self._named[part].update(named)
+                    self._hits[part].update(true.intersection(named))
                 yield sightings.batch
                 advance(len(rows))

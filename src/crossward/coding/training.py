@@ -1,6 +1,6 @@
 """The default recipe at one site: count, train weights, fit the scorer, calibrate."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from crossward.assertion.language import cues_for
@@ -9,7 +9,7 @@ from crossward.coding.corpus import Corpus
 from crossward.coding.counts import Counts
 from crossward.coding.phrases import STORED, PhraseRule
 from crossward.coding.scorer import Scorer
-from crossward.coding.site import SiteNotes
+from crossward.coding.site import HeldOut, SiteNotes
 from crossward.coding.trained import TrainedCoder
 from crossward.encoding.loading import encoder_facts, load_encoder
 from crossward.icd.system import CodeSystem
@@ -67,7 +67,7 @@ def train_alone(
 
         losses = fit(learner, settings.epochs or EPOCHS[not learner.states.frozen], settings.seed, checkpoint)
         facts = facts | {"epochs": len(losses), "best_epoch": losses.index(min(losses)) + 1}
-    return with_scorer(site, site.counts(rule), learner, settings.seed, facts)
+    return with_scorer(site, site.counts(rule), learner, settings.seed, facts, elsewhere=site.elsewhere(rule, learner))
 
 
 def with_scorer(
@@ -77,6 +77,7 @@ def with_scorer(
     seed: int,
     facts: dict[str, Any],
     start: Scorer | None = None,
+    elsewhere: Iterable[HeldOut] = (),
 ) -> Fitted:
     """The last two stages. A scorer to `start` from is moved less, the fewer the notes."""
     held_out = site.held_out(counts, learner)
@@ -85,8 +86,8 @@ def with_scorer(
         scorer = held_out.fit(start.widened(held_out.features), seed, share)
     else:
         scorer = held_out.fit(Scorer.initial(held_out.features, seed), seed)
-    attender = learner.attender() if learner else None
-    coder = calibrated(site.builtin, counts[-1], attender, scorer, site.profile(held_out, scorer), facts)
+    profile = site.profile(held_out, scorer, elsewhere)
+    coder = calibrated(site.builtin, counts[-1], learner.attender() if learner else None, scorer, profile, facts)
     assert isinstance(coder.model, TrainedCoder)
     return Fitted(coder, held_out.tallies(coder.model))
 

@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crossward.models.histogram import Histogram
+from crossward.models.origins import Origins
 
+ELSEWHERE = "codes elsewhere"
 _FEWEST_NOTES = 10
 
 
@@ -44,8 +46,13 @@ class Profile:
     labels: Counter[str] = field(default_factory=Counter)
     """Training labels by chapter for a coder, and by class for an assertion model."""
     validation: dict[str, Histogram] = field(default_factory=dict)
-    """Held-out scores before calibration: under `codes` for a coder, and under each class for an assertion model."""
+    """Held-out scores before calibration: under `codes` for a coder, and under each class for an assertion model.
+
+    A coder of several sites also has `ELSEWHERE`: each site's notes, scored with only the other sites' counts.
+    """
     embeddings: Moments = Moments()
+    sites: Origins = field(default_factory=Origins)
+    """Of the whole training data, so they do not add up."""
 
     def __add__(self, other: Self) -> Self:
         names = dict.fromkeys([*self.validation, *other.validation])
@@ -63,6 +70,7 @@ class Profile:
             "labels": dict(sorted(self.labels.items())),
             "validation": {name: histogram.to_data() for name, histogram in self.validation.items()},
             "embeddings": {"count": moments.count, "total": moments.total, "squares": moments.squares},
+            "sites": self.sites.notes,
         }
 
     @classmethod
@@ -73,4 +81,5 @@ class Profile:
             Counter(data["labels"]),
             {name: Histogram.from_data(histogram) for name, histogram in data["validation"].items()},
             Moments(moments["count"], tuple(moments["total"]), tuple(moments["squares"])),
+            Origins(dict(data["sites"])),
         )

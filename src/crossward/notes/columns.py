@@ -10,6 +10,7 @@ TEXT = ("text", "note_text", "transcription", "report_text", "document_text", "n
 NOTE_ID = ("note_id", "document_id", "doc_id")
 ID = ("id", *NOTE_ID, "row_id")
 PATIENT = ("patient", "patient_id", "subject_id", "person_id", "mrn")
+SITE = ("site", "site_id", "care_site_id", "hospital", "hospital_id", "facility", "facility_id")
 ADMISSION = ("hadm_id", "visit_occurrence_id", "admission", "admission_id", "encounter", "encounter_id", "visit_id")
 DATE = ("date", "discharge_date", "note_date", "note_datetime", "chartdate", "charttime")
 CODES = (
@@ -60,6 +61,8 @@ class Layout:
     disease: str | None = None
     label: str | None = None
     """With `disease`, the columns of a table of mentions."""
+    site: str | None = None
+    """The hospital, or team of coders, that a note is from. A forecast learns from it how far they differ."""
 
     def __post_init__(self) -> None:
         if isinstance(self.text, str):

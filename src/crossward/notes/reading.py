@@ -36,6 +36,7 @@ class Note:
     """The row's cells, other than its text."""
     parts: tuple[tuple[str, int], ...] = ()
     row: int = 0
+    site: str = ""
 
     def part(self, span: Span) -> tuple[str | None, Span]:
         """Which of a record's notes a span lies in, and the span as that note's own."""
@@ -59,6 +60,7 @@ class NoteReader:
         self.patient_column = header.optional(layout.patient, columns.PATIENT, "--patient-column")
         self.group_column = header.optional(layout.group_by, (), "--group-by")
         self._date_column = header.optional(layout.date, columns.DATE, "--date-column")
+        self._site_column = header.optional(layout.site, columns.SITE, "--site-column")
         self._error_column = header.find(columns.IS_ERROR)
         self._where = {
             header.named(name, "--where"): {values} if isinstance(values, str) else set(values)
@@ -89,6 +91,7 @@ class NoteReader:
             date=row[self._date_column].strip() if self._date_column else "",
             fields={column: cell for column, cell in row.items() if column not in self.text_columns},
             row=number,
+            site=key_of(row[self._site_column]) if self._site_column else "",
         )
 
 

@@ -25,6 +25,7 @@ from crossward.metrics.tallies import Tallies
 from crossward.models.checkpoint import Checkpoint
 from crossward.models.folder import Arrays
 from crossward.models.model import Trained
+from crossward.models.origins import LEAST_REST, Origins
 from crossward.models.profile import Profile
 from crossward.notes.reading import Note
 
@@ -75,6 +76,7 @@ class LocalCoder(Local):
         corpus = self._site.corpus
         self.groups = corpus.validating if corpus.patients is None else corpus.patients[corpus.validating]
         self._held_out: HeldOut
+        self._elsewhere: list[HeldOut] = []
 
     def count(self) -> Data:
         return _sums(self._shareable)
@@ -83,14 +85,18 @@ class LocalCoder(Local):
         return self._site.learner(_seen(self._site.corpus, sums, counted=counted), self.settings.batch_tokens)
 
     def prepare(self, sums: Data, counted: bool, learner: Any) -> Arrays:
-        self._held_out = self._site.held_out(self._site.counts(SHAREABLE, self._others(sums, counted)), learner)
+        site, others = self._site, self._others(sums, counted)
+        self._held_out = site.held_out(site.counts(SHAREABLE, others), learner)
+        if others.notes >= LEAST_REST * sums["notes"]:
+            self._elsewhere = [site.as_a_stranger(site.corpus.validating, others, learner)]
         return Scorer.initial(self._held_out.features, self.plan.seed).weights
 
     def fit_scorer(self, scorer: Arrays, seed: int) -> Arrays:
         return self._held_out.fit(Scorer(scorer), seed, 2 / _SCORER_ROUNDS).weights
 
     def validate(self, sums: Data, learner: Any, scorer: Arrays) -> Data:
-        return self._site.profile(self._held_out, Scorer(scorer)).to_data()
+        profile = self._site.profile(self._held_out, Scorer(scorer), self._elsewhere)
+        return replace(profile, sites=Origins()).to_data()  # how this site divides its own notes stays here
 
     def choices(
         self, result: Result, counted: bool, learner: Any, shared: Trained

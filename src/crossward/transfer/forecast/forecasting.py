@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -28,6 +28,7 @@ from crossward.transfer.texts import TextSet
 
 _MOST_EMBEDDED = 500
 _LEAST_DRIFT, _DRIFT_BY_CHANGE, _DRIFT_BY_DISTANCE = 0.01, 0.15, 0.05
+_DRIFT_AT_A_NEW_SITE, _DRIFT_AT_AN_UNNAMED_ONE = 1 / 3, 1 / 2  # of all that a new site would cost
 _TOO_CHANGED, _TOO_FAR, _TOO_CROWDED, _DRIFT_AFAR = 0.2, 1.5, 3, 0.15
 _MARKED = 0.03  # a change of score that a user would notice
 _WIDEST = 0.25
@@ -59,6 +60,10 @@ class Forecast:
     mcd: float | None
     """From the training data, and `training_mcd` within it: estimates. None for a model without an encoder."""
     training_mcd: float | None
+    new_site_cost: float | None
+    """What a new site's own habits would cost, going by the training sites. None unless there were several."""
+    new_site_share: float
+    """How much of that is in the estimate: all for notes that name a new site, and half for notes that name none."""
     shifted: list[Shifted]
     rows: int
     labelled: int
@@ -77,6 +82,8 @@ class Survey:
     candidates: int
     labels: Counter[str]
     remoteness: Remoteness | None
+    at_new_sites: int
+    at_unnamed_sites: int
 
 
 def forecast(
@@ -100,11 +107,13 @@ def forecast(
 
 def survey(reader: Reader, folder: ModelFolder, rows: Iterable[Row], device: str | None) -> Survey:
     count, candidates, total, labels, texts = 0, 0, None, Counter[str](), TextSet(_MOST_EMBEDDED)
+    new = unnamed = 0
     with progress(f"Scoring {reader.noun}s") as advance:
         for row in rows:
             count, total = count + 1, row.expected if total is None else total + row.expected
             candidates += row.candidates
             labels.update(row.labels)
+            unnamed, new = unnamed + (not row.site), new + bool(row.site and row.site not in reader.profile.sites)
             if text := tidy(row.text):
                 texts.add(text, Note("", ""))
             advance(1)
@@ -112,7 +121,7 @@ def survey(reader: Reader, folder: ModelFolder, rows: Iterable[Row], device: str
         raise CrosswardError(f"There is no {reader.noun} with any text to forecast. Check the table, and any --where.")
     moments = reader.profile.embeddings
     far = remoteness(untuned_vectors(folder, texts.texts(), device), moments) if moments.count else None
-    return Survey(count, texts, total, candidates, labels, far)
+    return Survey(count, texts, total, candidates, labels, far, new, unnamed)
 
 
 def conclude(reader: Reader, found: Survey, sample: list[Checked]) -> Forecast:
@@ -128,6 +137,12 @@ def conclude(reader: Reader, found: Survey, sample: list[Checked]) -> Forecast:
     crowded = found.candidates > _TOO_CROWDED * reader.candidates_a_label * max(total.outcome.sum(), 1)
     too_far = abs(change) > _TOO_CHANGED or ratio > _TOO_FAR or crowded
     drift = math.hypot(_LEAST_DRIFT, _DRIFT_BY_CHANGE * change, _DRIFT_BY_DISTANCE * (ratio - 1), _DRIFT_AFAR * too_far)
+
+    lost = reader.lost_elsewhere or 0
+    new, unnamed = found.at_new_sites / found.rows, found.at_unnamed_sites / found.rows
+    cost = lost * (validation + change)
+    believed = _coded_differently(believed, lost * (new + unnamed / 2))
+    drift = math.hypot(drift, cost * (_DRIFT_AT_A_NEW_SITE * new + _DRIFT_AT_AN_UNNAMED_ONE * unnamed))
 
     def estimated(measure: str, classes: Any = present) -> Estimate:
         return estimates.estimate(partial(mean, measure, classes), total, believed, drift, sample)
@@ -146,6 +161,8 @@ def conclude(reader: Reader, found: Survey, sample: list[Checked]) -> Forecast:
         validation,
         far.mcd if far else None,
         far.within if far else None,
+        None if reader.lost_elsewhere is None else cost,
+        0 if reader.lost_elsewhere is None else new + unnamed / 2,
         shifted(reader.profile.labels, found.labels),
         found.rows,
         len(sample),
@@ -157,6 +174,12 @@ def _believed(reader: Reader, total: Expected, ratio: float) -> Expected:
     right, missed = total.outcome.reshape(2, -1)
     outcome = np.concatenate([right, missed * (1 + reader.hidden_share * (ratio - 1))])
     return Expected(total.given, outcome, total.covariance * (1 + outcome.sum() / max(reader.validated[1], 1)))
+
+
+def _coded_differently(believed: Expected, share: float) -> Expected:
+    """Where other coders choose another code for the same words, a right label becomes a wrong and a missed one."""
+    right, missed = believed.outcome.reshape(2, -1)
+    return replace(believed, outcome=np.concatenate([right * (1 - share), missed + right * share]))
 
 
 def _verdict(score: Estimate, validation: float) -> Verdict:

@@ -20,6 +20,7 @@ from crossward.transfer.forecast.rows import Row
 class MentionRows:
     noun = "mention"
     hidden_share, candidates_a_label = 0.0, float("inf")
+    lost_elsewhere: float | None = None
 
     def __init__(self, folder: ModelFolder, device: str | None) -> None:
         self._model, self._manifest = AssertionModel.load(folder, device), folder.manifest

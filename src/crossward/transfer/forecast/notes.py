@@ -13,7 +13,7 @@ from crossward.coding.results import Setting
 from crossward.coding.trained import TrainedCoder
 from crossward.models.folder import ModelFolder
 from crossward.models.histogram import LOGITS, sigmoid
-from crossward.models.profile import Profile
+from crossward.models.profile import ELSEWHERE, Profile
 from crossward.notes.columns import CODES, Layout
 from crossward.notes.reading import Note, NoteReader, report_left_out
 from crossward.notes.tables import Source
@@ -48,6 +48,11 @@ class NoteRows:
         self._hidden = float(hidden / max(company, 1))
         self.hidden_share = float(hidden / max(hidden + histogram.right[passed_over].sum(), 1))
         self.candidates_a_label = float(scored.sum() / max(self._true, 1)) if self._is_calibrated else float("inf")
+        self.lost_elsewhere: float | None = None
+        if (elsewhere := self.profile.validation.get(ELSEWHERE)) and self.profile.sites.notes:
+            expected = ((elsewhere.right + elsewhere.wrong) * np.maximum(1 - self._wrong * (1 - chances), 0))[assigned]
+            kept = _scale(elsewhere.right[assigned].sum(), expected.sum())
+            self.lost_elsewhere = max(1 - kept, 0) * self.profile.sites.dilution
 
     @property
     def validated(self) -> tuple[float, int]:
@@ -64,7 +69,7 @@ class NoteRows:
             outcome = (
                 np.array([right, len(note.codes) - right], float) if labelled and _is_coded(note, reader) else None
             )
-            yield Row(note.text, note_cells(note, reader), *expected, outcome, len(proposals))
+            yield Row(note.text, note_cells(note, reader), *expected, outcome, len(proposals), note.site)
         report_left_out(reader.left_out)
 
     def _expected(self, proposals: list[Proposal], given: int) -> tuple[Expected, Counter[str]]:

@@ -28,6 +28,7 @@ class Row:
     """The true one, if the row was read as labelled and has a label."""
     candidates: int = 0
     """The codes that were scored."""
+    site: str = ""
 
 
 class Reader(Protocol):
@@ -36,6 +37,8 @@ class Reader(Protocol):
     profile: Profile
     hidden_share: float
     """Of the labels that it misses, the share that it does not even propose."""
+    lost_elsewhere: float | None
+    """Of the labels that it is expected to get right, the share that another site would code differently, if known."""
     candidates_a_label: float
     """In validation, the codes scored for each true one. Infinite for a model that scores all its labels."""
 
