@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 import crossward
 from crossward import CrosswardError, Layout, Settings
-from crossward.models.origins import Origins
 from crossward.models.profile import Moments
+from crossward.models.training_sites import TrainingSites
 from crossward.tasks.synthetic import generated_notes
 from crossward.transfer.forecast import estimates
 from crossward.transfer.forecast.estimates import Checked, Expected
@@ -133,7 +133,7 @@ def test_the_forecast_says_what_a_new_site_costs_and_the_folder_names_no_site(ru
     [((100, 100), 2, 1 / 2), ((50, 50, 50), 3, 2 / 3), ((900, 100), 1, 0.82), ((40,) * 8, 5, 7 / 8)],
 )
 def test_one_sites_habits_weigh_as_the_norm_of_the_shares(notes, left_out, variance):
-    sites = Origins.of({f"site {number}": count for number, count in enumerate(notes)} | {"": 500, "tiny": 3})
+    sites = TrainingSites.of({f"site {number}": count for number, count in enumerate(notes)} | {"": 500, "tiny": 3})
     assert (len(sites.left_out), sites.dilution) == (left_out, pytest.approx(variance**0.5))
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from crossward.models.origins import Origins, site_key
+from crossward.models.training_sites import TrainingSites, site_key
 from crossward.notes.cleaning import clean
 from crossward.notes.reading import Note, batched
 from crossward.notes.splits import deal, independent_groups
@@ -34,7 +34,7 @@ class Corpus:
     """A number for each note's patient, where patients are named. Notes that name none count as one patient's."""
     fold: NDArray[np.intp]
     cross_fitted: bool
-    sites: Origins = field(default_factory=Origins)
+    sites: TrainingSites = field(default_factory=TrainingSites)
     left_out: Sequence[NDArray[np.intp]] = ()
     """The rows of each site that is left out in turn, to see how the others' counts serve it."""
 
@@ -46,7 +46,7 @@ class Corpus:
         everything = [*notes, *validation]
         named = any(note.patient for note in notes)
         names = Counter(note.site for note in notes)
-        sites, keys = Origins.of(names), {name: site_key(name) for name in names}
+        sites, keys = TrainingSites.of(names), {name: site_key(name) for name in names}
         return Corpus(
             [clean(note.text).text for note in everything],
             [note.codes for note in everything],

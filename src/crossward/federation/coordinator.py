@@ -20,8 +20,8 @@ from crossward.federation.recipes.halves import Data, Result
 from crossward.federation.record import Record
 from crossward.models.checkpoint import Checkpoint
 from crossward.models.folder import Arrays, check_replaceable
-from crossward.models.origins import Origins
 from crossward.models.settings import NO_ENCODER, Averaging, Recipe, Schedule, Task
+from crossward.models.training_sites import TrainingSites
 from crossward.progress import log
 from crossward.tasks.training import save
 
@@ -144,7 +144,7 @@ class Coordinator:
                 log.info("A site has been restarted. Sending the shared weights again.")
         pooled = reduce(self._shared.add_validations, validations.values())
         self.record.scores = {name: round(self._shared.score(each, pooled), 3) for name, each in validations.items()}
-        self._save(validation=pooled | {"sites": Origins.of(self.record.notes, fewest=1).notes})
+        self._save(validation=pooled | {"sites": TrainingSites.of(self.record.notes, fewest=1).notes})
 
     def _write_model(self) -> None:
         trained = self._shared.model(

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crossward.models.histogram import Histogram
-from crossward.models.origins import Origins
+from crossward.models.training_sites import TrainingSites
 
 ELSEWHERE = "codes elsewhere"
 _FEWEST_NOTES = 10
@@ -51,7 +51,7 @@ class Profile:
     A coder of several sites also has `ELSEWHERE`: each site's notes, scored with only the other sites' counts.
     """
     embeddings: Moments = Moments()
-    sites: Origins = field(default_factory=Origins)
+    sites: TrainingSites = field(default_factory=TrainingSites)
     """Of the whole training data, so they do not add up."""
 
     def __add__(self, other: Self) -> Self:
@@ -81,5 +81,5 @@ class Profile:
             Counter(data["labels"]),
             {name: Histogram.from_data(histogram) for name, histogram in data["validation"].items()},
             Moments(moments["count"], tuple(moments["total"]), tuple(moments["squares"])),
-            Origins(dict(data["sites"])),
+            TrainingSites(dict(data["sites"])),
         )

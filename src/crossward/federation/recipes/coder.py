@@ -25,8 +25,8 @@ from crossward.metrics.tallies import Tallies
 from crossward.models.checkpoint import Checkpoint
 from crossward.models.folder import Arrays
 from crossward.models.model import Trained
-from crossward.models.origins import LEAST_REST, Origins
 from crossward.models.profile import Profile
+from crossward.models.training_sites import LEAST_REST, TrainingSites
 from crossward.notes.reading import Note
 
 if TYPE_CHECKING:
@@ -96,7 +96,7 @@ class LocalCoder(Local):
 
     def validate(self, sums: Data, learner: Any, scorer: Arrays) -> Data:
         profile = self._site.profile(self._held_out, Scorer(scorer), self._elsewhere)
-        return replace(profile, sites=Origins()).to_data()  # how this site divides its own notes stays here
+        return replace(profile, sites=TrainingSites()).to_data()  # how this site divides its own notes stays here
 
     def choices(
         self, result: Result, counted: bool, learner: Any, shared: Trained

@@ -20,7 +20,7 @@ def site_key(name: str) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Origins:
+class TrainingSites:
     notes: dict[str, int] = field(default_factory=dict)
     """By `site_key`. It holds no site or at least two."""
 
