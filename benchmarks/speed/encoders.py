@@ -49,7 +49,6 @@ PARTS = {
     "coding": baselines("coding") | _CODING | in_float32(_CODING),
     "memory": {
         "default, one note of 4,096 tokens": Workloads.long_note,
-        "paper recipe, one note cut to 512 tokens": lambda work: work.paper_training(1, 4096),
         "paper recipe, eight notes cut to 512 tokens": lambda work: work.paper_training(8, 4096),
     },
 }
