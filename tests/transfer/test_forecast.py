@@ -152,6 +152,7 @@ def test_the_commands_go_from_picking_through_a_spreadsheet_to_a_forecast(run, c
     assert (found["labelled"], found["rows"], found["mcd"]) == (20, 200, None)
     assert found["low"] < found["estimate"] < found["high"]
     assert "Verdict: about as good" in run("forecast", notes, *named).out
+    assert "Its training sites" not in " ".join(run("forecast", notes, "--labelled", picks, *named).out.split())
 
 
 @pytest.mark.parametrize(

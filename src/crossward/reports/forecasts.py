@@ -21,11 +21,12 @@ def forecast_grids(forecast: Forecast) -> Iterator[Grid]:
         "Recall": forecast.recall,
         **{f"F1 on {name}": each for name, each in forecast.classes.items()},
     }
+    caveat = "" if forecast.labelled else f" {_on_labelling(forecast)}"
     yield Grid(
         f"Forecast for {rows}" + f", {forecast.labelled:,} of them labelled" * bool(forecast.labelled),
         ["", "Expected", "90% interval"],
         [[name, figure(each.estimate), interval((each.low, each.high))] for name, each in scores.items()],
-        f"{metric} on the model's own validation data was {forecast.validation:.3f}. {_on_labelling(forecast)}",
+        f"{metric} on the model's own validation data was {forecast.validation:.3f}.{caveat}",
     )
     if forecast.mcd is not None:
         distances = {"From the training data": forecast.mcd, "Within the training data": forecast.training_mcd}
