@@ -1,7 +1,7 @@
 """The stages of training that read one site's notes. Each gives sums or weights, which add up or average."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
@@ -15,6 +15,7 @@ from crossward.coding.batches import Batch, collector_paused
 from crossward.coding.builtin import BuiltinCoder
 from crossward.coding.corpus import ALWAYS, FOLDS, NEVER, Corpus
 from crossward.coding.counts import Counts
+from crossward.coding.features import Describer
 from crossward.coding.own_view import describer_for
 from crossward.coding.phrases import PhraseCounter, PhraseRule
 from crossward.coding.scorer import Scorer
@@ -131,7 +132,8 @@ class SiteNotes:
 
     def held_out(self, counts: Sequence[Counts], learner: "AttentionLearner | None" = None) -> HeldOut:
         """Features for the scorer. `counts` are as the method of that name gives them."""
-        return self._described(np.flatnonzero(self.corpus.fold != ALWAYS), self.corpus.validating, counts, learner)
+        rows, validating = np.flatnonzero(self.corpus.fold != ALWAYS), self.corpus.validating
+        return self._described(rows, validating, lambda place: describer_for(self.builtin, counts[place]), learner)
 
     def elsewhere(self, rule: PhraseRule, learner: "AttentionLearner | None") -> Iterator[HeldOut]:
         """Each site's held-out notes, as a stranger's: described by the other sites' counts."""
@@ -140,13 +142,14 @@ class SiteNotes:
                 yield self.as_a_stranger(rows, self.count(rule, outside=number), learner)
 
     def as_a_stranger(self, rows: NDArray[np.intp], others: Counts, learner: "AttentionLearner | None") -> HeldOut:
-        return self._described(rows, rows, [others] * (FOLDS + 1), learner)
+        describer = describer_for(self.builtin, others)
+        return self._described(rows, rows, lambda place: describer, learner)
 
     def _described(
         self,
         wanted: NDArray[np.intp],
         validating: NDArray[np.intp],
-        counts: Sequence[Counts],
+        describer_at: Callable[[int], Describer],
         learner: "AttentionLearner | None",
     ) -> HeldOut:
         corpus = self.corpus
@@ -155,7 +158,7 @@ class SiteNotes:
             for place, fold in enumerate([*range(FOLDS), NEVER]):
                 if not len(rows := wanted[corpus.fold[wanted] == fold]):
                     continue
-                describer = describer_for(self.builtin, counts[place])
+                describer = describer_at(place)
                 attends = learner.attending(fold, rows.tolist()) if learner else None
                 for batch, texts in corpus.batches(rows):
                     attend = one_by_one(islice(attends, len(batch))) if attends else None

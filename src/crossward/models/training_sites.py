@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
@@ -27,9 +28,9 @@ class TrainingSites:
     @classmethod
     def of(cls, notes: Mapping[str, int], fewest: int = _FEWEST_NOTES) -> Self:
         """From the number of notes under each name."""
-        keyed: dict[str, int] = {}
+        keyed: Counter[str] = Counter()
         for name in filter(None, notes):
-            keyed[site_key(name)] = keyed.get(site_key(name), 0) + notes[name]
+            keyed[site_key(name)] += notes[name]
         kept = {key: count for key, count in sorted(keyed.items()) if count >= fewest}
         return cls(kept if len(kept) > 1 else {})
 

@@ -140,8 +140,8 @@ def conclude(reader: Reader, found: Survey, sample: list[Checked]) -> Forecast:
 
     lost = reader.lost_elsewhere or 0
     new, unnamed = found.at_new_sites / found.rows, found.at_unnamed_sites / found.rows
-    cost = lost * (validation + change)
-    believed = _coded_differently(believed, lost * (new + unnamed / 2))
+    cost, share = lost * (validation + change), new + unnamed / 2
+    believed = _coded_differently(believed, lost * share)
     drift = math.hypot(drift, cost * (_DRIFT_AT_A_NEW_SITE * new + _DRIFT_AT_AN_UNNAMED_ONE * unnamed))
 
     def estimated(measure: str, classes: Any = present) -> Estimate:
@@ -162,7 +162,7 @@ def conclude(reader: Reader, found: Survey, sample: list[Checked]) -> Forecast:
         far.mcd if far else None,
         far.within if far else None,
         None if reader.lost_elsewhere is None else cost,
-        0 if reader.lost_elsewhere is None else new + unnamed / 2,
+        0 if reader.lost_elsewhere is None else share,
         shifted(reader.profile.labels, found.labels),
         found.rows,
         len(sample),
