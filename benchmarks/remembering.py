@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import torch
 
-from crossward.coding import attender
+from crossward.coding.attention import predictor as attender
 from crossward.encoding import note_states, word_states
 from crossward.encoding.encoder import Encoder
 

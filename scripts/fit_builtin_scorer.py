@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
-from crossward.assertion.claims import denies
-from crossward.assertion.cues import Cues
-from crossward.coding.builtin import BuiltinCoder
-from crossward.coding.results import Setting
+from crossward.assertion.cues.batch_lookup import denies
+from crossward.assertion.cues.context import Cues
+from crossward.coding.results import CareSetting
+from crossward.coding.rules.coder import BuiltinCoder
 from crossward.icd.system import CodeSystem
 from crossward.notes.cleaning import clean
 
@@ -54,7 +54,7 @@ def main(table: Path) -> None:
     def micro_f1(threshold: float) -> float:
         coder.threshold = threshold
         right = assigned = 0
-        for ruling, true in zip(coder.rule(batch, matches, Setting.INPATIENT), labels, strict=True):
+        for ruling, true in zip(coder.rule(batch, matches, CareSetting.INPATIENT), labels, strict=True):
             codes = {each.code for each in ruling.proposals.values() if each.probability >= threshold}
             right, assigned = right + len(codes & true), assigned + len(codes)
         score = 2 * right / (assigned + sum(map(len, labels)))

@@ -9,7 +9,7 @@ from pathlib import Path
 from playwright.sync_api import expect, sync_playwright
 
 from crossward.notes.writing import write_table
-from crossward.tasks.synthetic import WRITTEN_NOTES
+from crossward.tasks.datasets.synthetic import WRITTEN_NOTES
 
 PICTURE = Path(__file__).parents[1] / "docs/review.png"
 # Finish the second note, then accept the first one's pneumonia as principal and present on admission, and two more.

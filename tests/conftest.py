@@ -29,7 +29,7 @@ def tiny_encoder(tmp_path_factory):
     import torch
     from transformers import BertConfig, BertModel, BertTokenizer
 
-    from crossward.tasks.synthetic import generated_notes
+    from crossward.tasks.datasets.synthetic import generated_notes
 
     characters = string.ascii_lowercase + string.digits
     words = sorted(
@@ -75,7 +75,7 @@ def run(capfd):
 def small_system():
     """The demo's codes and a few more, since embedding all of ICD-10-CM would take most of the tests' time."""
     from crossward import CodeSystem
-    from crossward.tasks.synthetic import generated_notes
+    from crossward.tasks.datasets.synthetic import generated_notes
 
     codes = {code for note in generated_notes(300, 0) for code in note["codes"].split(";") if code}
     codes |= {"E83.01", "L40.9", "K35.80", "W19.XXXA", "B20"}

@@ -15,8 +15,8 @@ import pandas as pd
 
 from benchmarks.assertion.corpora import LANGUAGE, read_mentions, read_notes
 from benchmarks.harness import RUNS
-from crossward.assertion.cues import Cues
-from crossward.assertion.mentions import MentionFinder
+from crossward.assertion.cues.context import Cues
+from crossward.assertion.mentions.finder import MentionFinder
 from crossward.notes.cleaning import clean
 
 HERE = Path(__file__).resolve().parent

@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import MultiLabelBinarizer
 
 from crossward.metrics.coding import Outcome
-from crossward.notes.splits import set_aside
+from crossward.notes.splits import hold_out
 
 
 def tfidf_outcomes(train, test):
@@ -21,7 +21,7 @@ def tfidf_outcomes(train, test):
     characters = TfidfVectorizer(analyzer="char_wb", ngram_range=(4, 4), min_df=2, sublinear_tf=True)
     model = make_pipeline(make_union(words, characters), KernelRidge(alpha=1.0))
 
-    aside = set_aside(0.2, 0, [note.patient for note in train])
+    aside = hold_out(0.2, 0, [note.patient for note in train])
     scores = model.fit(texts[~aside], truth[~aside]).predict(texts[aside])
     precision, recall, thresholds = precision_recall_curve(truth[aside].ravel(), scores.ravel())
     threshold = thresholds[np.argmax((precision * recall / np.maximum(precision + recall, 1e-9))[:-1])]

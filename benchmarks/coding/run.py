@@ -16,7 +16,7 @@ from crossward.coding.code_systems import load_code_system
 from crossward.metrics.coding import Outcome, score
 from crossward.notes.splits import group_numbers
 from crossward.reports.figures import with_interval
-from crossward.tasks.coded_notes import CodedNotes
+from crossward.tasks.datasets.coded_notes import CodedNotes
 
 OUT = RUNS / "coding"
 TERMS_ONLY = ["--encoder", "none"]

@@ -10,19 +10,19 @@ from benchmarks.harness import MINILM, RUNS, kept
 from benchmarks.remembering import read_each_note_once
 from crossward import Settings
 from crossward.coding.code_systems import load_code_system
-from crossward.coding.phrases import SHAREABLE
-from crossward.coding.training import train_coder
-from crossward.federation.coordinator import Coordinator
-from crossward.federation.equipment import Equipment
+from crossward.coding.sources.phrase_mining import SHAREABLE
+from crossward.coding.training.recipe import train_coder
+from crossward.federation.client.site import Site
 from crossward.federation.examples import Examples
-from crossward.federation.simulation import LocalSites, simulate, split_by_site
-from crossward.federation.site import Site
+from crossward.federation.protocol.resources import LocalResources
+from crossward.federation.server.coordinator import Coordinator
+from crossward.federation.simulation.run import LocalSites, simulate, split_by_site
 from crossward.metrics.bootstrap import with_intervals
-from crossward.metrics.tallies import Tallies
+from crossward.metrics.confusion import ConfusionCounts
 from crossward.models.checkpoint import Checkpoint
 from crossward.models.settings import Schedule
 from crossward.reports.federation import write_simulation
-from crossward.tasks.training import save
+from crossward.tasks.train.run import save
 
 OUT = RUNS / "federation"
 SEEDS = (0, 1, 2)
@@ -37,7 +37,7 @@ def score_each_model_once():
         counts = kept(
             OUT / f"tallies/{checksum}-{len(examples)}.json", lambda: _listed(tally(self, model, examples, device))
         )
-        return Tallies(*map(np.array, counts))
+        return ConfusionCounts(*map(np.array, counts))
 
     Examples.tallies = remembered_tallies
 
@@ -58,8 +58,12 @@ def simulated(corpus, out, settings, schedule=None, **options):
 def plain_fedavg(examples, notes, settings, out):
     if not (out / "hub/model").exists():
         parts = split_by_site(notes, examples.sites(notes, "site"))
-        sites = {name: Site(out / name, Equipment(settings, examples.system), own, []) for name, own in parts.items()}
-        hub = Coordinator(out / "hub", Equipment(settings, examples.system), Schedule(averaging="fedavg"), list(parts))
+        sites = {
+            name: Site(out / name, LocalResources(settings, examples.system), own, []) for name, own in parts.items()
+        }
+        hub = Coordinator(
+            out / "hub", LocalResources(settings, examples.system), Schedule(averaging="fedavg"), list(parts)
+        )
         hub.run(LocalSites(sites))
     return out / "hub/model"
 

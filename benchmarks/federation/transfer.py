@@ -11,7 +11,7 @@ import psutil
 
 from benchmarks.harness import BERT_BASE, RUNS, crossward, kept
 from crossward import CodeSystem
-from crossward.tasks.synthetic import HOSPITALS, generated_notes
+from crossward.tasks.datasets.synthetic import HOSPITALS, generated_notes
 
 OUT = RUNS / "federation/transfer"
 CODES, NOTES = 17_745, 5

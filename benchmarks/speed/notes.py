@@ -13,7 +13,7 @@ from itertools import accumulate, product
 
 import pandas as pd
 
-from crossward.coding.words import Wording
+from crossward.coding.text.normalization import Normalizer
 from crossward.icd.system import CodeSystem, Status
 
 PAPER_TOKENS, PAPER_CODES = 65, 17_745
@@ -110,7 +110,7 @@ def _names() -> dict[str, tuple[str, ...]]:
     """Every billable code, commonest first, with the ways in which it is written."""
     system, draw = CodeSystem.builtin(), random.Random(0)
     everyday: dict[str, list[str]] = {}
-    for code, name in Wording.shipped().data["index"]:
+    for code, name in Normalizer.shipped().data["index"]:
         everyday.setdefault(code, []).append(name)
     billable = [
         code

@@ -7,19 +7,19 @@ import numpy as np
 from benchmarks.speed.baselines import Baseline
 from benchmarks.speed.notes import coded_notes, ranked_codes
 from crossward import Coder, CodeSystem, Settings
-from crossward.assertion.cues import Cues
-from crossward.coding.attention_learner import AttentionLearner
-from crossward.coding.builtin import BuiltinCoder
-from crossward.coding.corpus import Corpus
-from crossward.coding.definitions import Definitions
+from crossward.assertion.cues.context import Cues
+from crossward.coding.attention.label_embeddings import LabelEmbeddings
 from crossward.coding.paper.coder import PaperCoder
-from crossward.coding.paper.training import PaperSite, new_network
-from crossward.coding.phrases import STORED
-from crossward.coding.site import SiteNotes
-from crossward.coding.training import with_scorer
+from crossward.coding.paper.training import PaperTrainer, new_network
+from crossward.coding.rules.coder import BuiltinCoder
+from crossward.coding.sources.phrase_mining import STORED
+from crossward.coding.training.attention_learner import AttentionLearner
+from crossward.coding.training.folds import Corpus
+from crossward.coding.training.recipe import with_scorer
+from crossward.coding.training.stages import CoderTrainer
 from crossward.encoding.encoder import Encoder
-from crossward.encoding.loop import Loop
 from crossward.encoding.note_states import NoteStates
+from crossward.encoding.training_loop import Loop
 from crossward.notes.reading import Note
 
 
@@ -46,7 +46,7 @@ class Workloads:
 
     def paper_training(self, count=256, tokens=65):
         encoder, notes = self._encoder(), self.notes(count * self.scale, tokens)
-        site = PaperSite(notes, notes[:1], self.system, encoder, self.settings)
+        site = PaperTrainer(notes, notes[:1], self.system, encoder, self.settings)
         learner = site.learner(new_network(encoder, self.codes, self.settings, word_embeddings=False), self.codes)
         return self._epoch(learner, notes)
 
@@ -57,7 +57,7 @@ class Workloads:
             [note.text for note in notes], [note.codes for note in notes], None, np.full(len(notes), -1), False
         )
         vectors = np.random.default_rng(0).standard_normal((len(self.codes), encoder.width), np.float32)
-        definitions = Definitions(self.system, self.codes, (vectors / encoder.width**0.5).astype(np.float16))
+        definitions = LabelEmbeddings(self.system, self.codes, (vectors / encoder.width**0.5).astype(np.float16))
         states, seen = NoteStates(encoder, corpus.texts, frozen=False), [(500_000, Counter(self.codes))]
         learner = AttentionLearner(corpus, states, definitions, seen, self.settings.batch_tokens)
         batches = learner.batches(0)[: 40 if self.on_gpu else 10]
@@ -74,7 +74,7 @@ class Workloads:
         notes = self.notes(len(self.codes))
         corpus = Corpus.of(notes, [], 0, cross_fitted=False)
         corpus.fold[1500:] = -1  # a few hundred notes are enough for the scorer
-        site = SiteNotes(corpus, BuiltinCoder.shipped(self.system, Cues.load()), self._encoder(), frozen=False)
+        site = CoderTrainer(corpus, BuiltinCoder.shipped(self.system, Cues.load()), self._encoder(), frozen=False)
         learner = site.learner([(len(notes), corpus.code_counts(corpus.trained()))], self.settings.batch_tokens)
         return self._coding(with_scorer(site, site.counts(STORED), learner, 0, {}).trained.model)
 
@@ -82,7 +82,7 @@ class Workloads:
         encoder = self._encoder()
         network = new_network(encoder, self.codes, self.settings).eval().requires_grad_(False)
         network.head["output"].bias.fill_(-8)[:4] = 8  # as after training, a few codes are assigned
-        site = PaperSite(self.notes(10), [], self.system, encoder, self.settings)
+        site = PaperTrainer(self.notes(10), [], self.system, encoder, self.settings)
         return self._coding(
             PaperCoder(self.system, dict.fromkeys(self.codes, 1), network, site.preprocessing, Cues.load())
         )

@@ -13,16 +13,16 @@ from benchmarks.harness import MULTILINGUAL, arguments, kept
 from benchmarks.remembering import read_each_note_once
 from benchmarks.transfer.backtest_targets import OUT, codiesp, nubes, ruccod
 from crossward import Coder, Layout
-from crossward.coding.results import Setting
+from crossward.coding.results import CareSetting
 from crossward.models.folder import ModelFolder
 from crossward.notes.reading import NoteReader
+from crossward.transfer.distance.mcd import mcd
 from crossward.transfer.embedding import embed_sets, named_encoder, tidy
 from crossward.transfer.forecast.estimates import f1
 from crossward.transfer.forecast.forecasting import conclude, survey
 from crossward.transfer.forecast.models import reader_for
 from crossward.transfer.forecast.sampling import WEIGHT, draw_sample, standing_for
 from crossward.transfer.forecast.shift import untuned_vectors
-from crossward.transfer.mcd import mcd
 
 CORPORA = {"nubes": nubes, "codiesp": codiesp, "ruccod": ruccod}  # NUBes first, since it alone tunes its encoder
 LABELLED = {"note": 20, "mention": 100}
@@ -65,7 +65,7 @@ def labelled_forecast(reader, found, rows, seed):
 def plain_expected_f1(target, folder, reader):
     """From the probabilities as they are, with as many codes never proposed for each one proposed as in validation."""
     coder, histogram = Coder.load(folder.path), reader.profile.validation["codes"]
-    proposed = coder.proposals(NoteReader(target.rows), Setting.INPATIENT)
+    proposed = coder.proposals(NoteReader(target.rows), CareSetting.INPATIENT)
     chances = np.array([each.probability for _, _, proposals in proposed for each in proposals])
     given = chances[chances >= coder.model.threshold]
     return 2 * given.sum() / (len(given) + chances.sum() * (1 + histogram.never_proposed / histogram.right.sum()))

@@ -6,8 +6,8 @@ import time
 
 import numpy as np
 
-from crossward.transfer.distance import SHARES
-from crossward.transfer.mcd import mcd, quantiles
+from crossward.transfer.distance.mcd import mcd, quantiles
+from crossward.transfer.distance.run import SHARES
 
 VECTORS, WIDTH = 30_000, 384
 ROWS_AT_ONCE = 1000

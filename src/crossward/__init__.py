@@ -7,20 +7,20 @@ if TYPE_CHECKING:
     from crossward.assertion.classifier import Classifier
     from crossward.coding.coder import Coder
     from crossward.errors import CrosswardError
-    from crossward.federation.simulation import simulate
+    from crossward.federation.simulation.run import simulate
     from crossward.icd.system import CodeSystem
     from crossward.models.settings import Schedule, Settings
     from crossward.notes.columns import Layout
     from crossward.review.exporting import export_review
-    from crossward.review.serving import serve_review
-    from crossward.tasks.comparison import compare
-    from crossward.tasks.dispatch import evaluate
-    from crossward.tasks.mention_listing import mentions
-    from crossward.tasks.training import train
-    from crossward.transfer.distance import distance
+    from crossward.review.web.serving import serve_review
+    from crossward.selection.run import pick
+    from crossward.tasks.evaluate.ablation import compare
+    from crossward.tasks.evaluate.run import evaluate
+    from crossward.tasks.mentions.run import mentions
+    from crossward.tasks.train.run import train
+    from crossward.transfer.distance.run import distance
     from crossward.transfer.forecast.forecasting import forecast
     from crossward.transfer.maps import map_texts
-    from crossward.transfer.picking import pick
     from crossward.transfer.study.running import study, study_from_pairs
 
 __all__ = [
@@ -55,19 +55,19 @@ _HOMES = {
     "Layout": "notes.columns",
     "Schedule": "models.settings",
     "Settings": "models.settings",
-    "compare": "tasks.comparison",
-    "distance": "transfer.distance",
-    "evaluate": "tasks.dispatch",
+    "compare": "tasks.evaluate.ablation",
+    "distance": "transfer.distance.run",
+    "evaluate": "tasks.evaluate.run",
     "export_review": "review.exporting",
     "forecast": "transfer.forecast.forecasting",
     "map_texts": "transfer.maps",
-    "mentions": "tasks.mention_listing",
-    "pick": "transfer.picking",
-    "serve_review": "review.serving",
-    "simulate": "federation.simulation",
+    "mentions": "tasks.mentions.run",
+    "pick": "selection.run",
+    "serve_review": "review.web.serving",
+    "simulate": "federation.simulation.run",
     "study": "transfer.study.running",
     "study_from_pairs": "transfer.study.running",
-    "train": "tasks.training",
+    "train": "tasks.train.run",
 }
 
 

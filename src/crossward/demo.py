@@ -6,15 +6,15 @@ from pathlib import Path
 from crossward.coding.coder import Coder
 from crossward.coding.results import CodedNote
 from crossward.errors import CrosswardError
-from crossward.federation.scoring import Simulation
-from crossward.federation.simulation import simulate
+from crossward.federation.simulation.evaluation import Simulation
+from crossward.federation.simulation.run import simulate
 from crossward.files import replacing
 from crossward.models.settings import NO_ENCODER, Settings
 from crossward.notes.reading import Note, NoteReader
 from crossward.notes.writing import write_table
-from crossward.tasks.evaluation import Evaluation, evaluate
-from crossward.tasks.synthetic import WRITTEN_NOTES, generated_notes
-from crossward.tasks.training import train
+from crossward.tasks.datasets.synthetic import WRITTEN_NOTES, generated_notes
+from crossward.tasks.evaluate.coding import Evaluation, evaluate
+from crossward.tasks.train.run import train
 
 _MARK = ".crossward-demo"
 _OWN_NAMES = ("notes.csv", "train.csv", "test.csv", "model", "federation", "report.html")

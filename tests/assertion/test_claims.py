@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from crossward.assertion.claims import REASONS, ClaimMap
-from crossward.assertion.cues import Cues
+from crossward.assertion.cues.batch_lookup import REASONS, AssertionLookup
+from crossward.assertion.cues.context import Cues
 
 
 @pytest.mark.parametrize("language", ["en", "es", "ru"])
@@ -22,4 +22,4 @@ def test_the_map_says_of_every_run_of_words_what_a_reading_says(language):
     ]
     expected = [readings[number].assertion(start, end).reason for number, start, end in spans]
     assert len(set(expected)) > 2
-    assert [REASONS[each] for each in ClaimMap(readings).reasons(*np.array(spans).T)] == expected
+    assert [REASONS[each] for each in AssertionLookup(readings).reasons(*np.array(spans).T)] == expected

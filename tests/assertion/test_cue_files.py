@@ -3,8 +3,8 @@ import pickle
 
 import pytest
 
-from crossward.assertion.cue_files import spell_out
-from crossward.assertion.cues import LANGUAGES, Cues
+from crossward.assertion.cues.context import LANGUAGES, Cues
+from crossward.assertion.cues.files import spell_out
 from crossward.errors import CrosswardError
 
 

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crossward.assertion.cues import Cues, Label, Reason
+from crossward.assertion.cues.context import Cues, Label, Reason
 
 with (Path(__file__).parent / "cases.csv").open(encoding="utf-8") as file:
     CASES = list(csv.DictReader(file))
@@ -112,7 +112,7 @@ def test_time_is_linear_in_a_note_with_no_full_stop(piece):
 
 def test_cues_and_mentions_import_no_heavy_library():
     script = (
-        "import sys; from crossward.assertion.mentions import MentionFinder; MentionFinder().find('No asthma.');"
+        "import sys; from crossward.assertion.mentions.finder import MentionFinder; MentionFinder().find('No asthma.');"
         "sys.exit(bool({'torch', 'spacy', 'pandas', 'sklearn'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

@@ -2,8 +2,8 @@ import pickle
 
 import pytest
 
-from crossward.assertion.mentions import MentionFinder
-from crossward.assertion.terms import Terms, disease_names
+from crossward.assertion.mentions.finder import MentionFinder
+from crossward.assertion.mentions.term_lists import Terms, disease_names
 from crossward.errors import CrosswardError
 
 TABLE_S4 = {

@@ -8,14 +8,14 @@ from scipy.special import softmax
 from sklearn.metrics import f1_score, log_loss
 
 from crossward import Settings
-from crossward.assertion.cue_weights import fit_cue_weights
-from crossward.assertion.cues import Cues
+from crossward.assertion.cues.context import Cues
 from crossward.assertion.labels import Label
-from crossward.assertion.marking import mark
-from crossward.assertion.site import AssertionSite
-from crossward.assertion.targets import GivenMention
-from crossward.assertion.trained import model_from
-from crossward.assertion.validation import TEMPERATURES, Validation
+from crossward.assertion.mentions.instances import MentionRow
+from crossward.assertion.model.cue_regression import fit_cue_weights
+from crossward.assertion.model.entity_markers import mark
+from crossward.assertion.model.model import model_from
+from crossward.assertion.training.stages import AssertionTrainer
+from crossward.assertion.training.validation import TEMPERATURES, Validation
 from crossward.encoding.encoder import Encoder
 
 CUES = Cues.load()
@@ -23,7 +23,7 @@ CUES = Cues.load()
 
 def given(text, label=None, source="", disease="gout"):
     start = text.index(disease)
-    return GivenMention(text, start, start + len(disease), label=label and Label(label), source=source)
+    return MentionRow(text, start, start + len(disease), label=label and Label(label), source=source)
 
 
 NORTH = [given(f"No gout on day {day}.", "No") for day in range(9)] + [given("Has gout.", "Yes")]
@@ -33,7 +33,9 @@ SOUTH = [given(f"Bed {bed}: gout, resolved.", "No") for bed in range(9)] + [give
 @pytest.mark.parametrize("recipe", ["default", "paper"])
 def test_first_weights_are_the_same_at_every_site_and_leave_out_the_words(tiny_encoder, recipe):
     north, south = (
-        AssertionSite(own, [], Encoder.load(tiny_encoder), CUES, Settings(recipe, fine_tune=True)).learner().weights()
+        AssertionTrainer(own, [], Encoder.load(tiny_encoder), CUES, Settings(recipe, fine_tune=True))
+        .learner()
+        .weights()
         for own in (NORTH, SOUTH)
     )
     np.testing.assert_equal(north, south)
@@ -44,34 +46,34 @@ def test_first_weights_are_the_same_at_every_site_and_leave_out_the_words(tiny_e
 @pytest.mark.parametrize(("missed", "tuned"), [(0, False), (3, True)])
 def test_the_encoder_is_tuned_only_where_the_cues_miss_enough_labels(missed, tuned):
     mentions = [
-        GivenMention(f"Gout, day {day}.", 0, 4, label=Label.NO if day < missed else Label.YES) for day in range(100)
+        MentionRow(f"Gout, day {day}.", 0, 4, label=Label.NO if day < missed else Label.YES) for day in range(100)
     ]
-    assert AssertionSite(mentions, NORTH, None, CUES, Settings()).fine_tunes == tuned
+    assert AssertionTrainer(mentions, NORTH, None, CUES, Settings()).fine_tunes == tuned
 
 
 def test_an_untrained_model_answers_as_the_cues_do(tiny_encoder):
-    site = AssertionSite(NORTH, [NORTH[0], NORTH[-1], SOUTH[-1]], Encoder.load(tiny_encoder), CUES, Settings())
+    site = AssertionTrainer(NORTH, [NORTH[0], NORTH[-1], SOUTH[-1]], Encoder.load(tiny_encoder), CUES, Settings())
     model = model_from(site.learner().weights(), site.encoder, CUES, Settings())
     assert site.validate(model).confusion.tolist() == np.eye(3).tolist()
 
 
 def test_summed_cue_counts_give_the_pooled_model():
     north, south, pooled = (
-        AssertionSite(own, NORTH, None, CUES, Settings()).cue_counts() for own in (NORTH, SOUTH, NORTH + SOUTH)
+        AssertionTrainer(own, NORTH, None, CUES, Settings()).cue_counts() for own in (NORTH, SOUTH, NORTH + SOUTH)
     )
     np.testing.assert_equal(fit_cue_weights(north + south), fit_cue_weights(pooled))
 
 
 def test_a_tenth_is_set_aside_with_each_patient_on_one_side():
     mentions = [given(f"Has gout on day {day}.", "Yes", source=str(day // 5)) for day in range(200)]
-    site = AssertionSite(mentions, [], None, CUES, Settings())
+    site = AssertionTrainer(mentions, [], None, CUES, Settings())
     assert len(site.validation) == 20
     assert not {each.source for each in site.training} & {each.source for each in site.validation}
 
 
 def test_a_stock_sentence_that_every_patient_has_does_not_prevent_a_split():
     mentions = [given("No gout.", "No", source=str(patient)) for patient in range(30)]
-    assert len(AssertionSite(mentions, [], None, CUES, Settings()).validation) == 3
+    assert len(AssertionTrainer(mentions, [], None, CUES, Settings()).validation) == 3
 
 
 @pytest.fixture(scope="module")

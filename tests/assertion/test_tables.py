@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from crossward import Classifier, CrosswardError, Layout
-from crossward.assertion.tables import MentionReader, kept_as
+from crossward.assertion.mentions.reader import MentionReader, kept_as
 
 
 def read(**row):

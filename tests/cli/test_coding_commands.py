@@ -6,7 +6,7 @@ import sys
 import pandas as pd
 import pytest
 
-from crossward.tasks.synthetic import generated_notes
+from crossward.tasks.datasets.synthetic import generated_notes
 
 
 @pytest.fixture

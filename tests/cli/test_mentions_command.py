@@ -8,10 +8,10 @@ import pytest
 
 import crossward
 from crossward import Classifier
-from crossward.assertion import workers
-from crossward.assertion.mentions import MentionFinder
+from crossward.assertion.mentions import parallel as workers
+from crossward.assertion.mentions.finder import MentionFinder
 from crossward.notes.reading import Note, NoteReader
-from crossward.tasks.mention_listing import MentionListing
+from crossward.tasks.mentions.run import MentionListing
 
 NOTES = pd.DataFrame(
     {

@@ -11,19 +11,19 @@ from hypothesis import strategies as st
 from rapidfuzz import fuzz
 
 from crossward import Coder, Settings, train
-from crossward.coding import phrases
-from crossward.coding.attended import one_by_one
-from crossward.coding.batches import collector_paused
-from crossward.coding.candidates import Proposer
-from crossward.coding.documents import Attended, Stretch
-from crossward.coding.features import FEATURES, Describer
-from crossward.coding.lexicon import skeleton
-from crossward.coding.matching import find_terms
-from crossward.coding.results import Setting
-from crossward.coding.rivalry import rivalry
-from crossward.coding.sightings import Sightings
-from crossward.coding.stretches import Stretches
-from crossward.tasks.synthetic import WRITTEN_NOTES, generated_notes
+from crossward.coding.ranking.candidates import CandidateGenerator
+from crossward.coding.ranking.features import FEATURES, FeatureExtractor
+from crossward.coding.ranking.margin_features import rivalry
+from crossward.coding.results import CareSetting
+from crossward.coding.sources import phrase_mining as phrases
+from crossward.coding.sources.attention_scores import one_by_one
+from crossward.coding.sources.term_matches import TermMatches
+from crossward.coding.terms.matcher import find_terms
+from crossward.coding.terms.vocabulary import skeleton
+from crossward.coding.text.batch import collector_paused
+from crossward.coding.text.document import AttentionScore, WeightedSpan
+from crossward.coding.text.spans import SpanArray
+from crossward.tasks.datasets.synthetic import WRITTEN_NOTES, generated_notes
 
 NOTES = list(generated_notes(120, seed=1))
 TEXTS = ["", *WRITTEN_NOTES.values(), "No", "gout", "...", *(note["text"] for note in generated_notes(12, seed=2))]
@@ -37,7 +37,9 @@ def model(small_system, tmp_path_factory):
 
 
 def described(model, texts, attend=None):
-    return Describer(Proposer(model.builtin, model.counts)).describe(Sightings(texts, model.builtin), attend)
+    return FeatureExtractor(CandidateGenerator(model.builtin, model.counts)).describe(
+        TermMatches(texts, model.builtin), attend
+    )
 
 
 def test_a_notes_candidates_do_not_depend_on_the_notes_beside_it(model):
@@ -51,14 +53,14 @@ def test_a_notes_candidates_do_not_depend_on_the_notes_beside_it(model):
 
 
 def test_no_notes_give_no_proposals(model):
-    assert model.propose([], Setting.INPATIENT) == model.builtin.propose([], Setting.INPATIENT) == []
+    assert model.propose([], CareSetting.INPATIENT) == model.builtin.propose([], CareSetting.INPATIENT) == []
 
 
 @pytest.mark.parametrize(("top", "least"), [(0, 0.3), (3, 0.3), (8, 1.0), (2, 0.0)])
 def test_only_the_proposals_that_are_wanted_are_made(model, top, least):
     slate = described(model, TEXTS)
     chances = np.random.default_rng(0).random(len(slate.codes))
-    every, some = (slate.proposals(chances, Setting.INPATIENT, *wanted) for wanted in ((), (top, least)))
+    every, some = (slate.proposals(chances, CareSetting.INPATIENT, *wanted) for wanted in ((), (top, least)))
     for proposals, made in zip(every, some, strict=True):
         best = sorted(proposals, key=lambda each: -each.probability)[:top]
         assert made == [each for each in proposals if each.probability >= least or each in best]
@@ -67,7 +69,7 @@ def test_only_the_proposals_that_are_wanted_are_made(model, top, least):
 def test_attention_adds_a_candidate_with_its_neighbouring_words_as_one_stretch(model):
     text = "Itchy scaly plaques seen on both elbows"
     spans = [[6, 11], [33, 39], [12, 19], [0, 5]]
-    attended = Attended(logit=1.0, peak=0.5, plain_peak=0.4, shares=[0.4, 0.2, 0.15, 0.05], spans=spans)
+    attended = AttentionScore(logit=1.0, peak=0.5, plain_peak=0.4, shares=[0.4, 0.2, 0.15, 0.05], spans=spans)
     slate = described(model, ["gout", text], one_by_one([lambda codes: {}, lambda codes: {"L40.9": attended}]))
     assert (slate.note[-1], slate.codes[-1]) == (1, "L40.9")
     assert slate.stretches.lists(len(slate.codes))[-1] == [(6, 19, pytest.approx(0.55)), (33, 39, pytest.approx(0.275))]
@@ -76,7 +78,7 @@ def test_attention_adds_a_candidate_with_its_neighbouring_words_as_one_stretch(m
 @given(st.lists(st.tuples(*[st.integers(0, most) for most in (1, 2, 12, 4, 3)]), max_size=12))
 def test_a_candidate_is_compared_with_the_best_of_its_rivals(rows):
     note, category, start, length, score = np.array(sorted(rows), np.intp).reshape(-1, 5).T
-    where = Stretches.of([[Stretch(at, at + size)] * bool(size) for at, size in zip(start, length, strict=True)])
+    where = SpanArray.of([[WeightedSpan(at, at + size)] * bool(size) for at, size in zip(start, length, strict=True)])
     others = (note[:, None] == note) & ~np.eye(len(rows), dtype=bool)
     words = others & (np.maximum.outer(start, start) < np.minimum.outer(start + length, start + length))
     kin = others & (category[:, None] == category)
@@ -136,7 +138,7 @@ def test_phrases_are_counted_as_a_loop_over_notes_counts_them(model, monkeypatch
 
 
 def test_a_scorer_that_learns_from_a_sample_says_so(small_system, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr("crossward.coding.training._MOST_CROSS_FITTED", 100)
+    monkeypatch.setattr("crossward.coding.training.recipe._MOST_CROSS_FITTED", 100)
     caplog.set_level("INFO", "crossward")
     train(NOTES, tmp_path / "model", Settings(encoder="none"), code_system=small_system)
     assert "counted in all 120 notes. The scorer learns from a sample of 20." in caplog.text
@@ -153,8 +155,8 @@ def test_the_garbage_collector_is_left_as_it_was_found():
 
 
 def test_coding_leaves_no_garbage_that_only_the_collector_could_free(model):
-    model.propose(TEXTS, Setting.INPATIENT)
+    model.propose(TEXTS, CareSetting.INPATIENT)
     gc.collect()
     with collector_paused():
-        model.propose(TEXTS, Setting.INPATIENT)
+        model.propose(TEXTS, CareSetting.INPATIENT)
         assert gc.collect() < len(TEXTS)

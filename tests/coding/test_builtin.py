@@ -1,7 +1,7 @@
 import pytest
 
 from crossward import Coder, CodeSystem, Layout
-from crossward.coding.words import Wording
+from crossward.coding.text.normalization import Normalizer
 
 
 @pytest.fixture(scope="module")
@@ -175,7 +175,7 @@ def test_the_shipped_data_names_only_codes_that_exist(coder):
     ]
     results += [link["gives"] for link in conventions["links"]]
     assert [code for code in results if coder.system.status(code) != "billable"] == []
-    assert [code for code, _ in Wording.shipped().data["index"] if code not in coder.system.entries] == []
+    assert [code for code, _ in Normalizer.shipped().data["index"] if code not in coder.system.entries] == []
 
 
 @pytest.mark.parametrize("before", range(796, 803))

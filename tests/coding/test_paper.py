@@ -5,7 +5,7 @@ from crossward import Settings, train
 from crossward.coding.paper.network import PaperNetwork
 from crossward.coding.paper.preprocessing import Preprocessing
 from crossward.encoding.encoder import Encoder
-from crossward.tasks.synthetic import generated_notes
+from crossward.tasks.datasets.synthetic import generated_notes
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from crossward import Settings, train
-from crossward.tasks.synthetic import generated_notes
+from crossward.tasks.datasets.synthetic import generated_notes
 
 PLANTED = "Zorvathine Wilson 8841736"
 

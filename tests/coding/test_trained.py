@@ -9,7 +9,7 @@ from safetensors.numpy import load_file
 
 from crossward import Coder, Settings, evaluate, train
 from crossward.models.checkpoint import Checkpoint
-from crossward.tasks.synthetic import generated_notes
+from crossward.tasks.datasets.synthetic import generated_notes
 
 NOTES, TEST = list(generated_notes(120, seed=1)), list(generated_notes(45, seed=2))
 RECIPES = {

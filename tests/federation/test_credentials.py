@@ -10,8 +10,8 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.x509.verification import PolicyBuilder, Store
 
 from crossward.errors import CrosswardError
-from crossward.federation import credentials
-from crossward.federation.credentials import (
+from crossward.federation.deployment import credentials
+from crossward.federation.deployment.credentials import (
     adopt_certificates,
     check_certificates,
     fingerprint,

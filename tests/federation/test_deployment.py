@@ -13,13 +13,13 @@ from safetensors.numpy import load_file
 
 from crossward import Coder, Settings
 from crossward.coding.code_systems import load_code_system
-from crossward.federation.coordinator import Coordinator
-from crossward.federation.equipment import Equipment
+from crossward.federation.client.site import Site
 from crossward.federation.examples import Examples
-from crossward.federation.simulation import LocalSites, split_by_site
-from crossward.federation.site import Site
+from crossward.federation.protocol.resources import LocalResources
+from crossward.federation.server.coordinator import Coordinator
+from crossward.federation.simulation.run import LocalSites, split_by_site
 from crossward.models.settings import Schedule
-from crossward.tasks.synthetic import HOSPITALS, generated_notes
+from crossward.tasks.datasets.synthetic import HOSPITALS, generated_notes
 
 DEADLINE = 400
 
@@ -86,10 +86,10 @@ def simulated(folder, encoder):
     settings, examples = Settings(encoder=str(encoder), fine_tune=True), Examples(load_code_system("codes.csv"))
     notes = examples.read("notes.csv")
     sites = {
-        name: Site(folder / name, Equipment(settings, examples.system), own, [])
+        name: Site(folder / name, LocalResources(settings, examples.system), own, [])
         for name, own in split_by_site(notes, examples.sites(notes, "site")).items()
     }
-    Coordinator(folder, Equipment(settings, examples.system), Schedule(3), list(sites)).run(LocalSites(sites))
+    Coordinator(folder, LocalResources(settings, examples.system), Schedule(3), list(sites)).run(LocalSites(sites))
     return folder / "model"
 
 

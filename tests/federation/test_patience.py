@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from crossward.federation.flower import grid
-from crossward.federation.flower.mailboxes import Standing
-from crossward.federation.parcels import Parcel
+from crossward.federation.deployment.flower import grid
+from crossward.federation.deployment.flower.mailboxes import Standing
+from crossward.federation.protocol.messages import Payload
 
 pytestmark = pytest.mark.filterwarnings("ignore:GitWildMatchPattern:DeprecationWarning")  # From Flower's bundling.
 
@@ -20,14 +20,14 @@ def test_a_site_that_missed_a_round_is_waited_for_in_full_only_once_it_is_back(m
         nodes={"east": 1, "west": 2},
         send=lambda request, names: {name: name for name in names},
         standings=lambda ids: {name: west[-1] if name == "west" else Standing.ANSWERED for name in ids},
-        collect=Parcel,
+        collect=Payload,
         withdraw=lambda ids: None,
     )
     sites = grid.GridSites(link, quorum=1, patience=600, on_waiting=lambda names: None)
 
     def seconds_waited():
         started = now[-1]
-        assert [name for name, _ in sites.ask(Parcel("train"))] == ["east"]
+        assert [name for name, _ in sites.ask(Payload("train"))] == ["east"]
         return now[-1] - started
 
     first, second = seconds_waited(), seconds_waited()

@@ -7,17 +7,17 @@ import numpy as np
 import pytest
 
 from crossward import Coder, CodeSystem, CrosswardError, Settings
-from crossward.coding.counts import Counts
-from crossward.federation.averaging import Mean
-from crossward.federation.choosing import best_choice
-from crossward.federation.coordinator import Coordinator
-from crossward.federation.equipment import Equipment
+from crossward.coding.sources.counts import Counts
+from crossward.federation.client.model_selection import best_choice
+from crossward.federation.client.site import Site
 from crossward.federation.examples import Examples
-from crossward.federation.simulation import LocalSites, split_by_site
-from crossward.federation.site import Site
-from crossward.metrics.tallies import Estimate
+from crossward.federation.protocol.resources import LocalResources
+from crossward.federation.server.aggregation import WeightedAverage
+from crossward.federation.server.coordinator import Coordinator
+from crossward.federation.simulation.run import LocalSites, split_by_site
+from crossward.metrics.confusion import Estimate
 from crossward.models.settings import Schedule
-from crossward.tasks.synthetic import generated_notes
+from crossward.tasks.datasets.synthetic import generated_notes
 
 ROWS = [row | {"text": f"Zorvathine. {row['text']}"} for row in generated_notes(45, seed=1)]
 
@@ -36,7 +36,7 @@ class Federation:
 
     def site(self, name, equipment=None):
         notes = self.parts[name]
-        equipment = equipment or Equipment(self.settings, self.system)
+        equipment = equipment or LocalResources(self.settings, self.system)
         return Site(self.folder / name, equipment, notes, [])
 
     def ask(self, request, **options):
@@ -46,7 +46,9 @@ class Federation:
                 yield name, reply
 
     def run(self, quorum=None):
-        coordinator = Coordinator(self.folder / "hub", Equipment(self.settings, self.system), Schedule(2), self.names)
+        coordinator = Coordinator(
+            self.folder / "hub", LocalResources(self.settings, self.system), Schedule(2), self.names
+        )
         coordinator.run(self, quorum)
         return coordinator.record
 
@@ -68,7 +70,7 @@ def undisturbed(tmp_path_factory, small_system, tiny_encoder):
 
 
 def test_fedavg_weighs_sites_by_their_notes_and_a_codes_row_by_those_that_have_it():
-    mean = Mean()
+    mean = WeightedAverage()
     for value, notes, having in ((1, 1, [1, 0, 0]), (5, 3, [1, 2, 0])):
         arrays = {"plain": np.full(2, value, np.float32), "rows": np.full((3, 2), value, np.float32)}
         mean.add(arrays, {"plain": notes, "rows": np.array(having)}.__getitem__)
@@ -156,13 +158,13 @@ def test_with_a_quorum_the_record_says_who_was_missing(federation):
 @pytest.mark.parametrize(
     ("differently", "cause"),
     [
-        (lambda own: Equipment(own.settings, own.system, version="0.0"), "another version"),
-        (lambda own: Equipment(Settings(encoder="none"), own.system), "--encoder"),
+        (lambda own: LocalResources(own.settings, own.system, version="0.0"), "another version"),
+        (lambda own: LocalResources(Settings(encoder="none"), own.system), "--encoder"),
         (
-            lambda own: Equipment(own.settings, CodeSystem.from_rows("small", [("I10", "Hypertension")])),
+            lambda own: LocalResources(own.settings, CodeSystem.from_rows("small", [("I10", "Hypertension")])),
             "--code-system",
         ),
-        (lambda own: Equipment(replace(own.settings, cues=("es",)), own.system), "--cues"),
+        (lambda own: LocalResources(replace(own.settings, cues=("es",)), own.system), "--cues"),
     ],
 )
 def test_a_mismatch_stops_both_ends_before_anything_is_counted(federation, differently, cause):
@@ -198,7 +200,7 @@ def test_the_adapted_model_is_kept_unless_another_wins_by_a_standard_error(gain,
 
 def test_a_site_cannot_change_its_notes_or_its_federation_midway(undisturbed):
     folder, notes = undisturbed.folder / "general", undisturbed.parts["general"]
-    equipment = Equipment(undisturbed.settings, undisturbed.system)
+    equipment = LocalResources(undisturbed.settings, undisturbed.system)
     assert Site(folder, equipment, notes, []).finished
     for changed in ((notes[1:], []), (notes, [], "another federation")):
         with pytest.raises(CrosswardError, match="other data, parties or settings"):

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from crossward import Classifier, Coder, CrosswardError, Settings, evaluate, forecast
-from crossward.federation.simulation import simulate
+from crossward.federation.simulation.run import simulate
 from crossward.models.settings import Schedule
 from crossward.reports.federation import write_simulation
-from crossward.tasks.synthetic import HOSPITALS, generated_notes
+from crossward.tasks.datasets.synthetic import HOSPITALS, generated_notes
 
 SENTENCES = {"Yes": "Known {} for {} days.", "No": "No {} for {} days.", "Maybe": "Possible {} for {} days."}
 

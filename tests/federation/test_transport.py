@@ -18,10 +18,10 @@ import psutil
 import pytest
 
 from crossward.errors import CrosswardError
-from crossward.federation import credentials
-from crossward.federation.flower import coordinator, gateway, greeting, grid
-from crossward.federation.flower.site import FAILURE, join
-from crossward.federation.parcels import Parcel
+from crossward.federation.deployment import credentials
+from crossward.federation.deployment.flower import coordinator, gateway, greeting, grid
+from crossward.federation.deployment.flower.site import FAILURE, join
+from crossward.federation.protocol.messages import Payload
 
 pytestmark = pytest.mark.filterwarnings("ignore:GitWildMatchPattern:DeprecationWarning")  # From Flower's bundling.
 
@@ -120,7 +120,7 @@ def sites(deployment):
 
 
 def answered(sites, kind, **options):
-    return [name for name, reply in sites.ask(Parcel(kind), **options) if reply.kind == kind]
+    return [name for name, reply in sites.ask(Payload(kind), **options) if reply.kind == kind]
 
 
 def test_three_sites_answer_in_order_of_name_and_arrays_survive(deployment, sites):
@@ -133,7 +133,7 @@ def test_three_sites_answer_in_order_of_name_and_arrays_survive(deployment, site
         "twin": np.array([True, False]),
         "other twin": np.array([True, False]),
     }
-    replies = list(sites.ask(Parcel("echo", {"term": "гипертония"}, arrays)))
+    replies = list(sites.ask(Payload("echo", {"term": "гипертония"}, arrays)))
 
     assert [name for name, _ in replies] == NAMES
     assert deployment.waiting[0] == NAMES
@@ -147,7 +147,7 @@ def test_three_sites_answer_in_order_of_name_and_arrays_survive(deployment, site
 
 def test_facts_may_be_larger_than_the_limit_on_a_body(sites):
     facts = {"counts": "7" * (gateway.LARGEST_BODY + 1)}
-    assert all(reply.facts["counts"] == facts["counts"] for _, reply in sites.ask(Parcel("echo", facts)))
+    assert all(reply.facts["counts"] == facts["counts"] for _, reply in sites.ask(Payload("echo", facts)))
 
 
 def test_a_foreign_app_is_not_run(deployment, sites):
@@ -255,7 +255,7 @@ def test_a_taken_port_is_refused(deployment, tmp_path):
 
 def test_an_unreadable_reply_is_a_failure(sites, monkeypatch):
     monkeypatch.setattr(grid, "unpack", lambda records: records["absent"])
-    assert [reply.kind for _, reply in sites.ask(Parcel("echo"))] == ["failed"] * 3
+    assert [reply.kind for _, reply in sites.ask(Payload("echo"))] == ["failed"] * 3
 
 
 def test_a_quorum_goes_on_without_a_slow_site_whose_late_reply_is_not_mistaken_for_the_next(deployment, sites):
@@ -300,9 +300,9 @@ def test_a_killed_site_takes_its_supernode_along_and_is_asked_again_when_it_is_b
 
 
 def test_a_name_in_an_exception_stays_at_the_site(deployment, sites):
-    replies = dict(sites.ask(Parcel("echo", {"fail": "west"})))
+    replies = dict(sites.ask(Payload("echo", {"fail": "west"})))
 
-    assert replies["west"] == Parcel("failed", {"reason": FAILURE})
+    assert replies["west"] == Payload("failed", {"reason": FAILURE})
     assert "Quarrington" in deployment.processes["west"].communicate(timeout=60)[1]
     assert not [file for file in deployment.folder.rglob("*") if file.is_file() and b"Quarrington" in file.read_bytes()]
 

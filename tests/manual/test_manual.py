@@ -18,7 +18,7 @@ import typer.main
 import crossward
 from crossward.cli import app
 from crossward.encoding.encoder import Encoder
-from crossward.tasks.synthetic import generated_notes
+from crossward.tasks.datasets.synthetic import generated_notes
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -6,9 +6,9 @@ import pytest
 from fhir.resources.R4B.condition import Condition
 
 from crossward import Classifier, CodeSystem, CrosswardError, Layout, mentions, pick
-from crossward.assertion.tables import MentionReader
+from crossward.assertion.mentions.reader import MentionReader
 from crossward.review.exporting import export_review
-from crossward.tasks.coded_notes import CodedNotes
+from crossward.tasks.datasets.coded_notes import CodedNotes
 
 NOTES = [
     {"id": "1", "patient": "p1", "site": "east", "codes": "B20", "text": "=Gout. Probable pneumonia. Asthma."},

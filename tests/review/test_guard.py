@@ -3,10 +3,10 @@
 import pytest
 from fastapi.testclient import TestClient
 
-from crossward.review.app import create_app
-from crossward.review.guard import Guard
+from crossward.review.web.app import create_app
+from crossward.review.web.auth import AuthMiddleware
 
-GUARD = Guard(8123, "the-token")
+GUARD = AuthMiddleware(8123, "the-token")
 BEARER = {"Authorization": "Bearer the-token"}
 ACCEPT = {"version": 0, "action": {"do": "accept", "code": "M10.9"}}
 
@@ -61,7 +61,7 @@ def test_each_outcome_has_its_status(client, number, body, status):
 
 
 def test_a_fault_quotes_no_note(client, monkeypatch, caplog):
-    monkeypatch.setattr("crossward.review.note_desk.NoteDesk.view", lambda self, item, *rest: {}[item.text])
+    monkeypatch.setattr("crossward.review.note_task.NoteTask.view", lambda self, item, *rest: {}[item.text])
     response = client.get("/api/items/1", headers=BEARER)
     assert (response.status_code, "KeyError" in caplog.text) == (500, True)
     assert "Secret" not in response.text + caplog.text

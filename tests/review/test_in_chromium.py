@@ -13,7 +13,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from crossward import Coder
-from crossward.tasks.synthetic import generated_notes
+from crossward.tasks.datasets.synthetic import generated_notes
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 PATIENCE_MS = 120_000

@@ -8,12 +8,12 @@ from datetime import UTC, datetime
 import pytest
 
 from crossward import Classifier, Coder, CrosswardError
-from crossward.review.database import FORMAT_VERSION
-from crossward.review.foresight import AHEAD, Foresight
-from crossward.review.note_desk import NoteDesk
+from crossward.review.note_task import NoteTask
+from crossward.review.prefetching import AHEAD, Prefetcher
 from crossward.review.session import open_session
-from crossward.review.sheets import Decision, Sheet, Source
-from crossward.review.store import ConflictError, Store
+from crossward.review.storage.annotations import AnnotationState, Decision, Source
+from crossward.review.storage.database import FORMAT_VERSION
+from crossward.review.storage.store import ConflictError, Store
 from crossward.review.worklist import Show
 
 NOTES = [{"id": "a", "text": "Gout."}, {"id": "b", "text": "Asthma."}]
@@ -43,7 +43,7 @@ def test_a_decision_on_a_stale_view_is_refused(opened, db):
         with pytest.raises(ConflictError):
             review.do("reject", "M10.9", version=0)
         with pytest.raises(ConflictError):
-            other_process.record(1, Decision(1, "coder-2", "", Source("second"), "", Sheet(), 0))
+            other_process.record(1, Decision(1, "coder-2", "", Source("second"), "", AnnotationState(), 0))
         assert review.view(1)["codes"][0]["verdict"] == "accepted"
 
 
@@ -142,7 +142,7 @@ def test_a_long_worklist_is_given_a_window_at_a_time(opened):
 
 
 def test_it_opens_before_the_table_is_read_and_scores_only_just_ahead(coder, db, monkeypatch):
-    go_on, scored, suggest = threading.Event(), threading.Semaphore(0), NoteDesk.suggest
+    go_on, scored, suggest = threading.Event(), threading.Semaphore(0), NoteTask.suggest
     texts = []
 
     def watched(self, item):
@@ -155,7 +155,7 @@ def test_it_opens_before_the_table_is_read_and_scores_only_just_ahead(coder, db,
         assert go_on.wait(120)
         yield "x" * 2_000_001
 
-    monkeypatch.setattr(NoteDesk, "suggest", watched)
+    monkeypatch.setattr(NoteTask, "suggest", watched)
     monkeypatch.setattr("crossward.review.search.CodeSearch.prepare", lambda self: None)
     with open_session(notes(), db, coder, "first") as review:
         assert review.worklist()["reading"]
@@ -177,7 +177,7 @@ def test_what_is_no_longer_expected_is_not_scored():
         order.append(number)
         return number
 
-    with closing(Foresight(suggest)) as foresight:
+    with closing(Prefetcher(suggest)) as foresight:
         foresight.expect([1, 2, 3])
         assert running.wait(120)
         foresight.expect([9])
@@ -194,7 +194,7 @@ def test_what_is_asked_for_does_not_wait_for_all_that_is_expected(monkeypatch):
         assert release.wait(120)
         order.append(number)
 
-    with closing(Foresight(suggest)) as foresight:
+    with closing(Prefetcher(suggest)) as foresight:
         foresight.expect([1, 2])
         assert running.wait(120)
         foresight.expect([7, 8, 9])

@@ -4,8 +4,8 @@ import socket
 import pytest
 
 from crossward import CrosswardError
-from crossward.review.serving import serve_review
-from crossward.review.store import Store
+from crossward.review.storage.store import Store
+from crossward.review.web.serving import serve_review
 
 MENTIONS = [{"text": "No gout.", "disease": "gout"}]
 

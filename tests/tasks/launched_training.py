@@ -5,10 +5,10 @@ from itertools import product
 from pathlib import Path
 
 from crossward import CodeSystem, CrosswardError, Settings, train
-from crossward.assertion import network
+from crossward.assertion.model import network
 from crossward.encoding import devices
-from crossward.encoding.loop import Loop
-from crossward.tasks.synthetic import generated_notes
+from crossward.encoding.training_loop import Loop
+from crossward.tasks.datasets.synthetic import generated_notes
 
 encoder, out, rank = sys.argv[1], Path(sys.argv[2]), int(sys.argv[3])
 devices.has_bfloat16 = lambda device: False

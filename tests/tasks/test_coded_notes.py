@@ -2,7 +2,7 @@ import pytest
 
 from crossward import CodeSystem, CrosswardError, Layout
 from crossward.notes.reading import Note
-from crossward.tasks.coded_notes import CodedNotes
+from crossward.tasks.datasets.coded_notes import CodedNotes
 
 ICD9 = CodeSystem.from_rows(
     "icd9", [("038.9", "Septicemia"), ("401.9", "Hypertension"), ("V10.3", "Past breast cancer")]

@@ -10,10 +10,10 @@ from transformers import AutoModel, AutoTokenizer
 from crossward import CrosswardError
 from crossward.encoding.encoder import Encoder
 from crossward.notes.reading import Note
-from crossward.transfer.distance import distance
-from crossward.transfer.interval import mcd_interval
-from crossward.transfer.mcd import mcd, unit
-from crossward.transfer.separation import domain_auc, folds_of, squared_mmd
+from crossward.transfer.distance.mcd import mcd, unit
+from crossward.transfer.distance.mcd_interval import mcd_interval
+from crossward.transfer.distance.run import distance
+from crossward.transfer.distance.two_sample import domain_auc, folds_of, squared_mmd
 from crossward.transfer.texts import Text, TextSet
 
 HEART = [f"Known atrial fibrillation for {years} years." for years in range(12)]

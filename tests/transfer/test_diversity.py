@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from crossward.notes.reading import NoteReader
-from crossward.transfer.distance import distance
-from crossward.transfer.diversity import added_diversity, farthest_first, rank_notes, rank_tables
-from crossward.transfer.mcd import unit
+from crossward.selection.diversity import added_diversity, farthest_first, rank_notes, rank_tables
+from crossward.transfer.distance.mcd import unit
+from crossward.transfer.distance.run import distance
 
 HELD = [f"Known atrial fibrillation for {years} years." for years in range(10)]
 ALIKE = [f"Known atrial fibrillation for {years} years." for years in range(10, 14)]

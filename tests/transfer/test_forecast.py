@@ -13,14 +13,14 @@ import crossward
 from crossward import CrosswardError, Layout, Settings
 from crossward.models.profile import Moments
 from crossward.models.training_sites import TrainingSites
-from crossward.tasks.synthetic import generated_notes
+from crossward.tasks.datasets.synthetic import generated_notes
+from crossward.transfer.distance.mcd import mcd, unit
 from crossward.transfer.forecast import estimates
 from crossward.transfer.forecast.estimates import Checked, Expected
 from crossward.transfer.forecast.forecasting import Verdict
 from crossward.transfer.forecast.rows import Row
 from crossward.transfer.forecast.sampling import chances_of, draw_sample
 from crossward.transfer.forecast.shift import remoteness, shifted
-from crossward.transfer.mcd import mcd, unit
 
 
 def carelessly_coded(count, seed):

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from sklearn.metrics.pairwise import cosine_distances
 
 from crossward import CrosswardError
-from crossward.transfer import mcd as module
-from crossward.transfer.mcd import mcd, quantiles
+from crossward.transfer.distance import mcd as module
+from crossward.transfer.distance.mcd import mcd, quantiles
 
 SHARES = [0, 0.05, 0.25, 0.5, 0.75, 0.95, 1]
 

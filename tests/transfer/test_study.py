@@ -11,8 +11,8 @@ from sklearn.metrics import roc_auc_score
 import crossward
 from crossward import Classifier, CrosswardError, Layout, Settings
 from crossward.reports.study.page import write_study
-from crossward.tasks.synthetic import generated_notes
-from crossward.transfer.distance import distance
+from crossward.tasks.datasets.synthetic import generated_notes
+from crossward.transfer.distance.run import distance
 from crossward.transfer.study import steps
 from crossward.transfer.study.cases import read_mentions, read_notes
 from crossward.transfer.study.design import Design

@@ -6,12 +6,12 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from crossward.assertion.cues import Cues
+from crossward.assertion.cues.context import Cues
+from crossward.assertion.cues.language import cues_for
 from crossward.assertion.labels import Assertion, Label, Reason
-from crossward.assertion.language import cues_for
-from crossward.assertion.tables import MentionReader, kept_as
-from crossward.assertion.targets import LABELS, GivenMention, Target
-from crossward.assertion.trained import AssertionModel
+from crossward.assertion.mentions.instances import LABELS, Instance, MentionRow
+from crossward.assertion.mentions.reader import MentionReader, kept_as
+from crossward.assertion.model.model import AssertionModel
 from crossward.models.folder import ModelFolder
 from crossward.notes.columns import Layout
 from crossward.notes.tables import Source
@@ -29,7 +29,7 @@ _FEWEST_TO_TELL_LANGUAGE = 20
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class Prediction:
     """An assertion and, from a trained model, the probability of each of `LABELS`."""
 
     assertion: Assertion
@@ -78,7 +78,7 @@ class Classifier:
             frame[list(table.kept.values())] = given[list(table.kept)].rename(columns=table.kept)
         return frame
 
-    def stream(self, mentions: Iterable[GivenMention]) -> Iterator[tuple[GivenMention, Target, Answer]]:
+    def stream(self, mentions: Iterable[MentionRow]) -> Iterator[tuple[MentionRow, Instance, Prediction]]:
         """In order, and a few at a time."""
         cues, rest = self.cues, iter(mentions)
         while chunk := list(islice(rest, _MENTIONS_AT_ONCE)):
@@ -86,15 +86,15 @@ class Classifier:
             targets = [mention.target(cues) for mention in chunk]
             yield from zip(chunk, targets, self.answers(targets), strict=True)
 
-    def answers(self, targets: Sequence[Target]) -> list[Answer]:
+    def answers(self, targets: Sequence[Instance]) -> list[Prediction]:
         """Where a model overrules the cues, it names no cue and gives its label's plainest reason."""
         if self.model is None or not targets:
-            return [Answer(target.assertion) for target in targets]
+            return [Prediction(target.assertion) for target in targets]
         answers = []
         for target, chances in zip(targets, self.model.probabilities(targets), strict=True):
             label, said = LABELS[chances.argmax()], target.assertion
             said = said if said.label is label else Assertion(label, _PLAIN_REASONS[label], None)
-            answers.append(Answer(said, tuple(chances.round(8).tolist())))
+            answers.append(Prediction(said, tuple(chances.round(8).tolist())))
         return answers
 
 
@@ -120,7 +120,7 @@ class Classified:
             yield self.row(mention, answer)
         self.reader.report()
 
-    def row(self, mention: GivenMention, answer: Answer) -> dict[str, Any]:
+    def row(self, mention: MentionRow, answer: Prediction) -> dict[str, Any]:
         cells = mention.cells | dict(zip(self.reader.offset_columns, (mention.start, mention.end), strict=True))
         return {name: cells[column] for column, name in self.kept.items()} | answer.cells()
 

@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 import typer.core
 
-from crossward.cli import (
+from crossward.cli.commands import (
     classify,
     code,
     compare,

@@ -15,7 +15,7 @@ from crossward.cli.terminal import print_grids, print_json_lines
 from crossward.errors import CrosswardError
 from crossward.notes.writing import output_format, write_table
 from crossward.progress import counted, progress
-from crossward.reports.figures import Grid
+from crossward.reports.figures import ReportTable
 
 if TYPE_CHECKING:
     from crossward.assertion.classifier import Classifier
@@ -71,14 +71,14 @@ def send(
     return f"{counted(labels.total(), 'mention')}: " + ", ".join(f"{count:,} {name}" for name, count in labels.items())
 
 
-def _grids(rows: Iterator[Row], text: str, disease: str) -> Iterator[Grid]:
+def _grids(rows: Iterator[Row], text: str, disease: str) -> Iterator[ReportTable]:
     number = 0
     while some := list(islice(rows, _ROWS_A_TABLE)):
         shown = [
             [str(row.get("id", place)), row[disease], _answer(row), row["cue"] or "", _excerpt(row, text, disease)]
             for place, row in enumerate(some, number + 1)
         ]
-        yield Grid(
+        yield ReportTable(
             f"Mentions {number + 1:,} to {number + len(some):,}", ["Id", "Disease", "Answer", "Cue", "Text"], shown
         )
         number += len(some)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from crossward.notes.writing import json_line
 
 if TYPE_CHECKING:
-    from crossward.reports.figures import Grid
+    from crossward.reports.figures import ReportTable
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]+")
 
@@ -37,7 +37,7 @@ def print_json(data: object) -> None:
     print(json.dumps(data, indent=2), flush=True)
 
 
-def print_grids(grids: Iterable["Grid"], *, numbers: bool = True) -> None:
+def print_grids(grids: Iterable["ReportTable"], *, numbers: bool = True) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from crossward.assertion.cues import Cues
-from crossward.coding.builtin import BuiltinCoder
+from crossward.assertion.cues.context import Cues
 from crossward.coding.checks import checks_of
 from crossward.coding.code_systems import load_code_system
-from crossward.coding.documents import Proposal
-from crossward.coding.results import Check, CodedNote, Evidence, Setting, Suggestion
-from crossward.coding.trained import TrainedCoder
+from crossward.coding.ranking.coder import TrainedCoder
+from crossward.coding.results import CareSetting, Check, CodedNote, Evidence, Suggestion
+from crossward.coding.rules.coder import BuiltinCoder
+from crossward.coding.text.document import ScoredCode
 from crossward.errors import CrosswardError
 from crossward.icd.system import CodeSystem, Status
 from crossward.models.folder import ModelFolder
@@ -37,7 +37,9 @@ class CodingModel(Protocol):
     def truncated(self) -> int:
         """How many of the notes given so far it has not read to their end."""
 
-    def propose(self, texts: Sequence[str], setting: Setting, top: int = 0, least: float = 0) -> list[list[Proposal]]:
+    def propose(
+        self, texts: Sequence[str], setting: CareSetting, top: int = 0, least: float = 0
+    ) -> list[list[ScoredCode]]:
         """For each cleaned text, the codes worth a look: at least `top`, where the model has so many to offer.
 
         Beyond the `top`, it may leave out those under the `least` probability.
@@ -79,7 +81,7 @@ class Coder:
         *,
         top: int | None = None,
         threshold: float | None = None,
-        setting: Setting | str = Setting.INPATIENT,
+        setting: CareSetting | str = CareSetting.INPATIENT,
         layout: Layout | None = None,
     ) -> list[CodedNote]:
         """A result for each note of a text, a list of texts, a DataFrame or a file, in order.
@@ -95,15 +97,15 @@ class Coder:
         *,
         top: int | None = None,
         threshold: float | None = None,
-        setting: Setting | str = Setting.INPATIENT,
+        setting: CareSetting | str = CareSetting.INPATIENT,
     ) -> Iterator[tuple[Note, CodedNote]]:
         """Each note with its result, a few at a time, so that memory does not grow with their number."""
         threshold = self.model.threshold if threshold is None else threshold
-        if setting not in list(Setting) or not 0 <= threshold <= 1 or (top is not None and top < 1):
+        if setting not in list(CareSetting) or not 0 <= threshold <= 1 or (top is not None and top < 1):
             raise CrosswardError(
                 "The setting is inpatient or outpatient, the threshold from 0 to 1, and top 1 or more."
             )
-        for note, cleaned, proposals in self.proposals(notes, Setting(setting), top or 0, threshold):
+        for note, cleaned, proposals in self.proposals(notes, CareSetting(setting), top or 0, threshold):
             assigned = dict.fromkeys(each.code for each in proposals if each.probability >= threshold)
             listed = proposals[:top] if top else proposals[: len(assigned)]
             checks = checks_of([each.code for each in listed], assigned, self.system)
@@ -113,8 +115,8 @@ class Coder:
             yield note, CodedNote(note.id, suggestions, self.system.name)
 
     def proposals(
-        self, notes: Iterable[Note], setting: Setting, top: int = 0, least: float = 0
-    ) -> Iterator[tuple[Note, Cleaned, list[Proposal]]]:
+        self, notes: Iterable[Note], setting: CareSetting, top: int = 0, least: float = 0
+    ) -> Iterator[tuple[Note, Cleaned, list[ScoredCode]]]:
         """Each note with all that the model proposes for it, likeliest first."""
         dates = DateWatch(self.system.name, self.system.in_force)
         truncated = self.model.truncated
@@ -129,7 +131,7 @@ class Coder:
             log.warning("%s truncated: the paper's model reads only the first 512 tokens.", counted(truncated, "note"))
 
     def _suggestion(
-        self, proposal: Proposal, assigned: bool, checks: list[Check], note: Note, cleaned: Cleaned
+        self, proposal: ScoredCode, assigned: bool, checks: list[Check], note: Note, cleaned: Cleaned
     ) -> Suggestion:
         strongest = max((stretch.weight for stretch in proposal.evidence), default=0) or 1
         evidence = []

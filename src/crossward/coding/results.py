@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import Any
 
 
-class Setting(StrEnum):
+class CareSetting(StrEnum):
     """The guidelines code an uncertain diagnosis for an inpatient, and only its symptoms for an outpatient."""
 
     INPATIENT = "inpatient"

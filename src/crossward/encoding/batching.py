@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 
-class Line(NamedTuple):
+class PackedRow(NamedTuple):
     width: int
     places: list[int]
 
@@ -41,16 +41,16 @@ def most_notes(batch_tokens: int) -> int:
     return max(batch_tokens // 128, 32)
 
 
-def packed(lengths: Sequence[int], width_for: Callable[[int], int]) -> list[Line]:
+def packed(lengths: Sequence[int], width_for: Callable[[int], int]) -> list[PackedRow]:
     """Longest first, each into the line that it fills best, or else into a new one of the width for its length."""
-    lines: list[Line] = []
+    lines: list[PackedRow] = []
     by_room: list[tuple[int, int]] = []
     for place in sorted(range(len(lengths)), key=lambda each: -lengths[each]):
         if (at := bisect_left(by_room, (lengths[place], 0))) < len(by_room):
             room, line = by_room.pop(at)
         else:
             room, line = width_for(lengths[place]), len(lines)
-            lines.append(Line(room, []))
+            lines.append(PackedRow(room, []))
         lines[line].places.append(place)
         insort(by_room, (room - lengths[place], line))
     return lines

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from crossward.encoding.batching import by_length
 from crossward.encoding.encoder import Encoder
-from crossward.encoding.word_states import word_states, worded
+from crossward.encoding.word_states import align_words, word_states
 from crossward.progress import progress
 
 _CACHE_BYTES = 3 << 29
@@ -21,7 +21,7 @@ class NoteStates:
     def __init__(self, encoder: Encoder, texts: Sequence[str], *, frozen: bool) -> None:
         self.encoder, self.frozen = encoder, frozen
         self.texts = [
-            each for start in range(0, len(texts), 1000) for each in worded(encoder, texts[start : start + 1000])
+            each for start in range(0, len(texts), 1000) for each in align_words(encoder, texts[start : start + 1000])
         ]
         self.lengths = np.array([len(text.tokens) for text in self.texts])
         self._kept: dict[int, Tensor] = {}

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 from transformers import AttentionInterface
 
-from crossward.encoding.batching import Line, packed, rounded_up
+from crossward.encoding.batching import PackedRow, packed, rounded_up
 from crossward.encoding.devices import fast_type
 from crossward.encoding.dropout import dropout
 
@@ -25,7 +25,7 @@ _NARROWEST = 32
 _ROUND = 128  # few distinct shapes, since a CPU compiles and keeps a kernel for each
 
 
-def chunks(lengths: Sequence[int], budget: int, device: torch.device) -> list[list[Line]]:
+def chunks(lengths: Sequence[int], budget: int, device: torch.device) -> list[list[PackedRow]]:
     """The lines that hold windows of these lengths, in about equal runs of about `budget` tokens or fewer."""
     # A GPU would rather attend over some padding than start a kernel for each width.
     step = _NARROWEST if device.type == "cpu" else rounded_up(max(lengths), _NARROWEST)
@@ -35,9 +35,9 @@ def chunks(lengths: Sequence[int], budget: int, device: torch.device) -> list[li
     return [[lines[at] for at in run] for _, run in groupby(range(len(lines)), run_of.__getitem__)]
 
 
-def packed_states(model: Any, rows: Sequence[NDArray[np.int32]], lines: list[Line], first_position: int) -> Tensor:
+def packed_states(model: Any, rows: Sequence[NDArray[np.int32]], lines: list[PackedRow], first_position: int) -> Tensor:
     """The states of the rows in these lines, end to end in the lines' order."""
-    lines = lines + [Line(_NARROWEST, [])] * (-sum(line.width for line in lines) % _ROUND // _NARROWEST)
+    lines = lines + [PackedRow(_NARROWEST, [])] * (-sum(line.width for line in lines) % _ROUND // _NARROWEST)
     grid, start = np.zeros((3, sum(line.width for line in lines)), np.int64), 0
     for line in lines:
         at = start

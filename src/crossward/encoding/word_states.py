@@ -19,7 +19,7 @@ _WINDOW = 64  # short windows keep a word's state about that word, and attention
 
 
 @dataclass(frozen=True, slots=True)
-class Worded:
+class WordAlignment:
     """A text's tokens, its words' (start, end) offsets, and each token's word, or the number of words for none."""
 
     tokens: Tokens
@@ -30,18 +30,18 @@ class Worded:
         return len(self.offsets)
 
 
-def worded(encoder: Encoder, texts: Sequence[str]) -> list[Worded]:
+def align_words(encoder: Encoder, texts: Sequence[str]) -> list[WordAlignment]:
     results = []
     for text, tokens in zip(texts, encoder.tokenize(texts), strict=True):
         offsets = np.array([word.span() for word in _WORD.finditer(text)], np.int32).reshape(-1, 2)
         word = np.searchsorted(offsets[:, 1], tokens.offsets[:, 0], side="right")
         inside = np.append(offsets[:, 0], len(text))[word] < tokens.offsets[:, 1]
         windowed = by_sentence(tokens, split_sentences(text), min(_WINDOW, encoder.capacity))
-        results.append(Worded(windowed, offsets, np.where(inside, word, len(offsets)).astype(np.int32)))
+        results.append(WordAlignment(windowed, offsets, np.where(inside, word, len(offsets)).astype(np.int32)))
     return results
 
 
-def word_states(encoder: Encoder, texts: Sequence[Worded]) -> list[Tensor]:
+def word_states(encoder: Encoder, texts: Sequence[WordAlignment]) -> list[Tensor]:
     """For each text, the mean state of each word's tokens."""
     if not texts:
         return []

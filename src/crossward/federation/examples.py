@@ -10,20 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crossward.assertion.classifier import Classifier
-from crossward.assertion.site import related, truth_of
-from crossward.assertion.tables import MentionReader
-from crossward.assertion.targets import LABELS
+from crossward.assertion.mentions.instances import LABELS
+from crossward.assertion.mentions.reader import MentionReader
+from crossward.assertion.training.stages import related, truth_of
 from crossward.coding.coder import Coder
 from crossward.errors import CrosswardError
-from crossward.federation.plan import digest
+from crossward.federation.protocol.run_config import digest
 from crossward.icd.system import CodeSystem
-from crossward.metrics.tallies import Tallies
+from crossward.metrics.confusion import ConfusionCounts
 from crossward.notes.columns import Header, Layout
 from crossward.notes.splits import group_numbers
 from crossward.notes.tables import Source
-from crossward.tasks.coded_notes import CodedNotes
-from crossward.tasks.evaluation import outcomes_of
-from crossward.tasks.labelled_mentions import read_labelled, refuse_coding_options
+from crossward.tasks.datasets.coded_notes import CodedNotes
+from crossward.tasks.datasets.labelled_mentions import read_labelled, refuse_coding_options
+from crossward.tasks.evaluate.coding import outcomes_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,11 +71,11 @@ class Examples:
             return self.system.chapters(code for each in examples for code in each.codes)
         return Counter(str(each.label) for each in examples)
 
-    def tallies(self, model: Path, examples: Sequence[Any], device: str | None) -> Tallies:
+    def tallies(self, model: Path, examples: Sequence[Any], device: str | None) -> ConfusionCounts:
         if self.system:
             outcomes = [outcome for _, outcome in outcomes_of(Coder.load(model, device), examples)]
-            return Tallies.of_sets([each.assigned for each in outcomes], [each.true for each in outcomes])
+            return ConfusionCounts.of_sets([each.assigned for each in outcomes], [each.true for each in outcomes])
         answers = Classifier.load(model, device).stream(examples)
-        return Tallies.of_classes(
+        return ConfusionCounts.of_classes(
             [LABELS.index(answer.assertion.label) for _, _, answer in answers], truth_of(examples), len(LABELS)
         )

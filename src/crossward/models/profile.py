@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from crossward.models.histogram import Histogram
 from crossward.models.training_sites import TrainingSites
 
-ELSEWHERE = "codes elsewhere"
+LEAVE_ONE_SITE_OUT = "codes elsewhere"
 _FEWEST_NOTES = 10
 
 
@@ -48,7 +48,7 @@ class Profile:
     validation: dict[str, Histogram] = field(default_factory=dict)
     """Held-out scores before calibration: under `codes` for a coder, and under each class for an assertion model.
 
-    A coder of several sites also has `ELSEWHERE`: each site's notes, scored with only the other sites' counts.
+    A coder of several sites also has `LEAVE_ONE_SITE_OUT`: each site's notes, scored with only the other sites' counts.
     """
     embeddings: Moments = Moments()
     sites: TrainingSites = field(default_factory=TrainingSites)

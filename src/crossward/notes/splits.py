@@ -29,7 +29,7 @@ def group_numbers(*keys: Sequence[str]) -> NDArray[np.intp]:
     return np.asarray(connected_components(graph, directed=False)[1], dtype=np.intp)
 
 
-def deal(groups: NDArray[np.intp], shares: Sequence[float], seed: int) -> NDArray[np.intp]:
+def group_split(groups: NDArray[np.intp], shares: Sequence[float], seed: int) -> NDArray[np.intp]:
     """The part that each row falls in: whole groups at random, each to the part furthest below its share.
 
     A part whose whole share is smaller than a group gets one only if it would stay empty, and then one of the smallest.
@@ -58,6 +58,6 @@ def independent_groups(*keys: Sequence[str]) -> NDArray[np.intp]:
     return groups
 
 
-def set_aside(share: float, seed: int, *keys: Sequence[str]) -> NDArray[np.bool_]:
+def hold_out(share: float, seed: int, *keys: Sequence[str]) -> NDArray[np.bool_]:
     """About `share` of the rows, and at least one, with rows linked by any key on the same side."""
-    return np.asarray(deal(independent_groups(*keys), [1 - share, share], seed) == 1)
+    return np.asarray(group_split(independent_groups(*keys), [1 - share, share], seed) == 1)

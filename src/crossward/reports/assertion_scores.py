@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from crossward.metrics.assertion import ClassScores, Curves
-from crossward.reports.figures import Grid, figure, with_interval
+from crossward.reports.figures import ReportTable, figure, with_interval
 from crossward.reports.pages import write_page
-from crossward.tasks.assertion_evaluation import AssertionEvaluation
+from crossward.tasks.evaluate.assertion import AssertionEvaluation
 
 _NAMES = {
     "auc": "ROC AUC",
@@ -26,27 +26,27 @@ class _Line:
     points: list[tuple[float, float]]
 
 
-def assertion_grids(evaluation: AssertionEvaluation) -> list[Grid]:
+def assertion_grids(evaluation: AssertionEvaluation) -> list[ReportTable]:
     scores = evaluation.scores
     counts = dict(zip(scores.classes, scores.confusion, strict=True))
     rows = [[name, f"{sum(row):,}", *_measures(scores, name.lower())] for name, row in counts.items()]
     note = _INTERVALS + _UNDEFINED * (None in scores.values.values()) + _NO_PROBABILITIES * (not evaluation.trained)
     columns = ["", "Mentions", *_NAMES.values()]
     grids = [
-        Grid(
+        ReportTable(
             f"{'A trained model' if evaluation.trained else 'The cues'} on {scores.mentions:,} mentions",
             columns,
             [*rows, ["Macro mean", f"{scores.mentions:,}", *_measures(scores, "macro")]],
             note,
         ),
-        Grid(
+        ReportTable(
             "Confusion matrix",
             ["Label", *(f"Predicted {name}" for name in counts)],
             [[name, *(f"{count:,}" for count in row)] for name, row in counts.items()],
         ),
     ]
     groups = [[value, f"{each.mentions:,}", *_measures(each, "macro")] for value, each in evaluation.by.items()]
-    return [*grids, Grid("Macro means by group", columns, groups)] if groups else grids
+    return [*grids, ReportTable("Macro means by group", columns, groups)] if groups else grids
 
 
 def write_assertion_evaluation(evaluation: AssertionEvaluation, path: Path) -> None:

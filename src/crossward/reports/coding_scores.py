@@ -6,10 +6,10 @@ from crossward.files import write_json
 from crossward.metrics.coding import RANKS, Scores
 from crossward.models.settings import Vary
 from crossward.notes.writing import write_table
-from crossward.reports.figures import Grid, figure, with_interval
+from crossward.reports.figures import ReportTable, figure, with_interval
 from crossward.reports.pages import write_page
-from crossward.tasks.comparison import Comparison
-from crossward.tasks.evaluation import Evaluation
+from crossward.tasks.evaluate.ablation import Comparison
+from crossward.tasks.evaluate.coding import Evaluation
 
 _INTERVALS = "In brackets: 95% intervals, from resampling patients."
 _NAMES = {
@@ -33,7 +33,7 @@ def shown(scores: Scores, name: str) -> str:
     return with_interval(scores[name], scores.intervals.get(name))
 
 
-def evaluation_grids(evaluation: Evaluation) -> list[Grid]:
+def evaluation_grids(evaluation: Evaluation) -> list[ReportTable]:
     overall = [
         [title, shown(evaluation.codes, name), shown(evaluation.categories, name)] for name, title in _NAMES.items()
     ]
@@ -44,9 +44,9 @@ def evaluation_grids(evaluation: Evaluation) -> list[Grid]:
         "By group": evaluation.by,
     }
     return [
-        Grid(title, ["", "Full codes", "Categories"], overall, _INTERVALS),
+        ReportTable(title, ["", "Full codes", "Categories"], overall, _INTERVALS),
         *(
-            Grid(
+            ReportTable(
                 heading,
                 ["", "Labels", "Precision", "Recall", "Micro F1"],
                 [[name, f"{each.labels:,}", *_micro(each)] for name, each in part.items()],
@@ -57,12 +57,12 @@ def evaluation_grids(evaluation: Evaluation) -> list[Grid]:
     ]
 
 
-def comparison_grid(comparison: Comparison) -> Grid:
+def comparison_grid(comparison: Comparison) -> ReportTable:
     rows = [
         [arm.name, str(arm.mean_tokens or ""), *_micro(arm.scores), shown(arm.scores, "map")] for arm in comparison.arms
     ]
     title = f"{_VARIED[comparison.vary]}: {comparison.recipe} recipe, {comparison.code_system}"
-    return Grid(title, ["", "Mean tokens", "Precision", "Recall", "Micro F1", "MAP"], rows, _INTERVALS)
+    return ReportTable(title, ["", "Mean tokens", "Precision", "Recall", "Micro F1", "MAP"], rows, _INTERVALS)
 
 
 def write_evaluation(evaluation: Evaluation, path: Path) -> None:

@@ -6,15 +6,15 @@ from crossward.demo import Demo
 from crossward.reports.coded_notes import shaded
 from crossward.reports.coding_scores import shown
 from crossward.reports.federation import simulation_grids, write_simulation
-from crossward.reports.figures import Grid
+from crossward.reports.figures import ReportTable
 from crossward.reports.pages import write_page
 
 
-def demo_grids(demo: Demo) -> list[Grid]:
+def demo_grids(demo: Demo) -> list[ReportTable]:
     rows = [[name, shown(each.codes, "micro_f1"), shown(each.codes, "map")] for name, each in demo.evaluations.items()]
     note = "Training learns the hospitals' own wording. Scores on synthetic notes are no evidence of accuracy."
     return [
-        Grid("On synthetic test notes", ["", "Micro F1", "MAP"], rows, note),
+        ReportTable("On synthetic test notes", ["", "Micro F1", "MAP"], rows, note),
         *simulation_grids(demo.simulation)[:3],
     ]
 

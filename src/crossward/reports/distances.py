@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from itertools import combinations_with_replacement
 
-from crossward.reports.figures import Grid, figure, with_interval
-from crossward.transfer.distance import SHARES, Distance, Gap
+from crossward.reports.figures import ReportTable, figure, with_interval
+from crossward.transfer.distance.run import SHARES, Distance, Gap
 
 _READING = (
     "MCD is the median cosine distance of all pairs: read it beside the MCD within each set. MMD² is about 0, and the "
@@ -13,7 +13,7 @@ _READING = (
 _WIDEST_MATRIX = 8
 
 
-def distance_grids(distance: Distance, names: Mapping[str, str]) -> list[Grid]:
+def distance_grids(distance: Distance, names: Mapping[str, str]) -> list[ReportTable]:
     """`names` are those of the tables `a` and `b`."""
     sets = list(distance.sets)
     shown = {each: each if distance.by else names[each] for each in sets}
@@ -37,8 +37,8 @@ def distance_grids(distance: Distance, names: Mapping[str, str]) -> list[Grid]:
         note += f" Some {distance.unit}s are in both sets, and count in each."
     columns = ["", "MCD", *(f"{share:.0%}" for share in SHARES if share != 0.5), "MMD²", "AUC", "In both"]
     grids = [
-        Grid("Sets", ["", f"Distinct {distance.unit}s", "Repeats", "Embedded"], sizes),
-        Grid(f"Cosine distances under {distance.encoder}", columns, rows, note.strip()),
+        ReportTable("Sets", ["", f"Distinct {distance.unit}s", "Repeats", "Embedded"], sizes),
+        ReportTable(f"Cosine distances under {distance.encoder}", columns, rows, note.strip()),
     ]
     return [*grids, *_matrices(distance)] if distance.by else grids
 
@@ -49,11 +49,11 @@ def _cells(gap: Gap, within: bool) -> list[str]:
     return [with_interval(gap.mcd, gap.interval), *spread, *apart]
 
 
-def _matrices(distance: Distance) -> list[Grid]:
+def _matrices(distance: Distance) -> list[ReportTable]:
     """A few columns at a time, so that it fits a terminal."""
     sets = list(distance.sets)
     return [
-        Grid(
+        ReportTable(
             f"MCD by {distance.by}{', continued' * bool(start)}",
             ["", *(columns := sets[start : start + _WIDEST_MATRIX])],
             [[one, *(figure(distance.gaps[one][other].mcd) for other in columns)] for one in sets],

@@ -2,28 +2,31 @@
 
 from pathlib import Path
 
-from crossward.federation.choosing import SiteReport
-from crossward.federation.recipes.halves import Choice
-from crossward.federation.record import Record
-from crossward.federation.scoring import Row, Simulation
-from crossward.federation.status import Status
+from crossward.federation.client.model_selection import SiteReport
+from crossward.federation.deployment.status import RunStatus
+from crossward.federation.recipes.base import Choice
+from crossward.federation.server.history import History
+from crossward.federation.simulation.evaluation import ModelScore, Simulation
 from crossward.files import write_json
-from crossward.metrics.tallies import Estimate
-from crossward.reports.figures import Grid, figure, with_interval
+from crossward.metrics.confusion import Estimate
+from crossward.reports.figures import ReportTable, figure, with_interval
 from crossward.reports.pages import write_page
 
 
-def status_grids(status: Status) -> list[Grid]:
+def status_grids(status: RunStatus) -> list[ReportTable]:
     if status.record:
-        return [Grid("Keys", ["Site", "Fingerprint"], list(status.fingerprints.items())), *record_grids(status.record)]
+        return [
+            ReportTable("Keys", ["Site", "Fingerprint"], list(status.fingerprints.items())),
+            *record_grids(status.record),
+        ]
     sent = [[each["kind"], each["time"], f"{each['bytes']:,}", each["sha256"][:16]] for each in status.sent]
     return [
-        Grid("Sent from this site", ["Message", "Time", "Bytes", "SHA-256"], sent),
+        ReportTable("Sent from this site", ["Message", "Time", "Bytes", "SHA-256"], sent),
         *map(site_grid, filter(None, [status.report])),
     ]
 
 
-def record_grids(record: Record) -> list[Grid]:
+def record_grids(record: History) -> list[ReportTable]:
     steps = [
         [
             step["name"],
@@ -44,12 +47,14 @@ def record_grids(record: Record) -> list[Grid]:
     ]
     waiting = f", waiting for {', '.join(record.waiting_for)}" if record.waiting_for else ""
     return [
-        Grid(f"Last recorded: {record.state}{waiting}", ["Step", "Missing", "Loss before it", "MB", "Seconds"], steps),
-        Grid("Sites", ["", "Training rows", "Shared model's validation F1"], sites),
+        ReportTable(
+            f"Last recorded: {record.state}{waiting}", ["Step", "Missing", "Loss before it", "MB", "Seconds"], steps
+        ),
+        ReportTable("Sites", ["", "Training rows", "Shared model's validation F1"], sites),
     ]
 
 
-def site_grid(report: SiteReport) -> Grid:
+def site_grid(report: SiteReport) -> ReportTable:
     rows = [
         [name, _shown(score), _gain(report.over_adapted.get(name)), "kept" if name == report.kept else ""]
         for name, score in report.scores.items()
@@ -57,15 +62,15 @@ def site_grid(report: SiteReport) -> Grid:
     note = (
         "The adapted model is kept unless another beats it by more than a standard error. In brackets: 95% intervals."
     )
-    return Grid(
+    return ReportTable(
         f"On this site's {report.validated:,} validation rows", ["Model", "F1", "Against adapted", ""], rows, note
     )
 
 
-def simulation_grids(simulation: Simulation) -> list[Grid]:
+def simulation_grids(simulation: Simulation) -> list[ReportTable]:
     columns = ["", *(f"{site} ({count:,})" for site, count in simulation.tested.items()), "Weighted mean"]
 
-    def cells(name: str, row: Row) -> list[str]:
+    def cells(name: str, row: ModelScore) -> list[str]:
         return [name, *(figure(each.value) for each in row.by_site.values()), figure(row.weighted_average)]
 
     together = {"Shared": simulation.shared, "Adapted at each site": simulation.adapted, "Pooled": simulation.pooled}
@@ -80,25 +85,25 @@ def simulation_grids(simulation: Simulation) -> list[Grid]:
     ]
     metric = simulation.metric
     return [
-        Grid(
+        ReportTable(
             f"Each site's own model on every site: test {metric}",
             columns,
             [cells(*each) for each in simulation.local.items()],
             "In brackets: test rows, by which the mean is weighted.",
         ),
-        Grid(
+        ReportTable(
             f"Models trained together: test {metric}",
             columns,
             [cells(*each) for each in together.items()],
             "Pooled is what moving all the notes to one place would give.",
         ),
-        Grid(
+        ReportTable(
             "What each site gains by joining",
             ["", "Model kept", f"Test {metric}", "Gain over its own model"],
             gains,
             "In brackets: 95% intervals from resampling patients, paired for the gain.",
         ),
-        Grid(f"On each site's own validation rows: {metric}", ["", *map(str.capitalize, Choice)], validation),
+        ReportTable(f"On each site's own validation rows: {metric}", ["", *map(str.capitalize, Choice)], validation),
     ]
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True, slots=True)
-class Grid:
+class ReportTable:
     """A table whose first column names its rows."""
 
     title: str

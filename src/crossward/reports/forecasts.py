@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from crossward.progress import counted
-from crossward.reports.figures import Grid, figure, interval
+from crossward.reports.figures import ReportTable, figure, interval
 from crossward.transfer.forecast.estimates import Estimate
 from crossward.transfer.forecast.forecasting import Forecast, Verdict
 
 _SLIGHT = 0.01
 
 
-def forecast_grids(forecast: Forecast) -> Iterator[Grid]:
+def forecast_grids(forecast: Forecast) -> Iterator[ReportTable]:
     of_notes = forecast.metric == "micro_f1"
     metric, rows = (
         ("Micro-F1", counted(forecast.rows, "note")) if of_notes else ("Macro-F1", counted(forecast.rows, "mention"))
@@ -22,7 +22,7 @@ def forecast_grids(forecast: Forecast) -> Iterator[Grid]:
         **{f"F1 on {name}": each for name, each in forecast.classes.items()},
     }
     caveat = "" if forecast.labelled else f" {_on_labelling(forecast)}"
-    yield Grid(
+    yield ReportTable(
         f"Forecast for {rows}" + f", {forecast.labelled:,} of them labelled" * bool(forecast.labelled),
         ["", "Expected", "90% interval"],
         [[name, figure(each.estimate), interval((each.low, each.high))] for name, each in scores.items()],
@@ -30,10 +30,10 @@ def forecast_grids(forecast: Forecast) -> Iterator[Grid]:
     )
     if forecast.mcd is not None:
         distances = {"From the training data": forecast.mcd, "Within the training data": forecast.training_mcd}
-        yield Grid(
+        yield ReportTable(
             "Median Cosine Distance", ["", "Estimate"], [[name, figure(each)] for name, each in distances.items()]
         )
-    yield Grid(
+    yield ReportTable(
         f"{'Chapters' if of_notes else 'Classes'} that have shifted",
         ["Share of labels", "In training", "Expected here"],
         [[each.name, f"{each.training:.1%}", f"{each.here:.1%}"] for each in forecast.shifted],
@@ -41,7 +41,7 @@ def forecast_grids(forecast: Forecast) -> Iterator[Grid]:
     )
     in_doubt = forecast.verdict in (Verdict.TOO_FAR, Verdict.UNSURE)
     advice = "Draw some with `crossward pick --for forecast`, label them, and give them as --labelled."
-    yield Grid(f"Verdict: {forecast.verdict}.", [], [], advice * in_doubt)
+    yield ReportTable(f"Verdict: {forecast.verdict}.", [], [], advice * in_doubt)
 
 
 def _on_labelling(forecast: Forecast) -> str:

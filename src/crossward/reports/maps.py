@@ -10,7 +10,7 @@ from plotly.graph_objects import Scatter
 from plotly.subplots import make_subplots
 
 from crossward.progress import counted
-from crossward.reports.figures import Grid
+from crossward.reports.figures import ReportTable
 from crossward.reports.plots import (
     COLOURS,
     GREY,
@@ -133,11 +133,11 @@ def _caption(drawn: TextMap, overlapping: bool) -> str:
     )
 
 
-def _lengths(drawn: TextMap, column: str, values: Mapping[str, list[int]]) -> Grid:
+def _lengths(drawn: TextMap, column: str, values: Mapping[str, list[int]]) -> ReportTable:
     rows = []
     for value, points in values.items():
         tokens = np.array([drawn.tokens[point] for point in points])
         figures = len(tokens), np.median(tokens), tokens.mean(), tokens.std(), tokens.max()
         rows.append([value, *(f"{each:,.0f}" for each in figures)])
     columns = [column, f"{drawn.unit.capitalize()}s", "Median", "Mean", "Standard deviation", "Longest"]
-    return Grid(f"Tokens in a {drawn.unit}{f', by {column}' * bool(column)}", columns, rows)
+    return ReportTable(f"Tokens in a {drawn.unit}{f', by {column}' * bool(column)}", columns, rows)

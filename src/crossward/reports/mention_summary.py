@@ -4,13 +4,13 @@ from collections import Counter
 from itertools import zip_longest
 
 from crossward.assertion.labels import Label
-from crossward.reports.figures import Grid
-from crossward.tasks.mention_summary import MentionSummary
+from crossward.reports.figures import ReportTable
+from crossward.tasks.mentions.summary import MentionSummary
 
 _NAMES, _NOTE_TYPES = 10, 20
 
 
-def summary_grids(summary: MentionSummary) -> list[Grid]:
+def summary_grids(summary: MentionSummary) -> list[ReportTable]:
     specialties = sorted(summary.specialties)
     tallies = [summary.specialties[name] for name in specialties]
     note_types = sum((tally.note_types for tally in tallies), Counter[str]())
@@ -25,13 +25,13 @@ def summary_grids(summary: MentionSummary) -> list[Grid]:
     }
     commonest = ([f"{name} ({count:,})" for name, count in tally.names.most_common(_NAMES)] for tally in tallies)
     return [
-        Grid(
+        ReportTable(
             "By label and note type",
             ["", *specialties],
             [[title, *(f"{count:,}" for count in row)] for title, row in counts.items()],
             f"The {_NOTE_TYPES} commonest of {len(note_types):,} note types." if len(note_types) > _NOTE_TYPES else "",
         ),
-        Grid(
+        ReportTable(
             "The commonest diseases (sentences)",
             ["Rank", *specialties],
             [[str(rank), *row] for rank, row in enumerate(zip_longest(*commonest, fillvalue=""), 1)],

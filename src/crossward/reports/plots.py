@@ -11,7 +11,7 @@ import numpy as np
 from plotly.graph_objects import Figure, Scatter
 from plotly.offline import get_plotlyjs
 
-from crossward.reports.figures import Grid
+from crossward.reports.figures import ReportTable
 from crossward.reports.pages import write_page
 
 COLOURS = (
@@ -45,7 +45,7 @@ class Findings:
     points: Sequence[Finding]
 
 
-Part = str | Findings | Plot | Grid
+Part = str | Findings | Plot | ReportTable
 """A string is a heading."""
 
 

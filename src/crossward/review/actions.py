@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from crossward.assertion.labels import Label
 from crossward.errors import CrosswardError
-from crossward.review.sheets import PresentOnAdmission
+from crossward.review.storage.annotations import PresentOnAdmission
 
 Code: TypeAlias = Annotated[str, Field(min_length=1, max_length=100)]
 Remark: TypeAlias = Annotated[str, Field(max_length=2000)]

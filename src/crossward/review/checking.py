@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from crossward.coding.builtin import BuiltinCoder
 from crossward.coding.checks import checks_of
-from crossward.coding.results import Check, Setting
+from crossward.coding.results import CareSetting, Check
+from crossward.coding.rules.coder import BuiltinCoder
 from crossward.icd.instructions import is_family_history
-from crossward.review.sheets import Line, Sheet
+from crossward.review.storage.annotations import AnnotationState, Line
 
 
 @dataclass(frozen=True, slots=True)
 class Checker:
     rules: BuiltinCoder
-    setting: Setting
+    setting: CareSetting
 
-    def of_accepted(self, sheet: Sheet) -> dict[str, list[Check]]:
+    def of_accepted(self, sheet: AnnotationState) -> dict[str, list[Check]]:
         checks = checks_of(sheet.codes, sheet.codes, self.rules.system)
         return {line.code: [*self._against_the_words(line), *checks[line.code]] for line in sheet.accepted}
 
@@ -24,7 +24,7 @@ class Checker:
         checks = checks_of([line.code for line in lines], likely, self.rules.system, in_order=False)
         return {line.code: [*self._against_the_words(line), *checks[line.code]] for line in lines}
 
-    def warnings(self, sheet: Sheet) -> dict[str, str]:
+    def warnings(self, sheet: AnnotationState) -> dict[str, str]:
         """The first code that has each warning, by the warning's name."""
         named: dict[str, str] = {}
         for code, checks in self.of_accepted(sheet).items():

@@ -9,7 +9,7 @@ from crossward.notes.cleaning import clean
 from crossward.progress import counted
 from crossward.review.actions import Action, Add, MarkOnAdmission, OnCode, OnItem, Override, RefusedError
 from crossward.review.checking import Checker
-from crossward.review.sheets import Line, Sheet
+from crossward.review.storage.annotations import AnnotationState, Line
 
 _NEVER_FIRST = ("manifestation", "external_cause")
 
@@ -23,7 +23,7 @@ class Editor:
     assigned: frozenset[str]
     checker: Checker
 
-    def apply(self, sheet: Sheet, action: Action) -> Sheet:
+    def apply(self, sheet: AnnotationState, action: Action) -> AnnotationState:
         """Any change to a finished note opens it again, so that what is exported has passed the checks."""
         if action.do == "finish":
             return self._finished(sheet)
@@ -38,11 +38,11 @@ class Editor:
             finished=False,
         )
 
-    def undecided(self, sheet: Sheet) -> list[Line]:
+    def undecided(self, sheet: AnnotationState) -> list[Line]:
         decided = {line.code for line in (*sheet.accepted, *sheet.rejected)}
         return [line for code, line in self.suggested.items() if code in self.assigned and code not in decided]
 
-    def _changed(self, sheet: Sheet, action: Action) -> Sheet:
+    def _changed(self, sheet: AnnotationState, action: Action) -> AnnotationState:
         match action:
             case OnCode(do="accept", code=code):
                 return self._accepting(sheet, [self._line(sheet, code)])
@@ -68,7 +68,7 @@ class Editor:
                 return replace(sheet, overrides=sheet.overrides | {name: reason.strip()})
         raise RefusedError("That does not apply to this note.")
 
-    def _finished(self, sheet: Sheet) -> Sheet:
+    def _finished(self, sheet: AnnotationState) -> AnnotationState:
         if sheet.finished:
             return sheet
         if waiting := self.undecided(sheet):
@@ -81,19 +81,19 @@ class Editor:
                 raise RefusedError(f"{code} has a warning. Fix it, or press O to override it.", code)
         return replace(sheet, finished=True)
 
-    def _line(self, sheet: Sheet, code: str) -> Line:
+    def _line(self, sheet: AnnotationState, code: str) -> Line:
         lines = (*sheet.accepted, *self.suggested.values(), *sheet.rejected)
         if found := next((line for line in lines if line.code == code), None):
             return found
         raise RefusedError(f"{code} is not on this note's list.")
 
-    def _accepting(self, sheet: Sheet, lines: Iterable[Line]) -> Sheet:
+    def _accepting(self, sheet: AnnotationState, lines: Iterable[Line]) -> AnnotationState:
         for line in lines:
             if line.code not in sheet.codes:
                 sheet = _inserted(sheet, line, self._place_for(sheet, line.code))
         return sheet
 
-    def _place_for(self, sheet: Sheet, code: str) -> int:
+    def _place_for(self, sheet: AnnotationState, code: str) -> int:
         """Last, unless the code system wants it before a code that is there. It never displaces the principal one."""
         codes = [*sheet.codes, code]
         checks = checks_of(codes, codes, self.checker.rules.system)
@@ -120,7 +120,7 @@ class Editor:
         reason = rules.cues.read(cleaned.text).assertion(*cleaned.locate(start, end)).reason
         return Line(code, rules.system.describe(code), reason, ((start, end, 1.0),))
 
-    def _adding(self, sheet: Sheet, line: Line) -> Sheet:
+    def _adding(self, sheet: AnnotationState, line: Line) -> AnnotationState:
         """A code that is listed already keeps its evidence, after any that was selected."""
         known = next((each for each in (*sheet.accepted, *self.suggested.values()) if each.code == line.code), None)
         if known:
@@ -129,7 +129,7 @@ class Editor:
             line = replace(known, evidence=evidence, assertion=Reason.PRESENT if affirmed else known.assertion)
         return _with_line(self._accepting(sheet, [line]), line)
 
-    def _replacing(self, sheet: Sheet, old: Line, new: Line) -> Sheet:
+    def _replacing(self, sheet: AnnotationState, old: Line, new: Line) -> AnnotationState:
         """The new code takes the old one's evidence, marks and place."""
         if new.code == old.code:
             return self._accepting(sheet, [old])
@@ -141,7 +141,7 @@ class Editor:
         return replace(_inserted(without, new, _place(sheet, old.code)), principal=principal)
 
 
-def _place(sheet: Sheet, code: str) -> int:
+def _place(sheet: AnnotationState, code: str) -> int:
     if code not in sheet.codes:
         raise RefusedError(f"Accept {code} first.", code)
     return sheet.codes.index(code)
@@ -151,22 +151,22 @@ def _without(lines: tuple[Line, ...], code: str) -> tuple[Line, ...]:
     return tuple(line for line in lines if line.code != code)
 
 
-def _inserted(sheet: Sheet, line: Line, place: int) -> Sheet:
+def _inserted(sheet: AnnotationState, line: Line, place: int) -> AnnotationState:
     others = _without(sheet.accepted, line.code)
     return replace(
         sheet, accepted=(*others[:place], line, *others[place:]), rejected=_without(sheet.rejected, line.code)
     )
 
 
-def _moved(sheet: Sheet, code: str, place: int) -> Sheet:
+def _moved(sheet: AnnotationState, code: str, place: int) -> AnnotationState:
     return _inserted(sheet, sheet.accepted[_place(sheet, code)], place)
 
 
-def _with_line(sheet: Sheet, line: Line) -> Sheet:
+def _with_line(sheet: AnnotationState, line: Line) -> AnnotationState:
     return _inserted(sheet, line, _place(sheet, line.code))
 
 
-def _rejecting(sheet: Sheet, lines: Iterable[Line]) -> Sheet:
+def _rejecting(sheet: AnnotationState, lines: Iterable[Line]) -> AnnotationState:
     for line in lines:
         if all(line.code != each.code for each in sheet.rejected):
             sheet = replace(sheet, accepted=_without(sheet.accepted, line.code), rejected=(*sheet.rejected, line))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from crossward.assertion.labels import Reason
-from crossward.assertion.tables import kept_as
+from crossward.assertion.mentions.reader import kept_as
 from crossward.errors import CrosswardError
 from crossward.exports.diagnoses import Coding, Diagnosis, Quote, Verdict, mentioned_diagnosis
 from crossward.exports.standards import ExportFormat, Standard
@@ -16,8 +16,8 @@ from crossward.models.settings import Task
 from crossward.notes.columns import ICD_VERSION, plain
 from crossward.notes.writing import output_format, write_table
 from crossward.progress import counted, log
-from crossward.review.sheets import Decision, Item, Line, Sheet
-from crossward.review.store import Store
+from crossward.review.storage.annotations import AnnotationState, Decision, Item, Line
+from crossward.review.storage.store import Store
 
 _SIGNED = ("query", "reviewer", "reviewed_at", "model")
 _OF_NOTES = ("text", "codes", "principal", "present_on_admission", "rejected", "overrides", *_SIGNED, "code_system")
@@ -130,7 +130,7 @@ def _diagnoses(item: Item, decision: Decision) -> Iterator[Diagnosis]:
         )
 
 
-def _reason(line: Line, sheet: Sheet) -> Reason:
+def _reason(line: Line, sheet: AnnotationState) -> Reason:
     """Only by overriding that very warning does a person say that denied words, or a relative's, are misread."""
     misread = line.assertion is not Reason.UNCERTAIN and f"{line.assertion} {line.code}" in sheet.overrides
     return Reason.PRESENT if misread else line.assertion

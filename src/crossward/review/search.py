@@ -12,8 +12,8 @@ from typing import Any
 
 from rapidfuzz import fuzz, process
 
-from crossward.coding.builtin import BuiltinCoder
-from crossward.coding.results import Setting
+from crossward.coding.results import CareSetting
+from crossward.coding.rules.coder import BuiltinCoder
 from crossward.icd.entries import is_block, undotted
 from crossward.icd.system import Status
 from crossward.notes.cleaning import clean
@@ -95,7 +95,7 @@ class CodeSearch:
         """What the built-in coder assigns to the query, in which "af" counts as "AF"."""
         capitals = self._wording["capitals"]
         text = _WORD.sub(lambda word: word[0].upper() if word[0].upper() in capitals else word[0], query)
-        (proposals,) = self._rules.propose([text], Setting.INPATIENT)
+        (proposals,) = self._rules.propose([text], CareSetting.INPATIENT)
         sure = sorted((p for p in proposals if p.probability >= self._rules.threshold), key=lambda p: -p.probability)
         return [each.code for each in sure]
 

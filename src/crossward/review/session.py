@@ -10,38 +10,40 @@ from pathlib import Path
 from typing import Any
 
 from crossward.assertion.classifier import Classifier
-from crossward.assertion.tables import MentionReader
+from crossward.assertion.mentions.reader import MentionReader
 from crossward.coding.coder import Coder
-from crossward.coding.results import Setting
+from crossward.coding.results import CareSetting
 from crossward.errors import CrosswardError
 from crossward.models.settings import Task
 from crossward.notes.columns import Layout
 from crossward.notes.reading import NoteReader
 from crossward.notes.tables import Source
 from crossward.review.actions import Action, Query, RefusedError
-from crossward.review.desk import Desk
-from crossward.review.foresight import Foresight
-from crossward.review.intake import Intake, mention_items, note_items
-from crossward.review.mention_desk import MentionDesk
-from crossward.review.note_desk import NoteDesk
+from crossward.review.importing import Importer, mention_items, note_items
+from crossward.review.mention_task import MentionTask
+from crossward.review.note_task import NoteTask
+from crossward.review.prefetching import Prefetcher
 from crossward.review.search import CodeSearch
-from crossward.review.sheets import Decision, Item, Sheet
-from crossward.review.store import ConflictError, Store
+from crossward.review.storage.annotations import AnnotationState, Decision, Item
+from crossward.review.storage.store import ConflictError, Store
+from crossward.review.task import ReviewTask
 from crossward.review.worklist import Show, Worklist
 
 
 class Session:
     """All that the page can ask for. Any thread may call it."""
 
-    def __init__(self, store: Store, desk: Desk[Any], items: Iterable[Item], reviewer: str, ending: ExitStack) -> None:
+    def __init__(
+        self, store: Store, desk: ReviewTask[Any], items: Iterable[Item], reviewer: str, ending: ExitStack
+    ) -> None:
         self._store, self._desk, self._reviewer = store, desk, reviewer
         self.noun = "note" if store.task is Task.CODES else "mention"
         self._worklist = Worklist(store)
-        self.intake = Intake(items, store, self._worklist, self.noun)
+        self.intake = Importer(items, store, self._worklist, self.noun)
         ending.callback(self.intake.stop)
-        self._foresight = ending.enter_context(closing(Foresight(lambda number: desk.suggest(store.item(number)))))
+        self._foresight = ending.enter_context(closing(Prefetcher(lambda number: desk.suggest(store.item(number)))))
         self.search: CodeSearch | None = None
-        if isinstance(desk, NoteDesk):
+        if isinstance(desk, NoteTask):
             self.search = ending.enter_context(closing(desk.search))
         self.worklist()
 
@@ -67,7 +69,7 @@ class Session:
         item, last = self._store.item(number), self._store.decision(number)
         if version != (last.version if last else 0):
             raise ConflictError("It was changed in another tab.")
-        suggested, before = self._foresight.of(number), last.sheet if last else Sheet()
+        suggested, before = self._foresight.of(number), last.sheet if last else AnnotationState()
         undoes_to: int | None = version
         if action.do == "undo":
             sheet, undoes_to = self._undone(number, last)
@@ -82,14 +84,14 @@ class Session:
             self._store.record(number, last)
         return self._view(number, item, last)
 
-    def _undone(self, number: int, last: Decision | None) -> tuple[Sheet, int | None]:
+    def _undone(self, number: int, last: Decision | None) -> tuple[AnnotationState, int | None]:
         if last is None or last.undoes_to is None:
             raise RefusedError(f"There is nothing to undo on this {self.noun}.")
         earlier = self._store.decision(number, last.undoes_to)
-        return (earlier.sheet, earlier.undoes_to) if earlier else (Sheet(), None)
+        return (earlier.sheet, earlier.undoes_to) if earlier else (AnnotationState(), None)
 
     def _view(self, number: int, item: Item, last: Decision | None) -> dict[str, Any]:
-        sheet = last.sheet if last else Sheet()
+        sheet = last.sheet if last else AnnotationState()
         return self._desk.view(item, self._foresight.of(number), sheet) | {
             "number": number,
             "id": item.origin.note,
@@ -113,18 +115,18 @@ def open_session(
     *,
     layout: Layout | None = None,
     reviewer: str | None = None,
-    setting: Setting = Setting.INPATIENT,
+    setting: CareSetting = CareSetting.INPATIENT,
     threshold: float | None = None,
 ) -> Iterator[Session]:
     """Notes with a coder, or mentions with a classifier. Each decision records the model's `name`."""
     layout, reviewer = layout or Layout(), (reviewer or "").strip() or _login()
-    desk: Desk[Any]
+    desk: ReviewTask[Any]
     if isinstance(model, Coder):
         task, items = Task.CODES, note_items(NoteReader(table, layout), model.system)
-        desk = NoteDesk(model, name, setting, threshold)
+        desk = NoteTask(model, name, setting, threshold)
     else:
         task, items = Task.ASSERTION, mention_items(MentionReader(table, layout), layout)
-        desk = MentionDesk(model, name)
+        desk = MentionTask(model, name)
     with ExitStack() as ending:
         session = Session(ending.enter_context(closing(Store(db, task))), desk, items, reviewer, ending)
         if session.search:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any
 
-from crossward.review.store import Store
+from crossward.review.storage.store import Store
 
 _BEFORE, _AFTER = 20, 60
 _LISTED = "worklist JOIN items ON number = item"

@@ -10,10 +10,10 @@ from typing import Any
 
 from rapidfuzz import fuzz, process
 
-from crossward.assertion.classifier import Answer, Classified, Classifier
+from crossward.assertion.classifier import Classified, Classifier, Prediction
 from crossward.assertion.labels import Label
-from crossward.assertion.tables import MentionReader
-from crossward.assertion.targets import GivenMention, Target
+from crossward.assertion.mentions.instances import Instance, MentionRow
+from crossward.assertion.mentions.reader import MentionReader
 from crossward.assertion.words import LETTERS, fold
 from crossward.notes.columns import Layout
 from crossward.notes.splits import derive_seed
@@ -90,7 +90,7 @@ def _in_turn(queues: dict[str, _Queue], taken: list[str]) -> Iterator[dict[str, 
                 break
 
 
-def _sureness(target: Target, answer: Answer) -> float:
+def _sureness(target: Instance, answer: Prediction) -> float:
     """A model's margin over its second choice. The cues are less sure for each one nearby that says otherwise."""
     if answer.probabilities:
         _, second, first = sorted(answer.probabilities)
@@ -99,7 +99,7 @@ def _sureness(target: Target, answer: Answer) -> float:
     return -sum(reason.label is not answer.assertion.label for reason in nearby)
 
 
-def _wording(mention: GivenMention) -> str:
+def _wording(mention: MentionRow) -> str:
     """The words around a disease, whatever their case, numbers and punctuation."""
     nearby = mention.text[max(mention.start - _CONTEXT, 0) : mention.end + _CONTEXT]
     return " ".join(_WORD.findall(re.sub(r"\d+", "0", fold(nearby))))

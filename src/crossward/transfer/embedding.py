@@ -8,7 +8,7 @@ import numpy as np
 from crossward.errors import CrosswardError
 from crossward.models.settings import DEFAULT_ENCODER, NO_ENCODER
 from crossward.notes.cleaning import clean
-from crossward.transfer.mcd import Vectors, unit
+from crossward.transfer.distance.mcd import Vectors, unit
 
 if TYPE_CHECKING:
     from crossward.encoding.encoder import Encoder

@@ -15,9 +15,9 @@ from crossward.notes.columns import Layout
 from crossward.notes.reading import Note, NoteReader
 from crossward.notes.tables import STANDARD_INPUT, Source
 from crossward.progress import counted, log
+from crossward.transfer.distance.mcd import Vectors
 from crossward.transfer.embedding import embed_sets, named_encoder, token_lengths
 from crossward.transfer.groups import GroupNames, grouping_column
-from crossward.transfer.mcd import Vectors
 from crossward.transfer.texts import Text, TextSet, read_texts
 from crossward.transfer.units import Unit
 

@@ -8,11 +8,11 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from crossward.assertion.cues import Cues, Reason
-from crossward.coding.documents import Proposal, Stretch
+from crossward.assertion.cues.context import Cues, Reason
 from crossward.coding.paper.network import PaperNetwork
 from crossward.coding.paper.preprocessing import Preprocessing
-from crossward.coding.results import Setting
+from crossward.coding.results import CareSetting
+from crossward.coding.text.document import ScoredCode, WeightedSpan
 from crossward.encoding.encoder import Encoder, Tokens
 from crossward.icd.system import CodeSystem
 from crossward.models.folder import ModelFolder
@@ -57,7 +57,9 @@ class PaperCoder:
         return PaperCoder(system, about["codes"], network.eval(), preprocessing, Cues.from_data(about["cues"]))
 
     @torch.no_grad()
-    def propose(self, texts: Sequence[str], setting: Setting, top: int = 0, least: float = 0) -> list[list[Proposal]]:
+    def propose(
+        self, texts: Sequence[str], setting: CareSetting, top: int = 0, least: float = 0
+    ) -> list[list[ScoredCode]]:
         encoder = self.network.encoder
         tokens = encoder.tokenize([self.preprocessing(text) for text in texts])
         self.truncated += sum(len(each) > encoder.capacity for each in tokens)
@@ -70,11 +72,11 @@ class PaperCoder:
 
     def _proposals(
         self, text: str, tokens: Tokens, states: Tensor, probabilities: Tensor, count: int
-    ) -> list[Proposal]:
+    ) -> list[ScoredCode]:
         if not (len(tokens) and count):
             return []
         best, rows = (each.tolist() for each in probabilities.topk(min(count, len(probabilities))))
-        evidence: list[list[Stretch]] = [[] for _ in rows]
+        evidence: list[list[WeightedSpan]] = [[] for _ in rows]
         if "queries" in self.network.head:
             start = self.network.encoder.opening_length
             attention = self.network.attention(states, rows)[
@@ -87,7 +89,7 @@ class PaperCoder:
             ]
         reading, codes = self.cues.read(text), self._codes
         return [
-            Proposal(codes[row], chance, found, reading.assertion(*found[0][:2]).reason if found else Reason.PRESENT)
+            ScoredCode(codes[row], chance, found, reading.assertion(*found[0][:2]).reason if found else Reason.PRESENT)
             for row, chance, found in zip(rows, best, evidence, strict=True)
         ]
 
@@ -96,13 +98,13 @@ class PaperCoder:
         return list(self.seen)
 
 
-def _strongest(words: Iterable[tuple[int, int]], shares: list[float]) -> list[Stretch]:
+def _strongest(words: Iterable[tuple[int, int]], shares: list[float]) -> list[WeightedSpan]:
     """Each word once, of those whose tokens have most attention."""
     kept: dict[tuple[int, int], float] = {}
     for (start, end), share in zip(words, shares, strict=True):
         if start < end and share >= shares[0] / 4:
             kept.setdefault((start, end), share)
-    return [Stretch(*span, share) for span, share in kept.items()]
+    return [WeightedSpan(*span, share) for span, share in kept.items()]
 
 
 def _word_around(text: str, start: int, end: int) -> tuple[int, int]:

@@ -10,12 +10,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from crossward.coding.paper.network import PaperNetwork
-from crossward.coding.targets import truth_of
+from crossward.coding.training.targets import truth_of
 from crossward.encoding.batching import by_length, most_notes, shuffled
+from crossward.encoding.distributed import ProcessGroup
 from crossward.encoding.encoder import Encoder
-from crossward.encoding.loop import Learner
-from crossward.encoding.team import Team
-from crossward.metrics.tallies import Tallies
+from crossward.encoding.training_loop import Learner
+from crossward.metrics.confusion import ConfusionCounts
 from crossward.models.histogram import Histogram
 
 LEARNING_RATE = 5e-5
@@ -56,7 +56,7 @@ class PaperLearner(Learner):
         return sum(float(self.loss(batch)) * len(batch) for batch in batches), sum(map(len, batches))
 
     @torch.no_grad()
-    def validate(self) -> tuple[Histogram, Tallies]:
+    def validate(self) -> tuple[Histogram, ConfusionCounts]:
         """The validation notes' scores, and a row of tallies for each in their order."""
         rows = self._validating_rows.tolist()
         histogram = Histogram(never_proposed=sum(code not in self._row for row in rows for code in self._labels[row]))
@@ -65,7 +65,9 @@ class PaperLearner(Learner):
             logits, truth = (each.cpu().numpy() for each in self._scored(batch))
             histogram += Histogram.of(logits.ravel(), truth.ravel())
             counts[:, batch] = ((logits >= 0) * truth).sum(1), (logits >= 0).sum(1)
-        return histogram, Tallies.of_counts(counts[0, rows], counts[1, rows], [len(self._labels[row]) for row in rows])
+        return histogram, ConfusionCounts.of_counts(
+            counts[0, rows], counts[1, rows], [len(self._labels[row]) for row in rows]
+        )
 
     def _validation_batches(self, part: slice = slice(None)) -> list[list[int]]:
         rows = self._validating_rows[part]
@@ -97,7 +99,7 @@ class DefinitionLearner(Learner):
         first, second = functional.normalize(self._vectors(batch * 2), dim=1).chunk(2)
         return functional.cross_entropy(20 * first @ second.T, torch.arange(len(batch), device=first.device))
 
-    def share_of_loss(self, batch: list[int], team: Team) -> Tensor:
+    def share_of_loss(self, batch: list[int], team: ProcessGroup) -> Tensor:
         """Each definition is set against all the others, so every process takes the whole batch."""
         return self.loss(batch) / team.size
 

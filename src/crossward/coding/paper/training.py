@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import torch
 
-from crossward.assertion.cues import Cues
-from crossward.assertion.language import cues_for
+from crossward.assertion.cues.context import Cues
+from crossward.assertion.cues.language import cues_for
 from crossward.coding.paper.coder import PaperCoder
 from crossward.coding.paper.learners import DefinitionLearner, PaperLearner
 from crossward.coding.paper.network import PaperNetwork
 from crossward.coding.paper.preprocessing import Preprocessing, is_external_cause
-from crossward.coding.training import Fitted
+from crossward.coding.training.recipe import Fitted
 from crossward.encoding.encoder import Encoder
 from crossward.encoding.loading import encoder_facts, load_encoder
-from crossward.encoding.loop import Loop, fit
 from crossward.encoding.moments import moments_of
+from crossward.encoding.training_loop import Loop, fit
 from crossward.errors import CrosswardError
 from crossward.icd.system import CodeSystem
 from crossward.models.checkpoint import Checkpoint
@@ -28,13 +28,13 @@ from crossward.models.profile import Profile
 from crossward.models.settings import Settings, Task
 from crossward.notes.cleaning import clean
 from crossward.notes.reading import Note
-from crossward.notes.splits import set_aside
+from crossward.notes.splits import hold_out
 from crossward.progress import counted, log
 
 EPOCHS = 100
 
 
-class PaperSite:
+class PaperTrainer:
     """One site's notes as the paper prepares them, with a fifth set aside unless a validation set is given."""
 
     def __init__(
@@ -51,7 +51,7 @@ class PaperSite:
         self.notes = [_without_external_causes(note) for note in everything] if system.icd_version == 10 else everything
         self.validating = np.arange(len(everything)) >= len(notes)
         if not validation:
-            self.validating = set_aside(
+            self.validating = hold_out(
                 0.2, settings.seed, [note.patient for note in notes], [note.text for note in notes]
             )
         self._texts = [self.preprocessing(clean(note.text).text) for note in everything]
@@ -118,11 +118,11 @@ def train_paper_coder(
     assert encoder is not None
     cues, _ = cues_for([note.text for note in notes], settings.cues)
     facts = encoder_facts(encoder, settings.fine_tune is not False)
-    return train_alone(PaperSite(notes, validation, system, encoder, settings), cues, checkpoint, facts).trained
+    return train_alone(PaperTrainer(notes, validation, system, encoder, settings), cues, checkpoint, facts).trained
 
 
 def train_alone(
-    site: PaperSite, cues: Cues, checkpoint: Checkpoint, facts: dict[str, Any], *, word_embeddings: bool = True
+    site: PaperTrainer, cues: Cues, checkpoint: Checkpoint, facts: dict[str, Any], *, word_embeddings: bool = True
 ) -> Fitted:
     settings, seen = site.settings, site.code_counts()
     learner = site.learner(new_network(site.encoder, list(seen), settings, word_embeddings=word_embeddings), list(seen))

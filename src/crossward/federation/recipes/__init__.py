@@ -3,21 +3,23 @@
 from collections.abc import Sequence
 from typing import Any
 
-from crossward.federation.equipment import Equipment
-from crossward.federation.plan import Plan
-from crossward.federation.recipes.halves import Local, Shared
+from crossward.federation.protocol.resources import LocalResources
+from crossward.federation.protocol.run_config import RunConfig
+from crossward.federation.recipes.base import ClientRecipe, ServerRecipe
 from crossward.models.settings import Recipe, Task
 
 
-def shared_half(plan: Plan, equipment: Equipment) -> Shared:
+def shared_half(plan: RunConfig, equipment: LocalResources) -> ServerRecipe:
     return _halves(plan)[0](plan, equipment)
 
 
-def local_half(plan: Plan, equipment: Equipment, examples: Sequence[Any], validation: Sequence[Any]) -> Local:
+def local_half(
+    plan: RunConfig, equipment: LocalResources, examples: Sequence[Any], validation: Sequence[Any]
+) -> ClientRecipe:
     return _halves(plan)[1](plan, equipment, examples, validation)
 
 
-def _halves(plan: Plan) -> tuple[type[Shared], type[Local]]:
+def _halves(plan: RunConfig) -> tuple[type[ServerRecipe], type[ClientRecipe]]:
     if plan.task == Task.ASSERTION:
         from crossward.federation.recipes.classifier import LocalClassifier, SharedClassifier
 

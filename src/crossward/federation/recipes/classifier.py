@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from crossward.assertion.cue_weights import fit_cue_weights, initial_weights
-from crossward.assertion.site import AssertionSite, related, truth_of
-from crossward.assertion.targets import LABELS, GivenMention
-from crossward.assertion.trained import AssertionModel, model_from
-from crossward.assertion.training import calibrated, classes_in, train_classifier
-from crossward.assertion.validation import Validation
-from crossward.federation.equipment import Equipment
-from crossward.federation.plan import Plan
-from crossward.federation.recipes.halves import Choice, Data, Half, Local, Result, Shared
-from crossward.metrics.tallies import Tallies
+from crossward.assertion.mentions.instances import LABELS, MentionRow
+from crossward.assertion.model.cue_regression import fit_cue_weights, initial_weights
+from crossward.assertion.model.model import AssertionModel, model_from
+from crossward.assertion.training.recipe import calibrated, classes_in, train_classifier
+from crossward.assertion.training.stages import AssertionTrainer, related, truth_of
+from crossward.assertion.training.validation import Validation
+from crossward.federation.protocol.resources import LocalResources
+from crossward.federation.protocol.run_config import RunConfig
+from crossward.federation.recipes.base import Choice, ClientRecipe, Data, RecipeBase, ServerRecipe, SiteResult
+from crossward.metrics.confusion import ConfusionCounts
 from crossward.models.checkpoint import Checkpoint
 from crossward.models.folder import Arrays
 from crossward.models.model import Trained
@@ -22,10 +22,10 @@ from crossward.models.settings import NO_ENCODER, Recipe
 
 if TYPE_CHECKING:
     from crossward.encoding.encoder import Encoder
-    from crossward.encoding.loop import Learner
+    from crossward.encoding.training_loop import Learner
 
 
-class _ClassifierHalf(Half):
+class _ClassifierHalf(RecipeBase):
     @cached_property
     def encoder(self) -> "Encoder | None":
         return self.equipment.encoder()
@@ -40,7 +40,7 @@ class _ClassifierHalf(Half):
         )
 
 
-class SharedClassifier(_ClassifierHalf, Shared):
+class SharedClassifier(_ClassifierHalf, ServerRecipe):
     def add_validations(self, one: Data, other: Data) -> Data:
         scores = Validation.from_data(one["scores"]) + Validation.from_data(other["scores"])
         return {"profile": super().add_validations(one["profile"], other["profile"]), "scores": scores.to_data()}
@@ -49,8 +49,8 @@ class SharedClassifier(_ClassifierHalf, Shared):
         classes_in(sums["labels"])
         if self.encoder is None:
             return {}
-        from crossward.assertion.network import Network
-        from crossward.encoding.loop import weights_of
+        from crossward.assertion.model.network import Network
+        from crossward.encoding.training_loop import weights_of
 
         if self.plan.fine_tune:
             self.encoder.unfreeze()
@@ -62,16 +62,20 @@ class SharedClassifier(_ClassifierHalf, Shared):
     def score(self, validation: Data, pooled: Data) -> float:
         return Validation.from_data(validation["scores"]).macro_f1()
 
-    def model(self, result: Result) -> Trained:
+    def model(self, result: SiteResult) -> Trained:
         return self.finished(self.classifier(result.sums, result.weights or result.scorer), result.validation)
 
 
-class LocalClassifier(_ClassifierHalf, Local):
+class LocalClassifier(_ClassifierHalf, ClientRecipe):
     def __init__(
-        self, plan: Plan, equipment: Equipment, examples: Sequence[GivenMention], validation: Sequence[GivenMention]
+        self,
+        plan: RunConfig,
+        equipment: LocalResources,
+        examples: Sequence[MentionRow],
+        validation: Sequence[MentionRow],
     ) -> None:
         super().__init__(plan, equipment, examples, validation)
-        self._site = site = AssertionSite(examples, validation, self.encoder, self.cues, self.settings)
+        self._site = site = AssertionTrainer(examples, validation, self.encoder, self.cues, self.settings)
         labels = site.label_counts()
         self._profile = Profile(labels.total(), labels, embeddings=site.moments())
         self.groups = related(site.validation)
@@ -90,8 +94,8 @@ class LocalClassifier(_ClassifierHalf, Local):
         return {"profile": self._profile.to_data(), "scores": scores.to_data()}
 
     def choices(
-        self, result: Result, counted: bool, learner: Any, shared: Trained
-    ) -> Iterator[tuple[Choice, Trained, Tallies]]:
+        self, result: SiteResult, counted: bool, learner: Any, shared: Trained
+    ) -> Iterator[tuple[Choice, Trained, ConfusionCounts]]:
         yield Choice.SHARED, *self._tallied(shared)
         self.adapt(learner)
         own = self.prepare(result.sums, counted, learner)
@@ -104,7 +108,7 @@ class LocalClassifier(_ClassifierHalf, Local):
             alone = train_classifier(self._site.training, self._site.validation, self.cues, self.settings, Checkpoint())
             yield Choice.LOCAL_ONLY, *self._tallied(alone)
 
-    def _tallied(self, trained: Trained) -> tuple[Trained, Tallies]:
+    def _tallied(self, trained: Trained) -> tuple[Trained, ConfusionCounts]:
         assert isinstance(trained.model, AssertionModel)
         predicted = self._site.validation_logits(trained.model).argmax(1)
-        return trained, Tallies.of_classes(predicted, truth_of(self._site.validation), len(LABELS))
+        return trained, ConfusionCounts.of_classes(predicted, truth_of(self._site.validation), len(LABELS))

@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from crossward.coding.builtin import BuiltinCoder
-from crossward.coding.corpus import Corpus
-from crossward.coding.counts import Counts
-from crossward.coding.features import FEATURES
-from crossward.coding.phrases import SHAREABLE, STORED
-from crossward.coding.scorer import Scorer
-from crossward.coding.site import HeldOut, SiteNotes
-from crossward.coding.trained import TrainedCoder
-from crossward.coding.training import calibrated, train_alone, with_scorer
+from crossward.coding.ranking.coder import TrainedCoder
+from crossward.coding.ranking.features import FEATURES
+from crossward.coding.ranking.scorer import Scorer
+from crossward.coding.rules.coder import BuiltinCoder
+from crossward.coding.sources.counts import Counts
+from crossward.coding.sources.phrase_mining import SHAREABLE, STORED
+from crossward.coding.training.folds import Corpus
+from crossward.coding.training.recipe import calibrated, train_alone, with_scorer
+from crossward.coding.training.stages import CoderTrainer, OutOfFoldCandidates
 from crossward.errors import CrosswardError
-from crossward.federation.equipment import Equipment
-from crossward.federation.plan import Plan
-from crossward.federation.recipes.halves import Choice, Data, Half, Local, Result, Shared
-from crossward.metrics.tallies import Tallies
+from crossward.federation.protocol.resources import LocalResources
+from crossward.federation.protocol.run_config import RunConfig
+from crossward.federation.recipes.base import Choice, ClientRecipe, Data, RecipeBase, ServerRecipe, SiteResult
+from crossward.metrics.confusion import ConfusionCounts
 from crossward.models.checkpoint import Checkpoint
 from crossward.models.folder import Arrays
 from crossward.models.model import Trained
@@ -30,12 +30,12 @@ from crossward.models.training_sites import LEAST_REST, TrainingSites
 from crossward.notes.reading import Note
 
 if TYPE_CHECKING:
-    from crossward.coding.attention_learner import AttentionLearner
+    from crossward.coding.training.attention_learner import AttentionLearner
 
 _SCORER_ROUNDS = 4
 
 
-class SharedCoder(Shared):
+class SharedCoder(ServerRecipe):
     scorer_rounds = _SCORER_ROUNDS
 
     def add_sums(self, one: Data, other: Data) -> Data:
@@ -55,7 +55,7 @@ class SharedCoder(Shared):
         own, everyone = (Profile.from_data(each).validation["codes"] for each in (validation, pooled))
         return own.f1(everyone.calibration(), everyone.best_threshold())
 
-    def model(self, result: Result) -> Trained:
+    def model(self, result: SiteResult) -> Trained:
         if learner := self._learner(result.sums):
             learner.load_weights(result.weights)
         parts = _counts(result.sums), learner.attender() if learner else None, Scorer(result.scorer)
@@ -65,18 +65,20 @@ class SharedCoder(Shared):
         return self._site.learner(_seen(self._site.corpus, sums, counted=True), self.settings.batch_tokens)
 
     @cached_property
-    def _site(self) -> SiteNotes:
+    def _site(self) -> CoderTrainer:
         return _site_notes(self, Corpus.empty(cross_fitted=self.plan.cross_fitted))
 
 
-class LocalCoder(Local):
-    def __init__(self, plan: Plan, equipment: Equipment, examples: Sequence[Note], validation: Sequence[Note]) -> None:
+class LocalCoder(ClientRecipe):
+    def __init__(
+        self, plan: RunConfig, equipment: LocalResources, examples: Sequence[Note], validation: Sequence[Note]
+    ) -> None:
         super().__init__(plan, equipment, examples, validation)
         self._site = _site_notes(self, Corpus.of(examples, validation, plan.seed, cross_fitted=plan.cross_fitted))
         corpus = self._site.corpus
         self.groups = corpus.validating if corpus.patients is None else corpus.patients[corpus.validating]
-        self._held_out: HeldOut
-        self._elsewhere: list[HeldOut] = []
+        self._held_out: OutOfFoldCandidates
+        self._elsewhere: list[OutOfFoldCandidates] = []
 
     def count(self) -> Data:
         return _sums(self._shareable)
@@ -99,8 +101,8 @@ class LocalCoder(Local):
         return replace(profile, sites=TrainingSites()).to_data()  # how this site divides its own notes stays here
 
     def choices(
-        self, result: Result, counted: bool, learner: Any, shared: Trained
-    ) -> Iterator[tuple[Choice, Trained, Tallies]]:
+        self, result: SiteResult, counted: bool, learner: Any, shared: Trained
+    ) -> Iterator[tuple[Choice, Trained, ConfusionCounts]]:
         assert isinstance(shared.model, TrainedCoder)
         yield Choice.SHARED, shared, self._held_out.tallies(shared.model)
         self.adapt(learner)
@@ -127,10 +129,10 @@ class LocalCoder(Local):
         return self._site.count(SHAREABLE)
 
 
-def _site_notes(half: Half, corpus: Corpus) -> SiteNotes:
+def _site_notes(half: RecipeBase, corpus: Corpus) -> CoderTrainer:
     assert half.equipment.system is not None
     builtin = BuiltinCoder.shipped(half.equipment.system, half.cues)
-    return SiteNotes(corpus, builtin, half.equipment.encoder(), frozen=not half.plan.fine_tune)
+    return CoderTrainer(corpus, builtin, half.equipment.encoder(), frozen=not half.plan.fine_tune)
 
 
 def _seen(corpus: Corpus, sums: Data, *, counted: bool) -> list[tuple[int, Counter[str]]]:

@@ -8,14 +8,14 @@ from crossward.coding.paper.coder import PaperCoder
 from crossward.coding.paper.learners import PaperLearner
 from crossward.coding.paper.network import PaperNetwork
 from crossward.coding.paper.preprocessing import Preprocessing
-from crossward.coding.paper.training import PaperSite, finished, new_network, start_from_definitions, train_alone
+from crossward.coding.paper.training import PaperTrainer, finished, new_network, start_from_definitions, train_alone
 from crossward.encoding.encoder import Encoder
-from crossward.encoding.loop import load_weights, weights_of
-from crossward.federation.equipment import Equipment
-from crossward.federation.plan import Plan
-from crossward.federation.recipes.halves import Choice, Data, Half, Local, Result, Shared
+from crossward.encoding.training_loop import load_weights, weights_of
+from crossward.federation.protocol.resources import LocalResources
+from crossward.federation.protocol.run_config import RunConfig
+from crossward.federation.recipes.base import Choice, ClientRecipe, Data, RecipeBase, ServerRecipe, SiteResult
 from crossward.icd.system import CodeSystem
-from crossward.metrics.tallies import Tallies
+from crossward.metrics.confusion import ConfusionCounts
 from crossward.models.checkpoint import Checkpoint
 from crossward.models.folder import Arrays
 from crossward.models.histogram import Calibration
@@ -25,7 +25,7 @@ from crossward.notes.reading import Note
 from crossward.notes.splits import group_numbers
 
 
-class _PaperHalf(Half):
+class _PaperHalf(RecipeBase):
     @property
     def system(self) -> CodeSystem:
         assert self.equipment.system is not None
@@ -47,7 +47,7 @@ class _PaperHalf(Half):
         return PaperCoder(self.system, dict(sorted(sums["labels"].items())), network, preprocessing, self.cues)
 
 
-class SharedPaperCoder(_PaperHalf, Shared):
+class SharedPaperCoder(_PaperHalf, ServerRecipe):
     def first_weights(self, sums: Data) -> Arrays:
         network = self.network(sums)
         start_from_definitions(network, sorted(sums["labels"]), self.system, self.settings)
@@ -59,16 +59,18 @@ class SharedPaperCoder(_PaperHalf, Shared):
     def score(self, validation: Data, pooled: Data) -> float:
         return Profile.from_data(validation).validation["codes"].f1(Calibration(), PaperCoder.threshold)
 
-    def model(self, result: Result) -> Trained:
+    def model(self, result: SiteResult) -> Trained:
         load_weights(network := self.network(result.sums), result.weights)
         return finished(self.coder(result.sums, network), Profile.from_data(result.validation), self.facts)
 
 
-class LocalPaperCoder(_PaperHalf, Local):
-    def __init__(self, plan: Plan, equipment: Equipment, examples: Sequence[Note], validation: Sequence[Note]) -> None:
+class LocalPaperCoder(_PaperHalf, ClientRecipe):
+    def __init__(
+        self, plan: RunConfig, equipment: LocalResources, examples: Sequence[Note], validation: Sequence[Note]
+    ) -> None:
         super().__init__(plan, equipment, examples, validation)
         self._notes = examples, validation
-        self._site = site = PaperSite(examples, validation, self.system, self.encoder, self.settings)
+        self._site = site = PaperTrainer(examples, validation, self.system, self.encoder, self.settings)
         self.groups = group_numbers([note.patient for note in site.notes])[site.validating]
 
     def count(self) -> Data:
@@ -81,13 +83,13 @@ class LocalPaperCoder(_PaperHalf, Local):
         return self._site.profile(learner.validate()[0]).to_data()
 
     def choices(
-        self, result: Result, counted: bool, learner: Any, shared: Trained
-    ) -> Iterator[tuple[Choice, Trained, Tallies]]:
+        self, result: SiteResult, counted: bool, learner: Any, shared: Trained
+    ) -> Iterator[tuple[Choice, Trained, ConfusionCounts]]:
         yield Choice.SHARED, shared, learner.validate()[1]
         self.adapt(learner)
         histogram, tallies = learner.validate()
         adapted = finished(self.coder(result.sums, learner.network), self._site.profile(histogram), self.facts)
         yield Choice.ADAPTED, adapted, tallies
         del self.encoder
-        untuned = PaperSite(*self._notes, self.system, self.encoder, self.settings)
+        untuned = PaperTrainer(*self._notes, self.system, self.encoder, self.settings)
         yield Choice.LOCAL_ONLY, *train_alone(untuned, self.cues, Checkpoint(), self.facts)

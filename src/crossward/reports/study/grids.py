@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 
-from crossward.reports.figures import Grid, figure
+from crossward.reports.figures import ReportTable, figure
 from crossward.reports.study.wording import (
     MEASURES,
     capital,
@@ -21,7 +21,7 @@ from crossward.transfer.study.tables import measures_of
 _MOST_NOTE_TYPES = 15
 
 
-def composition(about: Description) -> Grid:
+def composition(about: Description) -> ReportTable:
     groups = list(about.groups)
     rows = [
         [
@@ -33,10 +33,10 @@ def composition(about: Description) -> Grid:
         for number, (cohort, own) in enumerate(about.composition.items(), 1)
     ]
     title = f"Table 1. Training / test {about.noun}s from each group"
-    return Grid(title, ["Set", *groups, "In all", "Folder"], rows, "A set of k groups takes a kth of each.")
+    return ReportTable(title, ["Set", *groups, "In all", "Folder"], rows, "A set of k groups takes a kth of each.")
 
 
-def contents(about: Description) -> Grid:
+def contents(about: Description) -> ReportTable:
     groups = about.groups.values()
     counts = {f"{about.noun.capitalize()}s": [each.cases for each in groups]}
     if about.noun == "note":
@@ -50,18 +50,20 @@ def contents(about: Description) -> Grid:
         counts[f"Note type: {name}"] = [each.note_types[name] for each in groups]
     rows = [[name, *(f"{count:,}" for count in row)] for name, row in counts.items()]
     note = f"The {_MOST_NOTE_TYPES} commonest of {len(types):,} note types." * (len(types) > _MOST_NOTE_TYPES)
-    return Grid("Table S1. What each group holds, training and test together", ["", *about.groups], rows, note)
+    return ReportTable("Table S1. What each group holds, training and test together", ["", *about.groups], rows, note)
 
 
-def commonest(about: Description) -> Grid:
+def commonest(about: Description) -> ReportTable:
     lists = [[f"{name} ({count:,})" for name, count in each.commonest] for each in about.groups.values()]
     ranks = range(max(map(len, lists)))
     rows = [[str(rank + 1), *(each[rank] if rank < len(each) else "" for each in lists)] for rank in ranks]
     note = f"One is named only if {FEWEST_TO_NAME} unrelated {about.noun}s of the group have it."
-    return Grid(f"Table S4. The commonest diagnoses, with their {about.noun}s", ["Rank", *about.groups], rows, note)
+    return ReportTable(
+        f"Table S4. The commonest diagnoses, with their {about.noun}s", ["Rank", *about.groups], rows, note
+    )
 
 
-def anovas(study: Study) -> Grid:
+def anovas(study: Study) -> ReportTable:
     rows = [
         [
             f"{capital(macro_name(measure))} by {factor}",
@@ -82,10 +84,10 @@ def anovas(study: Study) -> Grid:
         "Means run from native to external, or from fewest groups to most. The Greenhouse-Geisser correction, by ε, "
         "drops the assumption that the differences between levels vary equally."
     )
-    return Grid("Repeated-measures ANOVA", ["", "Subjects", "Means", "F", "p", "ε", "Corrected p"], rows, note)
+    return ReportTable("Repeated-measures ANOVA", ["", "Subjects", "Means", "F", "p", "ε", "Corrected p"], rows, note)
 
 
-def distance_tests(study: Study) -> Grid:
+def distance_tests(study: Study) -> ReportTable:
     tests = (
         ("By relation: one-way ANOVA", "F", study.statistics.mcd_by_relation),
         ("Within a set against native: two-sample t-test", "t", study.statistics.intra_vs_native),
@@ -102,10 +104,10 @@ def distance_tests(study: Study) -> Grid:
     note = "The second needs the MCD within each set: give it with --intra." * (
         study.intra.empty and not study.description
     )
-    return Grid("Tests of MCD", ["", "Mean MCD", "Statistic", "p"], rows, note)
+    return ReportTable("Tests of MCD", ["", "Mean MCD", "Statistic", "p"], rows, note)
 
 
-def regressions(study: Study, measure: str, number: str) -> Grid:
+def regressions(study: Study, measure: str, number: str) -> ReportTable:
     rows = []
     for column in measures_of(study.pairs)[measure]:
         line = study.statistics.regression[column]
@@ -113,10 +115,10 @@ def regressions(study: Study, measure: str, number: str) -> Grid:
         rows.append([class_name(column), str(line.pairs), *fitted, p_value(line.p)])
     title = f"Table {number}. Least squares of {MEASURES[measure]} on MCD"
     note = "Pairs share models and test sets, so they are not independent, and these p-values are too small."
-    return Grid(title, ["", "Pairs", "Slope", "Intercept", "R²", "p"], rows, note)
+    return ReportTable(title, ["", "Pairs", "Slope", "Intercept", "R²", "p"], rows, note)
 
 
-def left_out(study: Study) -> Grid:
+def left_out(study: Study) -> ReportTable:
     rows = [
         [
             capital(macro_name(name) if name in MEASURES else column_name(name)),
@@ -130,28 +132,28 @@ def left_out(study: Study) -> Grid:
         "For each group in turn, a line and a mean are fitted on the pairs whose test set lacks it, and predict every "
         "model's score on that group's own test set. The figures are mean absolute errors."
     )
-    return Grid(
+    return ReportTable(
         "Predicting a group left out of the fit", ["", "Pairs", "The line's error", "The mean's error"], rows, note
     )
 
 
-def scores(study: Study, measure: str, number: str) -> Grid:
+def scores(study: Study, measure: str, number: str) -> ReportTable:
     columns, groups = measures_of(study.pairs)[measure], groups_of(study)
     rows = [
         [cohort_name(train, groups), cohort_name(test, groups), relation, *map(_figure, values)]
         for train, test, relation, *values in study.pairs[["train", "test", "relation", "mcd", *columns]].to_numpy()
     ]
     names = ["Trained on", "Tested on", "Relation", "MCD", *map(class_name, columns)]
-    return Grid(f"Table {number}. MCD and {MEASURES[measure]} of each pair", names, rows)
+    return ReportTable(f"Table {number}. MCD and {MEASURES[measure]} of each pair", names, rows)
 
 
-def within(study: Study) -> Grid:
+def within(study: Study) -> ReportTable:
     found, groups = {(cohort, split): mcd for cohort, split, mcd in study.intra.to_numpy()}, groups_of(study)
     rows = [
         [cohort_name(cohort, groups), *(_figure(found.get((cohort, split), math.nan)) for split in ("train", "test"))]
         for cohort in study.intra["cohort"].unique()
     ]
-    return Grid("Table S3. MCD within each set", ["Set", "Training", "Test"], rows)
+    return ReportTable("Table S3. MCD within each set", ["Set", "Training", "Test"], rows)
 
 
 def _figure(value: float) -> str:

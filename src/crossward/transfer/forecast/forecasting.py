@@ -23,7 +23,7 @@ from crossward.transfer.forecast.estimates import Array, Checked, Estimate, Expe
 from crossward.transfer.forecast.models import reader_for
 from crossward.transfer.forecast.rows import Reader, Row
 from crossward.transfer.forecast.sampling import read_sample, standing_for
-from crossward.transfer.forecast.shift import Remoteness, Shifted, remoteness, shifted, untuned_vectors
+from crossward.transfer.forecast.shift import DistanceEstimate, Shifted, remoteness, shifted, untuned_vectors
 from crossward.transfer.texts import TextSet
 
 _MOST_EMBEDDED = 500
@@ -73,7 +73,7 @@ class Forecast:
 
 
 @dataclass(frozen=True, slots=True)
-class Survey:
+class TargetSummary:
     """All that a forecast takes from the unlabelled rows."""
 
     rows: int
@@ -81,7 +81,7 @@ class Survey:
     total: Expected
     candidates: int
     labels: Counter[str]
-    remoteness: Remoteness | None
+    remoteness: DistanceEstimate | None
     at_new_sites: int
     at_unnamed_sites: int
 
@@ -105,7 +105,7 @@ def forecast(
     return conclude(reader, found, standing_for(found.rows, found.texts, sample) if sample else [])
 
 
-def survey(reader: Reader, folder: ModelFolder, rows: Iterable[Row], device: str | None) -> Survey:
+def survey(reader: Reader, folder: ModelFolder, rows: Iterable[Row], device: str | None) -> TargetSummary:
     count, candidates, total, labels, texts = 0, 0, None, Counter[str](), TextSet(_MOST_EMBEDDED)
     new = unnamed = 0
     with progress(f"Scoring {reader.noun}s") as advance:
@@ -121,10 +121,10 @@ def survey(reader: Reader, folder: ModelFolder, rows: Iterable[Row], device: str
         raise CrosswardError(f"There is no {reader.noun} with any text to forecast. Check the table, and any --where.")
     moments = reader.profile.embeddings
     far = remoteness(untuned_vectors(folder, texts.texts(), device), moments) if moments.count else None
-    return Survey(count, texts, total, candidates, labels, far, new, unnamed)
+    return TargetSummary(count, texts, total, candidates, labels, far, new, unnamed)
 
 
-def conclude(reader: Reader, found: Survey, sample: list[Checked]) -> Forecast:
+def conclude(reader: Reader, found: TargetSummary, sample: list[Checked]) -> Forecast:
     total, far, (validation, _) = found.total, found.remoteness, reader.validated
     present = np.flatnonzero([len(reader.classes) == 1 or reader.profile.labels[name] for name in reader.classes])
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from crossward.assertion.classifier import Classified, Classifier
-from crossward.assertion.tables import MentionReader
-from crossward.assertion.targets import LABELS
-from crossward.assertion.trained import AssertionModel
+from crossward.assertion.mentions.instances import LABELS
+from crossward.assertion.mentions.reader import MentionReader
+from crossward.assertion.model.model import AssertionModel
 from crossward.models.folder import ModelFolder
 from crossward.models.profile import Profile
 from crossward.notes.columns import Layout

@@ -8,16 +8,16 @@ import numpy as np
 from scipy.special import logit
 
 from crossward.coding.coder import Coder
-from crossward.coding.documents import Proposal
-from crossward.coding.results import Setting
-from crossward.coding.trained import TrainedCoder
+from crossward.coding.ranking.coder import TrainedCoder
+from crossward.coding.results import CareSetting
+from crossward.coding.text.document import ScoredCode
 from crossward.models.folder import ModelFolder
 from crossward.models.histogram import LOGITS, sigmoid
-from crossward.models.profile import ELSEWHERE, Profile
+from crossward.models.profile import LEAVE_ONE_SITE_OUT, Profile
 from crossward.notes.columns import CODES, Layout
 from crossward.notes.reading import Note, NoteReader, report_left_out
 from crossward.notes.tables import Source
-from crossward.tasks.coded_notes import CodedNotes
+from crossward.tasks.datasets.coded_notes import CodedNotes
 from crossward.transfer.forecast.estimates import Array, Expected
 from crossward.transfer.forecast.rows import REVIEWED, Row
 
@@ -49,7 +49,7 @@ class NoteRows:
         self.hidden_share = float(hidden / max(hidden + histogram.right[passed_over].sum(), 1))
         self.candidates_a_label = float(scored.sum() / max(self._true, 1)) if self._is_calibrated else float("inf")
         self.lost_elsewhere: float | None = None
-        if (elsewhere := self.profile.validation.get(ELSEWHERE)) and self.profile.sites.notes:
+        if (elsewhere := self.profile.validation.get(LEAVE_ONE_SITE_OUT)) and self.profile.sites.notes:
             expected = ((elsewhere.right + elsewhere.wrong) * np.maximum(1 - self._wrong * (1 - chances), 0))[assigned]
             kept = _scale(elsewhere.right[assigned].sum(), expected.sum())
             self.lost_elsewhere = max(1 - kept, 0) * self.profile.sites.dilution
@@ -62,7 +62,7 @@ class NoteRows:
         coded = CodedNotes(source, None, layout, self._coder.system) if labelled else None
         reader = coded.reader if coded else NoteReader(source, layout)
         notes: Iterable[Note] = coded or reader
-        for note, _, proposals in self._coder.proposals(notes, Setting.INPATIENT):
+        for note, _, proposals in self._coder.proposals(notes, CareSetting.INPATIENT):
             assigned = {each.code for each in proposals if each.probability >= self._coder.model.threshold}
             expected = self._expected(proposals, len(assigned))
             right = len(assigned.intersection(note.codes))
@@ -72,7 +72,7 @@ class NoteRows:
             yield Row(note.text, note_cells(note, reader), *expected, outcome, len(proposals), note.site)
         report_left_out(reader.left_out)
 
-    def _expected(self, proposals: list[Proposal], given: int) -> tuple[Expected, Counter[str]]:
+    def _expected(self, proposals: list[ScoredCode], given: int) -> tuple[Expected, Counter[str]]:
         """The likeliest come first, and the first `given` are assigned."""
         chances = self._chances(proposals)
         wrong = np.minimum(self._wrong * (1 - chances[:given]), 1)
@@ -84,7 +84,7 @@ class NoteRows:
             chapters[self._coder.system.chapter(each.code)] += chance
         return Expected(np.array([given], float), np.array([right, missed]), covariance), chapters
 
-    def _chances(self, proposals: list[Proposal]) -> Array:
+    def _chances(self, proposals: list[ScoredCode]) -> Array:
         """The paper's coder is not calibrated, but its profile says how it would be."""
         stated = np.array([each.probability for each in proposals], float)
         return stated if self._is_calibrated else self._calibration(logit(stated))

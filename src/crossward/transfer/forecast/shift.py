@@ -7,15 +7,15 @@ import numpy as np
 
 from crossward.models.folder import ModelFolder
 from crossward.models.profile import Moments
+from crossward.transfer.distance.mcd import Vectors
 from crossward.transfer.embedding import embed_sets
-from crossward.transfer.mcd import Vectors
 
 _NEAREST = 1e-3
 _LEAST_CHANGE, _LEAST_FACTOR, _STANDARD_ERRORS = 0.02, 1.5, 3
 
 
 @dataclass(frozen=True, slots=True)
-class Remoteness:
+class DistanceEstimate:
     mcd: float
     """An estimate of the Median Cosine Distance between the notes and the training data."""
     within: float
@@ -45,14 +45,14 @@ def untuned_vectors(folder: ModelFolder, texts: Sequence[str], device: str | Non
     return embed_sets(encoder, [texts])[0]
 
 
-def remoteness(vectors: Vectors, moments: Moments) -> Remoteness:
+def remoteness(vectors: Vectors, moments: Moments) -> DistanceEstimate:
     """The mean distance follows exactly from the training data's mean. The median lies a little off the mean, by an
     amount that is read from stand-ins: these unit vectors, moved and stretched to the training data's moments.
     """
     mean = np.array(moments.total) / moments.count
     variance = np.maximum(np.array(moments.squares) / moments.count - mean**2, 0)
     stand_ins = mean + (vectors - vectors.mean(0)) * np.sqrt(variance) / np.maximum(vectors.std(0), 1e-9)
-    return Remoteness(_median_distance(vectors, stand_ins), _median_distance(stand_ins, stand_ins))
+    return DistanceEstimate(_median_distance(vectors, stand_ins), _median_distance(stand_ins, stand_ins))
 
 
 def _median_distance(vectors: Vectors, stand_ins: Vectors) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from crossward.assertion.tables import MentionReader
+from crossward.assertion.mentions.reader import MentionReader
 from crossward.errors import CrosswardError
 from crossward.icd.system import CodeSystem
 from crossward.notes.columns import ADMISSION, ID, NOTE_ID, PATIENT, Header, Layout
@@ -13,8 +13,8 @@ from crossward.notes.formats import Row
 from crossward.notes.reading import key_of
 from crossward.notes.tables import Source
 from crossward.progress import counted, log
-from crossward.tasks.coded_notes import CodedNotes
-from crossward.tasks.labelled_mentions import read_labelled
+from crossward.tasks.datasets.coded_notes import CodedNotes
+from crossward.tasks.datasets.labelled_mentions import read_labelled
 from crossward.transfer.embedding import tidy
 from crossward.transfer.groups import GroupNames, grouping_column
 from crossward.transfer.study.cohorts import joinable

@@ -15,8 +15,8 @@ from crossward.notes.columns import Layout
 from crossward.notes.reading import report_left_out
 from crossward.notes.tables import Source
 from crossward.progress import counted, log
-from crossward.tasks.dispatch import task_of
-from crossward.tasks.labelled_mentions import refuse_coding_options
+from crossward.tasks.datasets.labelled_mentions import refuse_coding_options
+from crossward.tasks.evaluate.run import task_of
 from crossward.transfer.study import tables
 from crossward.transfer.study.cases import FEWEST_CASES, read_mentions, read_notes
 from crossward.transfer.study.cohorts import MOST_IN_FULL

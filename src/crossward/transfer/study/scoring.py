@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from crossward.assertion.classifier import PROBABILITY_COLUMNS, Classifier
-from crossward.assertion.targets import LABELS
+from crossward.assertion.mentions.instances import LABELS
 from crossward.coding.coder import Coder
-from crossward.coding.results import Setting
+from crossward.coding.results import CareSetting
 from crossward.metrics.assertion import score_classes
 from crossward.metrics.coding import RANKS
-from crossward.metrics.tallies import Tallies
+from crossward.metrics.confusion import ConfusionCounts
 from crossward.notes.reading import Note
 from crossward.progress import progress
 from crossward.transfer.study.cases import Case
@@ -67,7 +67,7 @@ def score_coder(
     notes = [Note(str(row), cases[row].row["text"], row=row) for row in _all_rows(tests)]
     proposed = {}
     with progress("Coding notes", len(notes)) as advance:
-        for note, _, proposals in coder.proposals(notes, Setting.INPATIENT, max(RANKS)):
+        for note, _, proposals in coder.proposals(notes, CareSetting.INPATIENT, max(RANKS)):
             proposed[note.row] = {each.code: each.probability for each in proposals}
             advance(1)
     return {
@@ -81,7 +81,7 @@ def code_result(true: Sequence[Sequence[str]], proposed: Sequence[Mapping[str, f
     if not (labels := sum(map(len, true))):
         return Result({}, {})
     assigned = [{code for code, probability in each.items() if probability >= threshold} for each in proposed]
-    result = Result({"micro_f1": float(Tallies.of_sets(assigned, [set(each) for each in true]).f1()[0])}, {})
+    result = Result({"micro_f1": float(ConfusionCounts.of_sets(assigned, [set(each) for each in true]).f1()[0])}, {})
     found = [(each[code], code in codes) for codes, each in zip(true, proposed, strict=True) for code in each]
     if found:
         probabilities, right = np.array(sorted(found, reverse=True)).T

@@ -15,10 +15,10 @@ from crossward.models.folder import MANIFEST
 from crossward.models.settings import Settings, Task
 from crossward.notes.splits import group_numbers
 from crossward.progress import log
-from crossward.tasks.resuming import checksums_of, recipe_of
-from crossward.tasks.training import train
+from crossward.tasks.train.resume import checksums_of, recipe_of
+from crossward.tasks.train.run import train
+from crossward.transfer.distance.mcd import mcd
 from crossward.transfer.embedding import embed_sets, named_encoder, token_lengths
-from crossward.transfer.mcd import mcd
 from crossward.transfer.study.cases import Case
 from crossward.transfer.study.design import SHARES, Design
 from crossward.transfer.study.scoring import Result, score_classifier, score_coder

@@ -1,0 +1,1 @@
+"""Rules that find negation, uncertainty, history and family context."""

@@ -1,0 +1,1 @@
+"""Finding disease mentions in notes, and reading tables of them."""

@@ -1,0 +1,53 @@
+"""`crossward compare`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from crossward.cli import options
+from crossward.cli.terminal import print_grids
+from crossward.errors import CrosswardError
+from crossward.models.settings import Recipe, Settings, Vary
+from crossward.notes.columns import Layout
+from crossward.progress import log
+
+
+@options.expanding(settings=options.training_options, layout=options.layout_options)
+def compare(
+    data: Annotated[Path, Argument(metavar="TRAIN", help="Coded notes to train on.")],
+    *,
+    test: Annotated[Path, Option(metavar="FILE", help="Coded notes to score on.")],
+    vary: Annotated[Vary, Option(help="What differs between the models. For text, give --text-column twice.")],
+    out: Annotated[Path, Option(metavar="DIR", help="A folder for the models and the table.")],
+    encoder: Annotated[list[str] | None, Option(metavar="NAME|FOLDER", help="Repeat it with --vary encoder.")] = None,
+    recipe: Annotated[Recipe, Option(help="The paper's as written, or ours.")] = Recipe.PAPER,
+    labels: options.Labels = None,
+    code_system: options.CodeSystemFile = None,
+    icd_version: options.IcdVersion = None,
+    settings: Callable[[Recipe, str | None], Settings],
+    layout: Layout,
+) -> None:
+    """Run one of the paper's experiments, and give it as one table."""
+    from crossward.reports.coding_scores import comparison_grid, write_comparison
+    from crossward.tasks.evaluate import ablation as comparison
+
+    encoders = encoder or []
+    if len(encoders) > 1 and vary != Vary.ENCODER:
+        raise CrosswardError("Give one --encoder, or use --vary encoder.")
+    result = comparison.compare(
+        data,
+        test,
+        vary,
+        out,
+        settings(recipe, next(iter(encoders), None)),
+        encoders=encoders,
+        labels=labels,
+        layout=layout,
+        code_system=code_system,
+        icd_version=icd_version,
+    )
+    write_comparison(result, out)
+    print_grids([comparison_grid(result)])
+    log.info("Wrote report.html, report.json and table.csv in %s.", out)

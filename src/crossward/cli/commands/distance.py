@@ -1,0 +1,44 @@
+"""`crossward distance`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from crossward.cli import options
+from crossward.cli.terminal import print_grids, print_json
+from crossward.notes.columns import Layout
+from crossward.transfer.units import Unit
+
+Embedder = Annotated[
+    str | None, Option(metavar="NAME|FOLDER", help="A Hugging Face encoder. all-MiniLM-L6-v2, if left out.")
+]
+Seed = Annotated[int, Option(min=0, max=2**31, metavar="N", help="The same seed and texts give the same result.")]
+
+
+@options.expanding(layout=options.layout_options)
+def distance(
+    a: Annotated[Path, Argument(metavar="A", help="Notes or mentions.")],
+    b: Annotated[Path | None, Argument(metavar="[B]", help="Others. Without them, the distance is within A.")] = None,
+    *,
+    by: Annotated[str | None, Option(metavar="COLUMN", help="Give a matrix of A's groups in this column.")] = None,
+    unit: Annotated[Unit, Option(help="Embed each row's whole text, or each of its sentences.")] = Unit.NOTE,
+    encoder: Embedder = None,
+    sample: Annotated[
+        int, Option(min=2, metavar="N", help="Draw so many texts from a larger set, and give an interval.")
+    ] = 50_000,
+    seed: Seed = 0,
+    as_json: options.AsJson = False,
+    device: options.Device = None,
+    layout: Layout,
+) -> None:
+    """Measure how far apart sets of notes are, with no labels."""
+    from crossward.reports.distances import distance_grids
+    from crossward.transfer.distance.run import distance
+
+    found = distance(a, b, by=by, unit=unit, encoder=encoder, sample=sample, seed=seed, device=device, layout=layout)
+    if as_json:
+        print_json(found.to_data())
+    else:
+        names = {"a": str(a), "b": str(b)} if b and a.name == b.name else {"a": a.name, "b": b.name if b else ""}
+        print_grids(distance_grids(found, names))

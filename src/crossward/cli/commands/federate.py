@@ -1,0 +1,183 @@
+"""`crossward federate`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from crossward.cli import options
+from crossward.cli.terminal import print_grids, print_json
+from crossward.errors import CrosswardError
+from crossward.models.settings import Averaging, Recipe, Schedule, Settings, Task
+from crossward.notes.columns import Layout
+from crossward.progress import log
+
+app = Typer(no_args_is_help=True, rich_markup_mode=None, help="Train one model across hospitals without moving a note.")
+
+Folder = Annotated[Path, Argument(metavar="DIR", help="The coordinator's folder.")]
+TaskOption = Annotated[Task, Option(help="A coder, or an assertion model.")]
+RecipeOption = Annotated[Recipe, Option(help="Ours, or the paper's: FedAvg, 20 rounds of 5 epochs.")]
+ShareWords = Annotated[
+    bool,
+    Option("--share-word-embeddings", help="Paper's coder: train and send the word table, which shows a site's words."),
+]
+
+
+def schedule_options(
+    rounds: Annotated[int | None, Option(min=1, metavar="N", help="Rounds, each of --epochs at every site.")] = None,
+    averaging: Annotated[Averaging | None, Option(help="Weigh a code's weights by its notes, or all by notes.")] = None,
+    share_word_embeddings: ShareWords = False,
+) -> Schedule:
+    return Schedule(rounds, averaging, share_word_embeddings)
+
+
+@app.command()
+def keygen(key: Annotated[Path, Argument(metavar="KEY", help="Where to write the private key.")]) -> None:
+    """At a site: make its key. Send KEY.pub to the coordinator, and keep KEY."""
+    from crossward.federation.deployment import credentials
+
+    credentials.make_site_key(key)
+    public = key.with_name(f"{key.name}.pub")
+    fingerprint = credentials.fingerprint(credentials.read_site_key(public))
+    print(f"Send {public} to the coordinator. Its fingerprint is {fingerprint}.")
+
+
+@app.command()
+@options.expanding(schedule=schedule_options, settings=options.training_options)
+def init(
+    folder: Folder,
+    *,
+    host: Annotated[list[str], Option(metavar="NAME|IP", help="How the sites reach this machine. Repeat for several.")],
+    port: Annotated[int, Option(min=1, max=65535, help="The one port that the sites dial.")] = 9092,
+    site: Annotated[
+        list[str] | None, Option(metavar="NAME=KEY.pub", help="A site and its public key. Repeat for each.")
+    ] = None,
+    ca: Annotated[Path | None, Option(metavar="FILE", help="Your own CA, with --certificate and --key.")] = None,
+    certificate: Annotated[Path | None, Option(metavar="FILE", help="Your own server certificate.")] = None,
+    key: Annotated[Path | None, Option(metavar="FILE", help="That certificate's private key.")] = None,
+    task: TaskOption = Task.CODES,
+    recipe: RecipeOption = Recipe.DEFAULT,
+    encoder: options.Encoder = None,
+    code_system: options.CodeSystemFile = None,
+    icd_version: options.IcdVersion = None,
+    schedule: Schedule,
+    settings: Callable[[Recipe, str | None], Settings],
+) -> None:
+    """At the coordinator: make its folder and certificates, and say what is to be trained."""
+    from crossward.federation.deployment import run as deployment
+
+    pairs = [each.partition("=") for each in site or ()]
+    keys = {name: Path(path) for name, _, path in pairs if path}
+    if len(keys) < len(pairs):
+        raise CrosswardError("--site takes NAME=KEY.pub, with a different name for each site.")
+    own = (ca, certificate, key) if ca and certificate and key else None
+    if not own and (ca or certificate or key):
+        raise CrosswardError("Give --ca, --certificate and --key together, or none of them.")
+    made = deployment.init(
+        folder, host, port, keys, settings(recipe, encoder), schedule,
+        task=task, code_system=code_system, icd_version=icd_version, certificates=own,
+    )  # fmt: skip
+    print(f"Give each site {folder / 'ca.crt'}, the address {host[0]}:{port} and the encoder, {made.settings.encoder}.")
+    print(f"With every site's key in {folder / 'sites'} as NAME.pub, run: crossward federate serve {folder}")
+
+
+@app.command()
+def serve(
+    folder: Folder,
+    listen: Annotated[str, Option(metavar="IP", help="The address to listen on.")] = "0.0.0.0",
+    quorum: Annotated[
+        int | None, Option(min=1, metavar="N", help="Go on with this many sites. Without it, every site is needed.")
+    ] = None,
+    patience: Annotated[float, Option(min=0, metavar="SECONDS", help="How long a quorum waits for the rest.")] = 600,
+) -> None:
+    """At the coordinator: run the training. After a kill, the same command goes on."""
+    from crossward.federation.deployment import run as deployment
+    from crossward.reports.federation import record_grids
+
+    print_grids(record_grids(deployment.serve(folder, listen=listen, quorum=quorum, patience=patience)))
+    log.info("The shared model is %s.", folder / "model")
+
+
+@app.command()
+@options.expanding(layout=options.layout_options)
+def join(
+    data: Annotated[Path, Argument(metavar="DATA", help="This site's coded notes, or labelled mentions.")],
+    *,
+    coordinator: Annotated[str, Option(metavar="HOST:PORT", help="The coordinator's address.")],
+    ca: Annotated[Path, Option(metavar="FILE", help="The coordinator's ca.crt.")],
+    key: Annotated[Path, Option(metavar="FILE", help="This site's private key.")],
+    encoder: Annotated[str, Option(metavar="NAME|FOLDER|none", help="The only encoder that this site accepts.")],
+    out: Annotated[Path, Option(metavar="DIR", help="A folder for this site's models, report and log of messages.")],
+    task: TaskOption = Task.CODES,
+    labels: options.Labels = None,
+    validation: Annotated[Path | None, Option(metavar="FILE", help="Rows to validate on, and not to train on.")] = None,
+    code_system: options.CodeSystemFile = None,
+    icd_version: options.IcdVersion = None,
+    cues: options.CueSources = None,
+    device: options.Device = None,
+    batch_tokens: options.BatchTokens = 4096,
+    share_word_embeddings: ShareWords = False,
+    layout: Layout,
+) -> None:
+    """At a site: take part with its own table. After a kill, the same command goes on."""
+    from crossward.coding.code_systems import load_code_system
+    from crossward.federation.deployment import run as deployment
+    from crossward.federation.protocol.resources import LocalResources
+    from crossward.reports.federation import site_grid
+
+    settings = Settings(encoder=encoder, device=device, batch_tokens=batch_tokens, cues=tuple(cues or ()))
+    system = load_code_system(code_system, icd_version) if task == Task.CODES else None
+    equipment = LocalResources(settings, system, share_word_embeddings)
+    report = deployment.join(
+        data, out, coordinator, ca, key, equipment, labels=labels, validation=validation, layout=layout
+    )
+    print_grids([site_grid(report)])
+    log.info("The model to use is %s.", out / "model")
+
+
+@app.command()
+def status(
+    folder: Annotated[Path, Argument(metavar="DIR", help="The coordinator's folder, or a site's.")],
+    as_json: options.AsJson = False,
+) -> None:
+    """Show the sites, rounds and scores."""
+    from crossward.federation.deployment.status import read_status
+    from crossward.reports.federation import status_grids
+
+    found = read_status(folder)
+    if as_json:
+        print_json(found.to_data())
+    else:
+        print_grids(status_grids(found))
+
+
+@app.command()
+@options.expanding(schedule=schedule_options, settings=options.training_options, layout=options.layout_options)
+def simulate(
+    data: Annotated[Path, Argument(metavar="TRAIN", help="Coded notes, or labelled mentions, of all the sites.")],
+    *,
+    by: Annotated[str, Option(metavar="COLUMN", help="The column that names each row's site.")],
+    test: Annotated[Path, Option(metavar="FILE", help="Rows to score on, with the same column.")],
+    out: Annotated[Path, Option(metavar="DIR", help="A folder for the models and the report.")],
+    task: TaskOption = Task.CODES,
+    recipe: RecipeOption = Recipe.DEFAULT,
+    encoder: options.Encoder = None,
+    labels: options.Labels = None,
+    code_system: options.CodeSystemFile = None,
+    icd_version: options.IcdVersion = None,
+    schedule: Schedule,
+    settings: Callable[[Recipe, str | None], Settings],
+    layout: Layout,
+) -> None:
+    """Run a federation in one process, beside training alone and training pooled."""
+    from crossward.federation.simulation import run as simulation
+    from crossward.reports.federation import simulation_grids, write_simulation
+
+    result = simulation.simulate(
+        data, test, by, out, settings(recipe, encoder), schedule,
+        task=task, labels=labels, layout=layout, code_system=code_system, icd_version=icd_version,
+    )  # fmt: skip
+    write_simulation(result, out)
+    print_grids(simulation_grids(result))
+    log.info("Wrote the models, report.html and report.json in %s.", out)

@@ -1,0 +1,1 @@
+"""Label attention over an encoder."""

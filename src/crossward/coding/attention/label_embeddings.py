@@ -1,0 +1,77 @@
+"""A vector for each code, from its description, its inclusion terms and what clinicians call it."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save
+
+from crossward.coding.text.normalization import Normalizer
+from crossward.encoding.encoder import Encoder
+from crossward.errors import CrosswardError
+from crossward.files import cache_folder, replacing
+from crossward.icd.entries import Entry
+from crossward.icd.system import CodeSystem
+
+_MOST_TERMS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class LabelEmbeddings:
+    """Centred vectors of unit length. A code that has none of its own takes that of the nearest code above it."""
+
+    system: CodeSystem
+    codes: list[str]
+    vectors: NDArray[np.float16]
+
+    @staticmethod
+    def of(system: CodeSystem, wording: Normalizer, encoder: Encoder) -> "LabelEmbeddings":
+        """Embedded once for each code system and encoder, and then read from the cache."""
+        names = {
+            entry.code: [entry.description, *entry.terms[:_MOST_TERMS]]
+            for entry in system.entries.values()
+            if not _only_adds_a_side(entry, system)
+        }
+        for code, name in wording.data["index"] if system.is_icd10cm else ():
+            names.get(code, []).append(name)
+        digest = hashlib.blake2b(f"{encoder.fingerprint()}{json.dumps(names)}".encode(), digest_size=12).hexdigest()
+        path = cache_folder() / f"definitions-{digest}.safetensors"
+        with suppress(OSError, SafetensorError):
+            return LabelEmbeddings(system, list(names), load_file(path)["vectors"])
+
+        each = _unit(encoder.embed([name for group in names.values() for name in group], "Embedding the code system"))
+        vectors = _unit(np.add.reduceat(each, np.cumsum([0, *map(len, names.values())])[:-1]))
+        centred = _unit(vectors - vectors.mean(0)).astype(np.float16)
+        with suppress(CrosswardError), replacing(path) as draft:
+            draft.write_bytes(save({"vectors": centred}))
+        return LabelEmbeddings(system, list(names), centred)
+
+    def __getitem__(self, codes: Sequence[str]) -> NDArray[np.float32]:
+        """A vector for each code, and zeros for one that has nothing above it in the code system."""
+        rows = np.array([self._row(code) for code in codes], np.intp)
+        return np.asarray(self.vectors[rows] * (rows >= 0)[:, None], np.float32)
+
+    def _row(self, code: str) -> int:
+        if code in self._rows:
+            return self._rows[code]
+        return next((self._rows[entry.code] for entry in self.system.lineage(code) if entry.code in self._rows), -1)
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return {code: row for row, code in enumerate(self.codes)}
+
+
+def _only_adds_a_side(entry: Entry, system: CodeSystem) -> bool:
+    """A third of ICD-10-CM does, and would cost that share of the time to embed."""
+    words = entry.description.replace(",", " ").split()
+    return system.is_icd10cm and len(entry.code) > 6 and not {"right", "left", "bilateral"}.isdisjoint(words)
+
+
+def _unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9))

@@ -1,0 +1,1 @@
+"""Features and scores of candidate codes, and the trained coder."""

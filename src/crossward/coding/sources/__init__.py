@@ -1,0 +1,1 @@
+"""The sources of evidence that suggest a trained coder's candidates."""

@@ -1,0 +1,1 @@
+"""A code system's terms, and the matcher that finds them in notes."""

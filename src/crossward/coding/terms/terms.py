@@ -1,0 +1,95 @@
+"""A code system's terms, reduced to the words that a note would have to say."""
+
+import re
+from collections.abc import Iterator
+from enum import IntFlag, auto
+from typing import NamedTuple
+
+from crossward.coding.text.normalization import Normalizer, Word
+from crossward.icd.entries import Entry, is_block
+from crossward.icd.system import CodeSystem
+
+_SITES = re.compile(r"(.*\bof )([^,]+?) (?:and|or) (?!of\b)([^,]+)(.*)")
+
+
+class TermFlag(IntFlag):
+    """What a term said before it was reduced, and where it came from."""
+
+    INCLUSION = auto()
+    INDEX = auto()
+    OTHER = auto()
+    UNSPECIFIED = auto()
+    WITHOUT = auto()
+    ONE_OF_SEVERAL = auto()
+    SIDED = auto()
+    HAS_CHILDREN = auto()
+    TAKES_SEVENTH = auto()
+    ELSEWHERE = auto()
+
+
+class Term(NamedTuple):
+    code: str
+    words: tuple[Word, ...]
+    traits: TermFlag
+
+
+def _is_more_than_initials(term: str) -> bool:
+    """PIN and LAD are official terms, and in a note they are a pin and an artery."""
+    return not re.fullmatch(r"[A-Z]{1,5}(?:[- ](?:[A-Z]{1,3}|\d))?(?: [(\[].*)?", term)
+
+
+class TermReader:
+    def __init__(self, system: CodeSystem, wording: Normalizer) -> None:
+        self._system, self._wording = system, wording
+        filler = wording.data["filler"]
+        self._marks = {
+            TermFlag.OTHER: re.compile(filler["other"]),
+            TermFlag.UNSPECIFIED: re.compile(filler["unspecified"]),
+        }
+        self._absent = re.compile(filler["absent"])
+        self._cuts = [re.compile(pattern) for pattern in filler["cut"]]
+        described = {
+            code: [*self._reduced(each, each.description, TermFlag(0))] for code, each in system.entries.items()
+        }
+        self._described, self.descriptions = described, {code: terms[0] for code, terms in described.items()}
+
+    def terms(self) -> Iterator[Term]:
+        """Descriptions, inclusion terms and, for ICD-10-CM, the names in crossward's own index."""
+        linked = set(self._wording.data["linked"])
+        for entry in self._system.entries.values():
+            if not (self._system.is_icd10cm and (is_block(entry.code) or entry.code in linked)):
+                yield from self._described[entry.code]
+                for term in filter(_is_more_than_initials, entry.terms):
+                    yield from self._reduced(entry, term, TermFlag.INCLUSION)
+        for code, name in self._wording.data["index"] if self._system.is_icd10cm else ():
+            if indexed := self._system.nearest(code):
+                yield self._term(indexed, name, TermFlag.INDEX)
+
+    def _reduced(self, entry: Entry, text: str, traits: TermFlag) -> Iterator[Term]:
+        text = text.lower()
+        if "classified elsewhere" in text:
+            traits |= TermFlag.ELSEWHERE
+        for trait, mark in self._marks.items():
+            if mark.search(text):
+                traits |= trait
+        text, absences = self._absent.subn(" ", self._cuts[0].sub(" ", text))
+        if absences:
+            traits |= TermFlag.WITHOUT
+        for cut in self._cuts[1:]:
+            text = cut.sub(" ", text)
+        yield self._term(entry, text, traits)
+        if sites := _SITES.fullmatch(text):  # in ICD, "of bronchus and lung" means of either
+            head, first, second, tail = sites.groups()
+            for site in (first, second):
+                if self._wording.stems(site):
+                    yield self._term(entry, head + site + tail, traits | TermFlag.ONE_OF_SEVERAL)
+
+    def _term(self, entry: Entry, text: str, traits: TermFlag) -> Term:
+        words = {word.stem: word for word in self._wording.words(text, [(0, len(text))])}
+        if not self._wording.sides.isdisjoint(words):
+            traits |= TermFlag.SIDED
+        if entry.code in self._system.children:
+            traits |= TermFlag.HAS_CHILDREN
+        if entry.sevenths:
+            traits |= TermFlag.TAKES_SEVENTH
+        return Term(entry.code, tuple(words.values()), traits)

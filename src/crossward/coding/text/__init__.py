@@ -1,0 +1,1 @@
+"""Notes as normalized words and spans."""

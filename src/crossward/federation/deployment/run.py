@@ -1,0 +1,167 @@
+"""A real federation: the coordinator's folder, and running the coordinator or a site over Flower."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from crossward.coding.code_systems import load_code_system
+from crossward.errors import CrosswardError
+from crossward.federation.client.model_selection import SiteReport
+from crossward.federation.client.site import MESSAGES, Site, declaration
+from crossward.federation.deployment import credentials
+from crossward.federation.examples import Examples
+from crossward.federation.protocol.resources import LocalResources
+from crossward.federation.server.coordinator import Coordinator
+from crossward.federation.server.history import History
+from crossward.files import replacing, write_json
+from crossward.icd.system import CodeSystem
+from crossward.models.folder import check_replaceable
+from crossward.models.settings import Schedule, Settings, Task
+from crossward.notes.columns import Layout
+from crossward.notes.tables import Source
+from crossward.progress import ALWAYS, log
+
+FORMAT_VERSION = 1
+CONFIGURATION = "federation.json"
+_SITE_NAME = re.compile(r"\w[\w-]{0,39}")
+
+
+@dataclass(frozen=True, slots=True)
+class Federation:
+    """What `init` wrote in a coordinator's folder. Each site's public key is `sites/NAME.pub` there."""
+
+    folder: Path
+    hosts: list[str]
+    port: int
+    settings: Settings
+    schedule: Schedule
+
+    @staticmethod
+    def open(folder: Path) -> "Federation":
+        try:
+            data = json.loads((folder / CONFIGURATION).read_bytes())
+            if data["format_version"] > FORMAT_VERSION:
+                raise CrosswardError(f"{folder} is from a newer crossward. Upgrade to use it.")
+            settings = Settings(**data["settings"] | {"cues": tuple(data["settings"]["cues"])})
+            return Federation(folder, data["hosts"], data["port"], settings, Schedule(**data["schedule"]))
+        except (FileNotFoundError, NotADirectoryError):
+            raise CrosswardError(
+                f"{folder} is not a coordinator's folder. Make one with `crossward federate init`."
+            ) from None
+        except (ValueError, KeyError, TypeError):
+            raise CrosswardError(
+                f"{folder / CONFIGURATION} is damaged. Make a new folder with `federate init`."
+            ) from None
+
+    def site_keys(self) -> dict[str, str]:
+        return {
+            _site_name(path.stem): credentials.read_site_key(path) for path in sorted(self.folder.glob("sites/*.pub"))
+        }
+
+    def system(self) -> CodeSystem | None:
+        path = self.folder / "code-system.json"
+        return CodeSystem.from_data(json.loads(path.read_bytes())) if path.exists() else None
+
+
+def init(
+    folder: Path,
+    hosts: Sequence[str],
+    port: int,
+    site_keys: Mapping[str, Path],
+    settings: Settings,
+    schedule: Schedule,
+    *,
+    task: Task = Task.CODES,
+    code_system: Path | None = None,
+    icd_version: int | None = None,
+    certificates: tuple[Path, Path, Path] | None = None,
+) -> Federation:
+    """Make a coordinator's folder, with new certificates or with the hospital's own (CA, certificate, key)."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise CrosswardError(f"{folder} already holds something. Name a new or empty folder.")
+    keys = {_site_name(name): credentials.read_site_key(path) for name, path in site_keys.items()}
+    system = load_code_system(code_system, icd_version) if task == Task.CODES else None
+    settings = settings.with_encoder_for(task)
+    settings = replace(settings, encoder=_absolute(str(settings.encoder)), cues=tuple(map(_absolute, settings.cues)))
+    LocalResources(settings, system, schedule.share_word_embeddings).plan(schedule)
+    with replacing(folder) as draft:
+        draft.mkdir(mode=0o700)
+        if certificates:
+            credentials.adopt_certificates(draft, hosts, *certificates)
+        else:
+            credentials.make_certificates(draft, hosts)
+        (draft / "sites").mkdir()
+        for name, key in keys.items():
+            (draft / "sites" / f"{name}.pub").write_text(key + "\n")
+        if system:
+            (draft / "code-system.json").write_text(json.dumps(system.to_data()))
+        chosen = {"hosts": list(hosts), "port": port, "settings": asdict(settings), "schedule": asdict(schedule)}
+        write_json({"format_version": FORMAT_VERSION, **chosen}, draft / CONFIGURATION)
+    return Federation.open(folder)
+
+
+def serve(folder: Path, *, listen: str = "0.0.0.0", quorum: int | None = None, patience: float = 600) -> History:
+    """Run the training, or go on with it, and write the shared model as `model` in the folder."""
+    from crossward.federation.deployment.flower import coordinator as flower
+
+    federation = Federation.open(folder)
+    keys = federation.site_keys()
+    equipment = LocalResources(federation.settings, federation.system(), federation.schedule.share_word_embeddings)
+    coordinator = Coordinator(folder, equipment, federation.schedule, list(keys))
+    address = listen, federation.port
+    with flower.serve(
+        folder, keys, listen=address, quorum=quorum, patience=patience, on_waiting=coordinator.waiting_for
+    ) as sites:
+        log.info("Listening on %s, port %d, for %s.", *address, ", ".join(keys))
+        coordinator.run(sites, quorum)
+    return coordinator.record
+
+
+def join(
+    data: Source,
+    out: Path,
+    coordinator: str,
+    ca: Path,
+    key: Path,
+    equipment: LocalResources,
+    *,
+    labels: Source | None = None,
+    validation: Source | None = None,
+    layout: Layout | None = None,
+) -> SiteReport:
+    """Take part with these notes or mentions, then adapt the shared model. What the site should use is `out/model`."""
+    from crossward.federation.deployment.flower import site as flower
+
+    for name in ("model", "shared", "adapted", "local-only"):
+        check_replaceable(out / name)
+    examples = Examples(equipment.system, layout, labels)
+    validating = [] if validation is None else examples.read(validation)
+    own = examples.read(data, validating)
+    credentials.trusting(ca)
+    site = Site(out, equipment, own, validating, credentials.fingerprint(ca.read_text("utf-8")))
+    if not site.finished:
+        log.log(
+            ALWAYS,
+            "%s\nEach message's kind, size and hash goes in %s.",
+            declaration(equipment.share_word_embeddings),
+            out / MESSAGES,
+        )
+        flower.join(
+            coordinator, ca, key, site.answer, work=out, until=lambda: site.finished or site.refusal is not None
+        )
+    if site.refusal:
+        raise site.refusal
+    log.info("The shared model is here, and nothing more is sent. Adapting it, and training one alone to compare.")
+    return site.conclude()
+
+
+def _site_name(name: str) -> str:
+    if not _SITE_NAME.fullmatch(name):
+        raise CrosswardError(f"A site cannot be called {name}. Use up to 40 letters, digits, hyphens and underscores.")
+    return name
+
+
+def _absolute(source: str) -> str:
+    return str(Path(source).resolve()) if source != "none" and Path(source).exists() else source

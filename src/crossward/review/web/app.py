@@ -1,0 +1,76 @@
+"""The page's addresses."""
+
+import mimetypes
+from pathlib import Path
+from typing import Annotated, Any
+
+import fastapi
+from fastapi import Body, FastAPI, Query, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, JSONResponse
+from fastapi.staticfiles import StaticFiles
+
+from crossward.errors import CrosswardError
+from crossward.review.actions import Action, RefusedError
+from crossward.review.session import Session
+from crossward.review.storage.store import ConflictError, MissingError
+from crossward.review.web.auth import AuthMiddleware
+from crossward.review.worklist import Show
+
+_FOLDER = Path(__file__).parent
+_STATUSES: dict[type[Exception], int] = {MissingError: 404, ConflictError: 409, RefusedError: 422}
+_LARGEST = 2**53
+
+Number = Annotated[int, fastapi.Path(ge=1, le=_LARGEST)]
+Words = Annotated[str, Query(max_length=500)]
+
+
+def create_app(session: Session, guard: AuthMiddleware) -> FastAPI:
+    mimetypes.add_type("text/javascript", ".js")  # Windows may say otherwise, and a browser then refuses a module.
+    app = FastAPI(openapi_url=None)  # Its documentation pages would load from another host.
+    app.middleware("http")(guard)
+    app.mount("/static", StaticFiles(directory=_FOLDER / "static"))
+
+    @app.exception_handler(CrosswardError)
+    def explain(request: Request, error: CrosswardError) -> JSONResponse:
+        about = {"message": str(error), "code": error.code if isinstance(error, RefusedError) else None}
+        return JSONResponse(about, _STATUSES.get(type(error), 503))
+
+    @app.exception_handler(RequestValidationError)
+    def name_the_field(request: Request, error: RequestValidationError) -> JSONResponse:
+        first = error.errors()[0]
+        return JSONResponse({"message": f"The request's {first['loc'][-1]} is wrong: {first['msg']}."}, 400)
+
+    @app.get("/")
+    def page() -> FileResponse:
+        return FileResponse(_FOLDER / "page.html")
+
+    @app.get("/api/about")
+    def about() -> dict[str, Any]:
+        return session.about()
+
+    @app.get("/api/worklist")
+    def worklist(
+        show: Show = Show.ALL, find: Words = "", around: Annotated[int | None, Query(ge=1, le=_LARGEST)] = None
+    ) -> dict[str, Any]:
+        return session.worklist(show, find, around)
+
+    @app.get("/api/items/{number}")
+    def item(number: Number) -> dict[str, Any]:
+        return session.view(number)
+
+    @app.post("/api/items/{number}")
+    def decide(number: Number, version: Annotated[int, Body()], action: Annotated[Action, Body()]) -> dict[str, Any]:
+        return session.decide(number, version, action)
+
+    if search := session.search:
+
+        @app.get("/api/codes")
+        def codes(find: Words) -> list[dict[str, Any]]:
+            return search.find(find)
+
+        @app.get("/api/hierarchy")
+        def hierarchy(code: Words) -> dict[str, Any]:
+            return search.under(code)
+
+    return app

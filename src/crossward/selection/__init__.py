@@ -1,0 +1,1 @@
+"""`pick`: which rows to label next."""

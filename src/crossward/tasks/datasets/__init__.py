@@ -1,0 +1,1 @@
+"""Labelled notes and labelled mentions."""

@@ -1,0 +1,1 @@
+"""`mentions`: every disease mentioned in a set of notes."""

@@ -1,0 +1,1 @@
+"""`train`: from labelled data to a model folder."""
