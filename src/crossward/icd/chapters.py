@@ -1,4 +1,7 @@
-"""The chapters of ICD-9 and ICD-10. National versions share them, so they serve codes that a system lacks too."""
+"""The chapters of ICD-9 and ICD-10.
+
+National versions share these ranges, so a code has a chapter even when the code system in use lacks it.
+"""
 
 from bisect import bisect_right
 
@@ -53,7 +56,7 @@ OTHER = "Other"
 
 
 def chapter(code: str, icd_version: int | None) -> str:
-    """The range and title of the code's chapter."""
+    """Return the range and title of a code's chapter, or "Other" if it has none."""
     chapters = _CHAPTERS.get(icd_version or 0, ())
     after = bisect_right(chapters, code[:3], key=lambda title: title[:3])
     return chapters[after - 1] if after and code[:1].isascii() else OTHER

@@ -1,4 +1,4 @@
-"""Codes as people type them."""
+"""Normalizing the ways that people type codes."""
 
 import re
 import unicodedata
@@ -12,24 +12,27 @@ _ICD_SHAPED = re.compile(
 
 
 def tidy(typed: str) -> str:
-    """Half-width capitals without spaces, with a dot for a decimal comma and a hyphen for any dash."""
+    """Return a typed code in half-width capitals without spaces. A decimal comma becomes a dot, any dash a hyphen."""
     code = "".join(unicodedata.normalize("NFKC", typed).upper().split())
     code = re.sub("[‐-―−]", "-", code).replace(",", ".")
     return code[:1].translate(_LOOK_ALIKES) + code[1:]
 
 
 def without_marks(code: str) -> str:
-    """Without the dagger, asterisk or open dash that code books print after a code."""
+    """Return a code without the trailing dagger, asterisk or dash that code books print."""
     return code.rstrip("†*+-.") or code
 
 
 def dotted(code: str) -> str:
-    """An ICD-10 code with its dot after the category. Anything else is left as it is."""
+    """Return an ICD-10 code with a dot after its category. Any other string is returned unchanged."""
     match = _ICD10.fullmatch(code)
     return ".".join(match.groups()) if match else code
 
 
 def looks_like_a_code(code: str, icd_version: int | None) -> bool:
-    """Whether a label that a code system lacks may be kept. A word or a record number must not get into a model."""
+    """Whether a label has the shape of a code.
+
+    This screens labels that the code system lacks, so that a word or a record number is never stored in a model.
+    """
     shaped = _ICD_SHAPED.fullmatch(code) if icd_version else len(code) <= 12
     return bool(shaped) and any(map(str.isdigit, code))

@@ -13,7 +13,7 @@ from typing import Any
 
 from crossward.icd.chapters import chapter
 from crossward.icd.entries import Entry, is_block, undotted
-from crossward.icd.listing import listed_entries, revision_of
+from crossward.icd.listing import entries_from_rows, infer_icd_version
 from crossward.icd.references import referred_to
 from crossward.icd.spelling import dotted, tidy, without_marks
 from crossward.icd.tabular import packaged_tabular, read_tabular
@@ -22,6 +22,8 @@ _ICD_10_CM = "ICD-10-CM "
 
 
 class Status(StrEnum):
+    """Whether a code is billable, needs more characters, or is not in the code system."""
+
     BILLABLE = "billable"
     INCOMPLETE = "incomplete"
     UNKNOWN = "unknown"
@@ -29,7 +31,17 @@ class Status(StrEnum):
 
 @dataclass(frozen=True, eq=False)
 class CodeSystem:
-    """Methods take codes as `spell` gives them, and answer sensibly for codes that the system lacks."""
+    """A set of diagnosis codes with their descriptions, hierarchy and instructional notes.
+
+    Get one from `builtin`, `from_tabular` or `from_rows`. Methods expect codes in the form that `spell` returns, and
+    none of them raises an error for an unknown code.
+
+    Attributes:
+        name: The system and its release, such as "ICD-10-CM 2026-04".
+        icd_version: 9 or 10, or None if the codes are not ICD.
+        entries: Every chapter, block, category and code, by its code.
+        in_force: The first and last day on which the release is valid, if known.
+    """
 
     name: str
     icd_version: int | None
@@ -39,61 +51,80 @@ class CodeSystem:
     @staticmethod
     @cache
     def builtin() -> "CodeSystem":
-        """ICD-10-CM, April 2026."""
+        """Return the April 2026 release of ICD-10-CM, which is installed with crossward."""
         _, entries = read_tabular(packaged_tabular())
         return CodeSystem(f"{_ICD_10_CM}2026-04", 10, _by_code(entries), (date(2026, 4, 1), date(2026, 9, 30)))
 
     @staticmethod
     def from_tabular(path: Path) -> "CodeSystem":
-        """Any year's ICD-10-CM. The XML names its fiscal year, but not whether it is the April update."""
+        """Read any year's ICD-10-CM from the CDC's tabular list.
+
+        The file states its fiscal year but not whether it is the April update, so it is taken as valid all year.
+
+        Args:
+            path: The tabular list's XML file.
+        """
         year, entries = read_tabular(path)
         return CodeSystem(f"{_ICD_10_CM}FY{year}", 10, _by_code(entries), (date(year - 1, 10, 1), date(year, 9, 30)))
 
     @staticmethod
     def from_rows(name: str, rows: Iterable[tuple[str, str]], icd_version: int | None = None) -> "CodeSystem":
-        """Any list of (code, description). A code with nothing under it counts as billable."""
+        """Build a code system from a list of codes. A code with no codes under it is billable.
+
+        Args:
+            name: What to call the system in outputs.
+            rows: (code, description) pairs. Further rows for one code add synonyms.
+            icd_version: 9 or 10. By default it is inferred from the codes.
+        """
         rows = list(rows)
-        icd_version = icd_version or revision_of(code for code, _ in rows)
-        return CodeSystem(name, icd_version, _by_code(listed_entries(rows, icd_version)))
+        icd_version = icd_version or infer_icd_version(code for code, _ in rows)
+        return CodeSystem(name, icd_version, _by_code(entries_from_rows(rows, icd_version)))
 
     def to_data(self) -> dict[str, Any]:
+        """Return the code system as data that can be written as JSON."""
         in_force = self.in_force and [day.isoformat() for day in self.in_force]
         entries = list(self.entries.values())
         return {"name": self.name, "icd_version": self.icd_version, "in_force": in_force, "entries": entries}
 
     @staticmethod
     def from_data(data: dict[str, Any]) -> "CodeSystem":
+        """Rebuild a code system from the result of `to_data`."""
         entries = (
-            Entry(code, description, parent, tuple(terms), tuple(map(tuple, sevenths)), *map(tuple, notes))
-            for code, description, parent, terms, sevenths, *notes in data["entries"]
+            Entry(code, description, parent, tuple(terms), tuple(map(tuple, seventh_characters)), *map(tuple, notes))
+            for code, description, parent, terms, seventh_characters, *notes in data["entries"]
         )
         in_force = data["in_force"] and tuple(map(date.fromisoformat, data["in_force"]))
         return CodeSystem(data["name"], data["icd_version"], _by_code(entries), in_force)
 
     @property
     def is_icd10cm(self) -> bool:
-        """Whether this is a release of the CDC's list, to which crossward's shorthand and conventions apply."""
+        """Whether this is a release of ICD-10-CM, to which the built-in synonyms and coding guidelines apply."""
         return self.name.startswith(_ICD_10_CM)
 
     def spell(self, typed: str) -> str:
-        """The code as this system writes it. One that it lacks is tidied and kept."""
+        """Return a code in this system's standard form, such as "J18.9" for "j189".
+
+        Args:
+            typed: The code as it was typed. An unknown code is normalized and returned too.
+        """
         code = tidy(typed)
         if code in self.entries:
             return code
         code = without_marks(code)
-        return self._by_key.get(undotted(code)) or (dotted(code) if self.icd_version == 10 else code)
+        return self._by_undotted.get(undotted(code)) or (dotted(code) if self.icd_version == 10 else code)
 
     def entry(self, code: str) -> Entry | None:
-        """The entry of a code, which may carry placeholders and a seventh character beyond the entry's own."""
-        if found := self.entries.get(code):
-            return found
+        """Return a code's entry, or None. The code may end in placeholder Xs and a seventh character."""
+        if entry := self.entries.get(code):
+            return entry
         key = undotted(code)
         stems = (key[:length] for length in range(min(len(key), 6), 2, -1) if not key[length:6].strip("X"))
-        stem = next(filter(self._by_key.__contains__, stems), None)
-        found = self.entries[self._by_key[stem]] if stem else None
-        return found if found and found.sevenths and (len(key) < 7 or key[6:] in dict(found.sevenths)) else None
+        stem = next(filter(self._by_undotted.__contains__, stems), None)
+        entry = self.entries[self._by_undotted[stem]] if stem else None
+        return entry if entry and entry.sevenths and (len(key) < 7 or key[6:] in dict(entry.sevenths)) else None
 
     def status(self, code: str) -> Status:
+        """Return whether a code is billable, incomplete or unknown."""
         entry = self.entry(code)
         if entry is None:
             return Status.UNKNOWN
@@ -102,7 +133,7 @@ class CodeSystem:
         return Status.INCOMPLETE if code in self.children or is_block(code) else Status.BILLABLE
 
     def describe(self, code: str) -> str:
-        """The official description, or an empty one for a code that the system lacks."""
+        """Return a code's official description, or an empty string for an unknown code."""
         entry = self.entry(code)
         if entry is None:
             return ""
@@ -110,54 +141,66 @@ class CodeSystem:
         return f"{entry.description}, {meaning}" if meaning else entry.description
 
     def nearest(self, code: str) -> Entry | None:
-        """The code's entry or, for one that the system lacks, the closest entry above it."""
+        """Return a code's entry or, for an unknown code, the entry of its longest known prefix."""
         key = undotted(code)
-        above = (self._by_key.get(key[:length]) for length in range(len(key) - 1, 2, -1))
-        return self.entry(code) or next((self.entries[each] for each in above if each), None)
+        prefixes = (self._by_undotted.get(key[:length]) for length in range(len(key) - 1, 2, -1))
+        return self.entry(code) or next((self.entries[prefix] for prefix in prefixes if prefix), None)
 
     def lineage(self, code: str) -> Iterator[Entry]:
-        """The code's nearest entry, then each one above it up to the chapter."""
+        """Yield a code's nearest entry, then its ancestors up to the chapter."""
         entry = self.nearest(code)
         while entry:
             yield entry
             entry = self.entries[entry.parent] if entry.parent else None
 
     def completions(self, code: str) -> list[str]:
-        """The code with each seventh character that it takes."""
+        """Return a code with each seventh character that it takes, or an empty list if it takes none."""
         entry = self.entry(code)
         return [dotted(undotted(entry.code).ljust(6, "X") + seventh) for seventh, _ in entry.sevenths] if entry else []
 
     def category(self, code: str) -> str:
-        """The first three characters, or four for ICD-9's E codes. A block is its own category."""
+        """Return a code's category: its first three characters, or four for ICD-9's E codes.
+
+        A block is returned unchanged.
+        """
         if is_block(code) or self.icd_version is None:
             return code.partition(".")[0]
         return undotted(code)[: 4 if self.icd_version == 9 and code.startswith("E") else 3]
 
     def chapter(self, code: str) -> str:
+        """Return the range and title of a code's chapter."""
         return chapter(code, self.icd_version)
 
     def chapters(self, codes: Iterable[str]) -> Counter[str]:
+        """Count the codes in each chapter."""
         return Counter(map(self.chapter, codes))
 
     def exclusions(self, codes: Iterable[str]) -> dict[tuple[str, str], str]:
-        """By (code, other), the Excludes1 note, the code's own or inherited, that forbids the other beside it."""
+        """Find the pairs of codes that an Excludes1 note forbids together.
+
+        Args:
+            codes: The codes of one note or claim.
+
+        Returns:
+            The text of the Excludes1 note for each (code, excluded code) pair. Inherited notes count.
+        """
         by_key = {undotted(code): code for code in codes}
         keys = sorted(by_key)
-        found: dict[tuple[str, str], str] = {}
+        conflicts: dict[tuple[str, str], str] = {}
         for key, code in by_key.items():
             for note in (note for entry in self.lineage(code) for note in entry.excludes1):
                 if key not in (others := referred_to(note, keys)):
-                    found |= {pair: note for other in others if (pair := (code, by_key[other])) not in found}
-        return found
+                    conflicts |= {pair: note for other in others if (pair := (code, by_key[other])) not in conflicts}
+        return conflicts
 
     @cached_property
     def fingerprint(self) -> str:
-        """The same for two systems with the same entries, whatever their files were called."""
+        """A hash of the entries, which does not depend on the system's name or file."""
         return hashlib.blake2b(json.dumps(list(self.entries.values())).encode(), digest_size=12).hexdigest()
 
     @cached_property
     def children(self) -> dict[str, list[str]]:
-        """The entries directly under each entry that has any."""
+        """The codes directly under each entry that has any."""
         children: dict[str, list[str]] = {}
         for entry in self.entries.values():
             if entry.parent:
@@ -165,7 +208,7 @@ class CodeSystem:
         return children
 
     @cached_property
-    def _by_key(self) -> dict[str, str]:
+    def _by_undotted(self) -> dict[str, str]:
         return {undotted(code): code for code in self.entries}
 
 

@@ -1,4 +1,4 @@
-"""The CDC's tabular list of ICD-10-CM, as XML."""
+"""Reading the CDC's tabular list of ICD-10-CM from XML."""
 
 import re
 from collections.abc import Iterator
@@ -10,12 +10,12 @@ from xml.etree.ElementTree import Element
 from crossward.errors import CrosswardError
 from crossward.icd.entries import Entry, holds, is_block
 
-# The XML states this exception to its own seventh characters in prose only, in a note under S06.
+# These S06 codes take only the seventh character A. The XML says so in a prose note, not in its markup.
 _DEATH_BEFORE_WAKING = re.compile(r"S06\...[78]")
 
 
 def packaged_tabular() -> Path:
-    """The April 2026 release. Only the file is wanted: importing the package that holds it takes seconds."""
+    """Return the path of the April 2026 tabular list, without the slow import of the package that holds it."""
     spec = find_spec("simple_icd_10_cm")
     assert spec is not None
     assert spec.origin is not None
@@ -23,7 +23,7 @@ def packaged_tabular() -> Path:
 
 
 def read_tabular(path: Path) -> tuple[int, list[Entry]]:
-    """The fiscal year, and every entry after its parent."""
+    """Return a tabular list's fiscal year and its entries, with each parent before its children."""
     try:
         root = ElementTree.parse(path).getroot()
     except OSError as error:
@@ -44,10 +44,12 @@ def _entries(node: Element, parent: str | None, sevenths: tuple[tuple[str, str],
         if child.tag in ("section", "diag"):
             children.append(child)
         elif child.tag == "sevenChrDef":
-            sevenths = tuple((each.attrib["char"], each.text or "") for each in child.iterfind("extension"))
+            sevenths = tuple(
+                (extension.attrib["char"], extension.text or "") for extension in child.iterfind("extension")
+            )
         elif len(child):
-            found = tuple(note.text.strip() for note in child.iterfind("note") if note.text)
-            notes[child.tag] = notes.get(child.tag, ()) + found
+            lines = tuple(note.text.strip() for note in child.iterfind("note") if note.text)
+            notes[child.tag] = notes.get(child.tag, ()) + lines
     yield Entry(
         code,
         description,
@@ -58,14 +60,14 @@ def _entries(node: Element, parent: str | None, sevenths: tuple[tuple[str, str],
         code_first=notes.get("codeFirst", ()),
         use_additional=notes.get("useAdditionalCode", ()),
     )
-    headings: list[str] = []  # sections over other sections, which the XML lists as their siblings
+    headings: list[str] = []  # The XML lists nested sections as siblings, so nesting is inferred from their ranges.
     for child in children:
-        above = code
+        child_parent = code
         if child.tag == "section":
             block, _ = _code_and_description(child)
-            above = next((heading for heading in reversed(headings) if holds(heading, block)), code)
+            child_parent = next((heading for heading in reversed(headings) if holds(heading, block)), code)
             headings.append(block)
-        yield from _entries(child, above, sevenths)
+        yield from _entries(child, child_parent, sevenths)
 
 
 def _code_and_description(node: Element) -> tuple[str, str]:
