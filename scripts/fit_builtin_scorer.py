@@ -41,10 +41,10 @@ def main(table: Path) -> None:
     for own, true in zip(batch.split(batch.note[matches["first"]]), labels, strict=True):
         found = matches[own]
         table_of_note = pd.DataFrame(coder.features(found)).astype(float)
-        table_of_note["code"] = [coder.completer.default(coder.index.codes[number]) for number in found["code"]]
+        table_of_note["code"] = [coder.specificity.default(coder.index.codes[number]) for number in found["code"]]
         table_of_note["right"] = [is_among(code, true) for code in table_of_note.code]
         asserted = ~denies(batch.reasons(found["first"], found["last"]))
-        best_first = table_of_note.assign(quality=found["quality"] * found["unexplained"])[asserted]
+        best_first = table_of_note.assign(quality=found["quality"] * found["max_relative_quality"])[asserted]
         rows.append(best_first.sort_values("quality", ascending=False).drop_duplicates("code"))
     examples = pd.concat(rows)
     features = examples.drop(columns=["code", "right", "quality"])
@@ -54,8 +54,8 @@ def main(table: Path) -> None:
     def micro_f1(threshold: float) -> float:
         coder.threshold = threshold
         right = assigned = 0
-        for ruling, true in zip(coder.rule(batch, matches, CareSetting.INPATIENT), labels, strict=True):
-            codes = {each.code for each in ruling.proposals.values() if each.probability >= threshold}
+        for result, true in zip(coder.apply_guidelines(batch, matches, CareSetting.INPATIENT), labels, strict=True):
+            codes = {each.code for each in result.scored_codes.values() if each.probability >= threshold}
             right, assigned = right + len(codes & true), assigned + len(codes)
         score = 2 * right / (assigned + sum(map(len, labels)))
         print(f"threshold {threshold:.2f}: micro-F1 {score:.3f} on the training split")

@@ -19,10 +19,10 @@ from crossward.coding.sources import phrase_mining as phrases
 from crossward.coding.sources.attention_scores import one_by_one
 from crossward.coding.sources.term_matches import TermMatches
 from crossward.coding.terms.matcher import find_terms
-from crossward.coding.terms.vocabulary import skeleton
-from crossward.coding.text.batch import collector_paused
+from crossward.coding.terms.vocabulary import spelling_key
 from crossward.coding.text.document import AttentionScore, WeightedSpan
 from crossward.coding.text.spans import SpanArray
+from crossward.coding.training.stages import collector_paused
 from crossward.tasks.datasets.synthetic import WRITTEN_NOTES, generated_notes
 
 NOTES = list(generated_notes(120, seed=1))
@@ -44,11 +44,11 @@ def described(model, texts, attend=None):
 
 def test_a_notes_candidates_do_not_depend_on_the_notes_beside_it(model):
     together = described(model, TEXTS)
-    evidence = together.stretches.lists(len(together.codes))
+    evidence = together.spans.to_lists(len(together.codes))
     assert together.features.shape[1] == FEATURES
-    for text, own in zip(TEXTS, together.sightings.batch.split(together.note), strict=True):
+    for text, own in zip(TEXTS, together.term_matches.batch.split(together.note), strict=True):
         alone = described(model, [text])
-        assert (alone.codes, alone.stretches.lists(len(alone.codes))) == (together.codes[own], evidence[own])
+        assert (alone.codes, alone.spans.to_lists(len(alone.codes))) == (together.codes[own], evidence[own])
         np.testing.assert_allclose(alone.features, together.features[own], atol=1e-6)
 
 
@@ -57,25 +57,27 @@ def test_no_notes_give_no_proposals(model):
 
 
 @pytest.mark.parametrize(("top", "least"), [(0, 0.3), (3, 0.3), (8, 1.0), (2, 0.0)])
-def test_only_the_proposals_that_are_wanted_are_made(model, top, least):
-    slate = described(model, TEXTS)
-    chances = np.random.default_rng(0).random(len(slate.codes))
-    every, some = (slate.proposals(chances, CareSetting.INPATIENT, *wanted) for wanted in ((), (top, least)))
-    for proposals, made in zip(every, some, strict=True):
-        best = sorted(proposals, key=lambda each: -each.probability)[:top]
-        assert made == [each for each in proposals if each.probability >= least or each in best]
+def test_only_the_proposals_that_are_wanted_are_made(model, top, min_probability):
+    table = described(model, TEXTS)
+    probabilities = np.random.default_rng(0).random(len(table.codes))
+    every, some = (
+        table.scored_codes(probabilities, CareSetting.INPATIENT, *wanted) for wanted in ((), (top, min_probability))
+    )
+    for scored_codes, made in zip(every, some, strict=True):
+        best = sorted(scored_codes, key=lambda each: -each.probability)[:top]
+        assert made == [each for each in scored_codes if each.probability >= min_probability or each in best]
 
 
 def test_attention_adds_a_candidate_with_its_neighbouring_words_as_one_stretch(model):
     text = "Itchy scaly plaques seen on both elbows"
     spans = [[6, 11], [33, 39], [12, 19], [0, 5]]
     attended = AttentionScore(logit=1.0, peak=0.5, plain_peak=0.4, shares=[0.4, 0.2, 0.15, 0.05], spans=spans)
-    slate = described(model, ["gout", text], one_by_one([lambda codes: {}, lambda codes: {"L40.9": attended}]))
-    assert (slate.note[-1], slate.codes[-1]) == (1, "L40.9")
-    assert slate.stretches.lists(len(slate.codes))[-1] == [(6, 19, pytest.approx(0.55)), (33, 39, pytest.approx(0.275))]
+    table = described(model, ["gout", text], one_by_one([lambda codes: {}, lambda codes: {"L40.9": attended}]))
+    assert (table.note[-1], table.codes[-1]) == (1, "L40.9")
+    assert table.spans.to_lists(len(table.codes))[-1] == [(6, 19, pytest.approx(0.55)), (33, 39, pytest.approx(0.275))]
 
 
-@given(st.lists(st.tuples(*[st.integers(0, most) for most in (1, 2, 12, 4, 3)]), max_size=12))
+@given(st.to_lists(st.tuples(*[st.integers(0, most) for most in (1, 2, 12, 4, 3)]), max_size=12))
 def test_a_candidate_is_compared_with_the_best_of_its_rivals(rows):
     note, category, start, length, score = np.array(sorted(rows), np.intp).reshape(-1, 5).T
     where = SpanArray.of([[WeightedSpan(at, at + size)] * bool(size) for at, size in zip(start, length, strict=True)])
@@ -88,12 +90,14 @@ def test_a_candidate_is_compared_with_the_best_of_its_rivals(rows):
 
 def test_looking_terms_up_by_pairs_of_words_misses_none():
     builtin = Coder.builtin().model
-    index, size = builtin.index, len(builtin.index.rarity)
+    index, size = builtin.index, len(builtin.index.idf)
     anchors = np.unique(index.pair_term.astype(np.int64) + (index.pairs // size << 32))
     by_anchor_alone = replace(index, pairs=(anchors >> 32) * (size + 1), pair_term=anchors.astype(np.int32))
     random, entries = np.random.default_rng(0), list(builtin.system.entries.values())[::300]
     batch = builtin.read([" ".join(random.permutation(each.description.split())[1:]) for each in entries])
-    found, every = (find_terms(each, batch, index.lexicon.resembled(batch.words)) for each in (index, by_anchor_alone))
+    found, every = (
+        find_terms(each, batch, index.lexicon.fuzzy_lookup(batch.words)) for each in (index, by_anchor_alone)
+    )
     assert (found["missing"] > 0).sum() > 50
     np.testing.assert_array_equal(found, every)
 
@@ -101,8 +105,8 @@ def test_looking_terms_up_by_pairs_of_words_misses_none():
 def test_a_strange_spelling_stands_for_the_word_most_like_it(model):
     lexicon = model.builtin.index.lexicon
     words = model.builtin.read(["psoriasis appendicitys hyperlipidemya hyperlipdemia zzzzzz"]).words
-    readings = [[(lexicon.stems[at], likeness) for at, likeness in each] for each in lexicon.resembled(words)]
-    slip = 0.95 * fuzz.ratio(skeleton("hyperlipdemia"), skeleton("hyperlipidemia")) / 100
+    readings = [[(lexicon.stems[at], similarity) for at, similarity in each] for each in lexicon.fuzzy_lookup(words)]
+    slip = 0.95 * fuzz.ratio(spelling_key("hyperlipdemia"), spelling_key("hyperlipidemia")) / 100
     assert readings == [
         [("psoriasi", 1)],
         [("appendiciti", 0.95)],

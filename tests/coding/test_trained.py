@@ -1,6 +1,7 @@
 """The contract that every trained coder keeps, and what only the default recipe does."""
 
 import json
+import pickle
 import shutil
 
 import numpy as np
@@ -78,6 +79,13 @@ def test_a_diagnosis_on_the_last_line_of_a_long_note_is_found(trained, recipe):
 @pytest.mark.parametrize("recipe", DEFAULT)
 def test_a_code_never_seen_in_training_can_be_suggested(trained, recipe):
     assert Coder.load(trained(recipe)).code("Treated for psoriasis.", top=1)[0].codes[0].code == "L40.9"
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_a_pickled_coder_gives_the_same_results(trained, recipe):
+    coder, texts = Coder.load(trained(recipe)), [note["text"] for note in TEST[:5]]
+    expected = coder.code(texts, top=5)
+    assert pickle.loads(pickle.dumps(coder)).code(texts, top=5) == expected
 
 
 def test_a_conflict_with_the_conventions_is_reported_rather_than_overruled(trained):

@@ -1,4 +1,4 @@
-"""What a coder would want to know before accepting a note's codes. `code` and `review` share these."""
+"""Checks of a note's codes against the code system's rules. `code` and `review` both use them."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -9,7 +9,7 @@ from crossward.icd.entries import undotted
 from crossward.icd.system import CodeSystem, Status
 
 KINDS = ("unknown", "incomplete", "excludes1", "manifestation", "external_cause", "code_first", "use_additional")
-"""Those that follow from the codes alone, whatever the note says."""
+"""The kinds of check that depend only on the codes, and not on the note's text."""
 _CATEGORIES_WITH = re.compile(r"\bcategories [^()]* (with [a-z]+)$")
 _ANY = re.compile(r"\bany\b")
 
@@ -17,31 +17,42 @@ _ANY = re.compile(r"\bany\b")
 def checks_of(
     codes: Sequence[str], assigned: Collection[str], system: CodeSystem, *, in_order: bool = True
 ) -> dict[str, list[Check]]:
-    """Of each code itself, beside the `assigned` ones and, if those are `in_order`, at its place among them."""
-    checks = {code: list(_of_itself(code, system)) for code in codes}
+    """Return the checks of each code.
+
+    Args:
+        codes: The codes to check.
+        assigned: The note's assigned codes, which each code is checked against.
+        system: The code system, whose Excludes1, "code first" and "use additional code" notes apply.
+        in_order: Whether `assigned` is in billing order. If so, the order is checked too.
+    """
+    checks = {code: list(_status_checks(code, system)) for code in codes}
     named = system.exclusions([*codes, *assigned])
-    exclusions = {pair: note for pair, note in named.items() if _is_meant(pair[1], note, system)}
+    exclusions = {pair: note for pair, note in named.items() if _exclusion_applies(pair[1], note, system)}
     for (code, other), note in (
         {(other, code): note for (code, other), note in exclusions.items()} | exclusions
     ).items():
         if code in checks and other in assigned:
             checks[code].append(Check("excludes1", f"Excludes1 with {other}: {note}.", other))
-    places = {code: place for place, code in enumerate(assigned)} if in_order else {}
-    by_key = dict(sorted((undotted(code), code) for code in assigned))
-    for code, found in checks.items():
-        if places.get(code) == 0:
-            found += _as_the_first(code, system)
-        found += _of_instructions(code, by_key, places, system)
+    positions = {code: position for position, code in enumerate(assigned)} if in_order else {}
+    by_undotted = dict(sorted((undotted(code), code) for code in assigned))
+    for code, code_checks in checks.items():
+        if positions.get(code) == 0:
+            code_checks += _first_position_checks(code, system)
+        code_checks += _instruction_checks(code, by_undotted, positions, system)
     return checks
 
 
-def _is_meant(other: str, note: str, system: CodeSystem) -> bool:
-    """A note on "categories E08-E13 with ketoacidosis" means only their codes that say so."""
+def _exclusion_applies(other: str, note: str, system: CodeSystem) -> bool:
+    """Whether an Excludes1 note covers `other`.
+
+    A note on "categories E08-E13 with ketoacidosis" covers only the codes whose description says "with
+    ketoacidosis".
+    """
     narrowed = _CATEGORIES_WITH.search(note)
     return not narrowed or narrowed[1] in system.describe(other)
 
 
-def _of_itself(code: str, system: CodeSystem) -> Iterator[Check]:
+def _status_checks(code: str, system: CodeSystem) -> Iterator[Check]:
     status = system.status(code)
     if status == Status.UNKNOWN:
         yield Check("unknown", f"{code} is not in {system.name}.")
@@ -51,26 +62,30 @@ def _of_itself(code: str, system: CodeSystem) -> Iterator[Check]:
         yield Check("incomplete", f"{code} is incomplete: it is not billable without more characters.")
 
 
-def _as_the_first(code: str, system: CodeSystem) -> Iterator[Check]:
+def _first_position_checks(code: str, system: CodeSystem) -> Iterator[Check]:
+    """Yield a check if the code may not be listed first."""
     if instructions.is_external_cause(code, system):
         yield Check("external_cause", f"{code} is an external cause, and cannot be first: put the injury before it.")
     elif instructions.is_manifestation(code, system):
         yield Check("manifestation", f"{code} is a manifestation, and cannot be first: put its disease before it.")
 
 
-def _of_instructions(code: str, by_key: dict[str, str], places: dict[str, int], system: CodeSystem) -> Iterator[Check]:
-    """A note is given until a code that it names is assigned and, for "code first", stands earlier.
+def _instruction_checks(
+    code: str, by_undotted: dict[str, str], positions: dict[str, int], system: CodeSystem
+) -> Iterator[Check]:
+    """Yield the "code first" and "use additional code" instructions that the assigned codes do not satisfy.
 
-    One cause is enough, unless the note asks for "any" that there are.
+    An instruction is satisfied when a code that it names is assigned and, for "code first", is listed earlier. One
+    such code is enough, unless the instruction asks for "any" associated condition.
     """
-    keys = [key for key, other in by_key.items() if other != code]
+    keys = [key for key, other in by_undotted.items() if other != code]
     later: dict[str, None] = {}
     for note in instructions.code_first(code, system):
         if "for adverse effects" in note.lines[0] and not system.describe(code).startswith("Adverse effect"):
             continue  # T36-T50's note is also inherited by its poisonings, which go before what they cause.
-        if not (named := [by_key[key] for key in note.names(keys)]):
+        if not (named := [by_undotted[key] for key in note.names(keys)]):
             yield Check("code_first", str(note))
-        after = [other for other in named if code in places and places[other] > places[code]]
+        after = [other for other in named if code in positions and positions[other] > positions[code]]
         if after == named or _ANY.search(note.lines[0]):
             later |= dict.fromkeys(after)
     yield from (Check("code_first", f"Code first {other}: it belongs before {code}.", other) for other in later)

@@ -1,4 +1,4 @@
-"""The code system that a user names: the packaged one, a CDC tabular list, or any table."""
+"""Loading the code system that a user names: the packaged ICD-10-CM, a CDC tabular list, or a table."""
 
 from pathlib import Path
 
@@ -8,11 +8,18 @@ from crossward.notes.columns import CODES
 from crossward.notes.labels import stated_version
 from crossward.notes.tables import format_of, open_table
 
-_DESCRIPTION = ("description", "long_title", "long_description", "title", "name", "term", "desc", "short_title")
+_DESCRIPTION_COLUMNS = ("description", "long_title", "long_description", "title", "name", "term", "desc", "short_title")
 
 
 def load_code_system(source: str | Path | CodeSystem | None, icd_version: int | None = None) -> CodeSystem:
-    """`icd_version` says which revision a table holds or, if it holds both as MIMIC-IV's does, which is wanted."""
+    """Return the code system that `source` names.
+
+    Args:
+        source: A `CodeSystem`, the path of a CDC tabular list (XML) or of a table of codes and descriptions, or
+            `None` for the packaged ICD-10-CM.
+        icd_version: 9 or 10. It says which revision a table holds or, if it holds both as MIMIC-IV's does, which one
+            to read.
+    """
     if isinstance(source, CodeSystem):
         return source
     if source is not None and format_of(Path(source)) != "xml":
@@ -24,11 +31,11 @@ def load_code_system(source: str | Path | CodeSystem | None, icd_version: int | 
 
 def _from_table(path: Path, icd_version: int | None) -> CodeSystem:
     table = open_table(path, CODES)
-    code, description = table.header.find(CODES), table.header.find(_DESCRIPTION)
+    code, description = table.header.find(CODES), table.header.find(_DESCRIPTION_COLUMNS)
     if code and not description and len(table.header.columns) == 2:
         (description,) = set(table.header.columns) - {code}
     if not (code and description):
-        raise CrosswardError(f"{path} is no code system. It needs a column called code and one called description.")
+        raise CrosswardError(f"{path} is not a code system. It needs a column called code and one called description.")
     version_of = stated_version(table.header, code)
     rows = [(version_of(number, row), row[code], row[description]) for number, row in table.rows if row[code].strip()]
     versions = {version for version, _, _ in rows if version}

@@ -1,14 +1,14 @@
-"""Codes for notes, each with the words that support it, from any kind of coding model."""
+"""The public `Coder`, which assigns codes to notes with any kind of coding model."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from crossward.assertion.cues.context import Cues
 from crossward.coding.checks import checks_of
 from crossward.coding.code_systems import load_code_system
 from crossward.coding.ranking.coder import TrainedCoder
-from crossward.coding.results import CareSetting, Check, CodedNote, Evidence, Suggestion
+from crossward.coding.results import CareSetting, Check, CodedNote, CodedNotes, Evidence, Suggestion
 from crossward.coding.rules.coder import BuiltinCoder
 from crossward.coding.text.document import ScoredCode
 from crossward.errors import CrosswardError
@@ -18,48 +18,70 @@ from crossward.notes.cleaning import Cleaned, clean
 from crossward.notes.columns import Layout
 from crossward.notes.dates import DateWatch
 from crossward.notes.reading import Note, NoteReader, chunked
-from crossward.notes.tables import Source, text_or_source
+from crossward.notes.tables import Source
 from crossward.progress import counted, log
 
 
 class CodingModel(Protocol):
-    @property
-    def system(self) -> CodeSystem: ...
+    """What `Coder` needs from a model: the built-in coder, a trained coder or the federated ICD-10 paper's."""
 
     @property
-    def threshold(self) -> float: ...
+    def system(self) -> CodeSystem:
+        """The code system that the model's codes belong to."""
+
+    @property
+    def threshold(self) -> float:
+        """The probability from which a code is assigned."""
 
     @property
     def seen(self) -> Mapping[str, int]:
-        """How many training notes had each code."""
+        """The number of training notes that had each code."""
 
     @property
     def truncated(self) -> int:
-        """How many of the notes given so far it has not read to their end."""
+        """The number of notes so far that were too long for the model to read in full."""
 
     def propose(
-        self, texts: Sequence[str], setting: CareSetting, top: int = 0, least: float = 0
+        self, texts: Sequence[str], setting: CareSetting, top: int = 0, min_probability: float = 0
     ) -> list[list[ScoredCode]]:
-        """For each cleaned text, the codes worth a look: at least `top`, where the model has so many to offer.
+        """Return the scored codes of each cleaned text, in any order.
 
-        Beyond the `top`, it may leave out those under the `least` probability.
+        Args:
+            texts: Notes, as `clean` returns them.
+            setting: The care setting, which decides how an uncertain diagnosis is treated.
+            top: Return at least this many codes for each text, if the model has that many candidates.
+            min_probability: Beyond the `top` codes, those below this probability may be left out.
         """
 
 
 class Coder:
-    """Assigns codes to notes and shows the evidence."""
+    """Assigns codes to notes, and shows the evidence for each code.
+
+    Get one from `Coder.load` or `Coder.builtin`. It can be pickled, to send it to a worker process.
+    """
 
     def __init__(self, model: CodingModel) -> None:
         self.model = model
 
     @staticmethod
     def builtin(code_system: str | Path | CodeSystem | None = None, cues: Sequence[str | Path] = ()) -> "Coder":
-        """The coder that needs no training, download or torch. `cues` are languages and cue files: English if none."""
+        """Return the built-in coder, which needs no training, no download and no torch.
+
+        Args:
+            code_system: A `CodeSystem`, or the path of a CDC tabular list or of a table of codes and descriptions.
+                The default is the packaged ICD-10-CM.
+            cues: Languages and cue files, for negation and uncertainty. The default is English.
+        """
         return Coder(BuiltinCoder.shipped(load_code_system(code_system), Cues.load(*cues)))
 
     @staticmethod
     def load(path: str | Path | None = None, device: str | None = None) -> "Coder":
-        """The model that `train` wrote at `path`, or without one the built-in coder. Nothing is downloaded."""
+        """Load a trained coder. Nothing is downloaded.
+
+        Args:
+            path: The folder that `train` wrote. With `None`, the built-in coder is returned.
+            device: Where an encoder runs, such as "cpu" or "cuda". The default is the best one available.
+        """
         if path is None:
             return Coder.builtin()
         folder = ModelFolder.open(Path(path))
@@ -73,6 +95,7 @@ class Coder:
 
     @property
     def system(self) -> CodeSystem:
+        """The code system that this coder's codes belong to."""
         return self.model.system
 
     def code(
@@ -83,13 +106,25 @@ class Coder:
         threshold: float | None = None,
         setting: CareSetting | str = CareSetting.INPATIENT,
         layout: Layout | None = None,
-    ) -> list[CodedNote]:
-        """A result for each note of a text, a list of texts, a DataFrame or a file, in order.
+    ) -> CodedNotes:
+        """Return a `CodedNote` for each note, in input order, as a list that also has `to_frame()`.
 
-        Each has the assigned codes or, with `top`, that many of the best, assigned or not.
+        Args:
+            notes: One note's text as a `str`, a list of texts or dicts, a DataFrame, or a file as a `Path`. A `str`
+                is never read as a file's name.
+            top: List this many of the most probable codes, assigned or not. By default only assigned codes are
+                listed.
+            threshold: The probability from which a code is assigned. The default is the model's.
+            setting: "inpatient" or "outpatient". An uncertain diagnosis is coded only for an inpatient.
+            layout: Which columns and rows of a table to read.
         """
-        reader = NoteReader(text_or_source(notes), layout)
-        return [coded for _, coded in self.stream(reader, top=top, threshold=threshold, setting=setting)]
+        reader = NoteReader([notes] if isinstance(notes, str) else notes, layout)
+        results, positions = [], []
+        for note, coded in self.stream(reader, top=top, threshold=threshold, setting=setting):
+            results.append(coded)
+            positions.append(note.row - 1)
+        index: Any = getattr(notes, "index", None)  # a DataFrame's or a Series's; a list has a method of this name
+        return CodedNotes(results, index.take(positions) if hasattr(index, "take") else None)
 
     def stream(
         self,
@@ -99,52 +134,64 @@ class Coder:
         threshold: float | None = None,
         setting: CareSetting | str = CareSetting.INPATIENT,
     ) -> Iterator[tuple[Note, CodedNote]]:
-        """Each note with its result, a few at a time, so that memory does not grow with their number."""
+        """Yield each note with its result. Notes are coded in batches, so memory does not grow with their number.
+
+        Args:
+            notes: The notes, such as a `NoteReader`.
+            top: As in `code`.
+            threshold: As in `code`.
+            setting: As in `code`.
+        """
         threshold = self.model.threshold if threshold is None else threshold
         if setting not in list(CareSetting) or not 0 <= threshold <= 1 or (top is not None and top < 1):
             raise CrosswardError(
-                "The setting is inpatient or outpatient, the threshold from 0 to 1, and top 1 or more."
+                "The setting must be inpatient or outpatient, the threshold from 0 to 1, and top 1 or more."
             )
-        for note, cleaned, proposals in self.proposals(notes, CareSetting(setting), top or 0, threshold):
-            assigned = dict.fromkeys(each.code for each in proposals if each.probability >= threshold)
-            listed = proposals[:top] if top else proposals[: len(assigned)]
-            checks = checks_of([each.code for each in listed], assigned, self.system)
+        for note, cleaned, scored_codes in self.proposals(notes, CareSetting(setting), top or 0, threshold):
+            assigned = dict.fromkeys(scored.code for scored in scored_codes if scored.probability >= threshold)
+            listed = scored_codes[:top] if top else scored_codes[: len(assigned)]
+            checks = checks_of([scored.code for scored in listed], assigned, self.system)
             suggestions = tuple(
-                self._suggestion(each, each.code in assigned, checks[each.code], note, cleaned) for each in listed
+                self._suggestion(scored, scored.code in assigned, checks[scored.code], note, cleaned)
+                for scored in listed
             )
             yield note, CodedNote(note.id, suggestions, self.system.name)
 
     def proposals(
-        self, notes: Iterable[Note], setting: CareSetting, top: int = 0, least: float = 0
+        self, notes: Iterable[Note], setting: CareSetting, top: int = 0, min_probability: float = 0
     ) -> Iterator[tuple[Note, Cleaned, list[ScoredCode]]]:
-        """Each note with all that the model proposes for it, likeliest first."""
+        """Yield each note with its cleaned text and the model's scored codes, most probable first.
+
+        `setting`, `top` and `min_probability` are as in `CodingModel.propose`.
+        """
         dates = DateWatch(self.system.name, self.system.in_force)
         truncated = self.model.truncated
         for chunk in chunked(notes):
             cleaned = [clean(note.text) for note in chunk]
-            proposed = self.model.propose([each.text for each in cleaned], setting, top, least)
-            for note, text, proposals in zip(chunk, cleaned, proposed, strict=True):
+            predictions = self.model.propose([text.text for text in cleaned], setting, top, min_probability)
+            for note, text, scored_codes in zip(chunk, cleaned, predictions, strict=True):
                 dates.see(note.date)
-                yield note, text, sorted(proposals, key=lambda each: (-each.probability, each.code))
+                yield note, text, sorted(scored_codes, key=lambda scored: (-scored.probability, scored.code))
         dates.warn()
         if truncated := self.model.truncated - truncated:
             log.warning("%s truncated: the paper's model reads only the first 512 tokens.", counted(truncated, "note"))
 
     def _suggestion(
-        self, proposal: ScoredCode, assigned: bool, checks: list[Check], note: Note, cleaned: Cleaned
+        self, scored: ScoredCode, assigned: bool, checks: list[Check], note: Note, cleaned: Cleaned
     ) -> Suggestion:
-        strongest = max((stretch.weight for stretch in proposal.evidence), default=0) or 1
+        """Return a scored code as the user sees it, with its evidence at offsets in the original note."""
+        strongest = max((span.weight for span in scored.evidence), default=0) or 1
         evidence = []
-        for stretch in sorted(proposal.evidence, key=lambda each: -each.weight):
-            part, span = note.part(cleaned.span(stretch.start, stretch.end))
-            evidence.append(Evidence(span.start, span.end, span.text, round(stretch.weight / strongest, 2), part))
+        for span in sorted(scored.evidence, key=lambda span: -span.weight):
+            part, quote = note.part(cleaned.span(span.start, span.end))
+            evidence.append(Evidence(quote.start, quote.end, quote.text, round(span.weight / strongest, 2), part))
         return Suggestion(
-            code=proposal.code,
-            description=self.system.describe(proposal.code),
-            probability=round(proposal.probability, 4),
+            code=scored.code,
+            description=self.system.describe(scored.code),
+            probability=round(scored.probability, 4),
             assigned=assigned,
-            billable=self.system.status(proposal.code) == Status.BILLABLE,
-            assertion=proposal.reason.value,
-            checks=(*proposal.checks, *checks),
+            billable=self.system.status(scored.code) == Status.BILLABLE,
+            assertion=scored.reason.value,
+            checks=(*scored.checks, *checks),
             evidence=tuple(evidence),
         )

@@ -1,12 +1,19 @@
-"""What a coder gives for a note."""
+"""The results of coding a note."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from enum import StrEnum
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class CareSetting(StrEnum):
-    """The guidelines code an uncertain diagnosis for an inpatient, and only its symptoms for an outpatient."""
+    """Whether a note is an inpatient's or an outpatient's.
+
+    The guidelines code an uncertain diagnosis for an inpatient, and only its symptoms for an outpatient.
+    """
 
     INPATIENT = "inpatient"
     OUTPATIENT = "outpatient"
@@ -20,14 +27,14 @@ class Evidence:
     end: int
     text: str
     weight: float = 1.0
-    """Against the code's strongest evidence, which comes first."""
+    """The strength relative to the code's strongest evidence, which is listed first."""
     note: str | None = None
-    """Which note of a record the words are in."""
+    """If several notes were grouped into one record, the id of the note that has the words."""
 
 
 @dataclass(frozen=True, slots=True)
 class Check:
-    """Something for a person to look at before accepting a code."""
+    """A warning or reminder that a person should look at before accepting a code."""
 
     kind: str
     message: str
@@ -36,12 +43,25 @@ class Check:
 
     @property
     def is_reminder(self) -> bool:
-        """Whether it only repeats a note of the code system that may not apply, and finds nothing wrong."""
+        """Whether this only repeats an instruction of the code system that may not apply, and reports no problem."""
         return self.kind in ("code_first", "use_additional") and self.other is None
 
 
 @dataclass(frozen=True, slots=True)
 class Suggestion:
+    """A code suggested for a note.
+
+    Attributes:
+        code: The code, as its code system writes it.
+        description: Its title in the code system.
+        probability: The model's estimate that the note has this code.
+        assigned: Whether the probability reaches the threshold.
+        billable: Whether the code is complete enough for a claim.
+        assertion: How the note states the evidence, such as "present", "negated" or "uncertain".
+        checks: What to look at before accepting the code.
+        evidence: The words that support the code, strongest first.
+    """
+
     code: str
     description: str
     probability: float
@@ -54,18 +74,45 @@ class Suggestion:
 
 @dataclass(frozen=True, slots=True)
 class CodedNote:
+    """The result for one note: its id, its suggested codes (most probable first) and the code system's name."""
+
     id: str
     codes: tuple[Suggestion, ...]
     code_system: str
 
     @property
     def assigned(self) -> list[str]:
+        """The codes that reach the threshold, most probable first."""
         return [suggestion.code for suggestion in self.codes if suggestion.assigned]
 
     def to_data(self) -> dict[str, Any]:
-        """As `crossward code` writes it in JSON Lines."""
-        return asdict(self, dict_factory=_without_gaps)
+        """Return the result as plain data, as `crossward code` writes it in JSON Lines."""
+        return asdict(self, dict_factory=_json_fields)
 
 
-def _without_gaps(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+class CodedNotes(list[CodedNote]):
+    """The list of results that `Coder.code` returns."""
+
+    def __init__(self, results: Iterable[CodedNote] = (), index: "pd.Index[Any] | None" = None) -> None:
+        super().__init__(results)
+        # Each label is kept beside its result, so that it still fits after the list is sorted or shortened in place.
+        self._index, self._indexed = index, tuple(self)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Return a DataFrame with a row for each note, and the columns `id`, `assigned`, `codes` and `code_system`.
+
+        `assigned` lists the assigned codes, and `codes` holds the `Suggestion` objects. If the input was a DataFrame
+        or a Series, each row keeps its index label. A group of notes takes the label of its first row.
+        """
+        import pandas as pd
+
+        position = {id(note): number for number, note in enumerate(self._indexed)}
+        index = None
+        if self._index is not None and all(id(note) in position for note in self):
+            index = self._index.take([position[id(note)] for note in self])
+        rows = [(note.id, note.assigned, note.codes, note.code_system) for note in self]
+        return pd.DataFrame(rows, index=index, columns=["id", "assigned", "codes", "code_system"])
+
+
+def _json_fields(fields: list[tuple[str, Any]]) -> dict[str, Any]:
     return {name: list(value) if isinstance(value, tuple) else value for name, value in fields if value is not None}

@@ -22,7 +22,7 @@ class Words(NamedTuple):
         return torch.cat([block.amax(2) for block in self._gated(codes)]).T.float()
 
     @torch.no_grad()
-    def likeness(self, codes: Tensor) -> Tensor:
+    def similarity(self, codes: Tensor) -> Tensor:
         """(notes, words): each word's highest c."""
         return torch.stack([block.amax(0) for block in self._gated(codes)]).amax(0)
 

@@ -95,7 +95,7 @@ class AttentionPredictor:
         if not codes:
             return [[] for _ in notes.places]
         sample = vectors[:: len(codes) // 2000 + 1].contiguous()
-        likely = _best(words.likeness(sample), rounded_up(_likely_words(words.gates.shape[1]), 16))
+        likely = _best(words.similarity(sample), rounded_up(_likely_words(words.gates.shape[1]), 16))
         surplus = torch.arange(likely.shape[1], device=likely.device) >= _likely_words((notes.mask == 0).sum(1, True))
         gates = words.gates.gather(1, likely).masked_fill(surplus, ABSENT)
         peaks = Words(words.vectors.take_along_dim(likely[..., None], 1), gates).peaks(vectors)

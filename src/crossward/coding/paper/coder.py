@@ -58,7 +58,7 @@ class PaperCoder:
 
     @torch.no_grad()
     def propose(
-        self, texts: Sequence[str], setting: CareSetting, top: int = 0, least: float = 0
+        self, texts: Sequence[str], setting: CareSetting, top: int = 0, min_probability: float = 0
     ) -> list[list[ScoredCode]]:
         encoder = self.network.encoder
         tokens = encoder.tokenize([self.preprocessing(text) for text in texts])
@@ -66,7 +66,10 @@ class PaperCoder:
         states = encoder([each.ids[: encoder.capacity] for each in tokens], framed=True)
         probabilities = self.network.logits(states).sigmoid()
         counts = (
-            (probabilities >= (least or self.threshold)).sum(1).clamp(min=max(top, 0 if least else _LISTED)).tolist()
+            (probabilities >= (min_probability or self.threshold))
+            .sum(1)
+            .clamp(min=max(top, 0 if min_probability else _LISTED))
+            .tolist()
         )
         return [self._proposals(*each) for each in zip(texts, tokens, states, probabilities, counts, strict=True)]
 
@@ -87,10 +90,12 @@ class PaperCoder:
             evidence = [
                 _strongest(map(word_at, own), each) for own, each in zip(places.tolist(), shares.tolist(), strict=True)
             ]
-        reading, codes = self.cues.read(text), self._codes
+        analyzed, codes = self.cues.read(text), self._codes
         return [
-            ScoredCode(codes[row], chance, found, reading.assertion(*found[0][:2]).reason if found else Reason.PRESENT)
-            for row, chance, found in zip(rows, best, evidence, strict=True)
+            ScoredCode(
+                codes[row], probability, found, analyzed.assertion(*found[0][:2]).reason if found else Reason.PRESENT
+            )
+            for row, probability, found in zip(rows, best, evidence, strict=True)
         ]
 
     @cached_property

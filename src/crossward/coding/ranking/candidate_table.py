@@ -19,43 +19,48 @@ from crossward.coding.text.spans import SpanArray
 class CandidateTable:
     """A row for each candidate, note by note. Its reason is what the note says of its strongest evidence."""
 
-    sightings: TermMatches
+    term_matches: TermMatches
     note: IndexArray
     codes: list[str]
-    stretches: SpanArray
+    spans: SpanArray
     reasons: Reasons
     features: NDArray[np.float32]
 
-    def proposals(
-        self, probabilities: NDArray[np.float64], setting: CareSetting, top: int = 0, least: float = 0
+    def scored_codes(
+        self, probabilities: NDArray[np.float64], setting: CareSetting, top: int = 0, min_probability: float = 0
     ) -> list[list[ScoredCode]]:
         """Each note's `top` likeliest candidates, and all others that have the `least` probability.
 
         The site's labels decide the codes, so the setting changes only which conflicts are reported.
         """
-        batch, rows = self.sightings.batch, np.flatnonzero(probabilities >= self._cut(probabilities, top, least))
+        batch, rows = (
+            self.term_matches.batch,
+            np.flatnonzero(probabilities >= self._cut(probabilities, top, min_probability)),
+        )
         codes, reasons = [self.codes[row] for row in rows.tolist()], [REASONS[at] for at in self.reasons[rows].tolist()]
-        evidence = self.stretches.taken(rows).lists(len(rows))
-        proposals = list(map(ScoredCode, codes, probabilities[rows].tolist(), evidence, reasons))
-        notes = zip(batch.documents, batch.split(self.note[rows]), self.sightings.rulings, strict=True)
+        evidence = self.spans.take_segments(rows).to_lists(len(rows))
+        scored_codes = list(map(ScoredCode, codes, probabilities[rows].tolist(), evidence, reasons))
+        notes = zip(batch.documents, batch.split(self.note[rows]), self.term_matches.guideline_results, strict=True)
         return [
-            self._checked(proposals[own], ruling, setting) if any(map(str.isalnum, document.reading.text)) else []
-            for document, own, ruling in notes
+            self._checked(scored_codes[own], result, setting) if any(map(str.isalnum, document.analyzed.text)) else []
+            for document, own, result in notes
         ]
 
-    def _cut(self, probabilities: NDArray[np.float64], top: int, least: float) -> NDArray[np.float64] | float:
+    def _cut(self, probabilities: NDArray[np.float64], top: int, min_probability: float) -> NDArray[np.float64] | float:
         """The least probability that is wanted in each candidate's note."""
         if not top:
-            return least
+            return min_probability
         best = np.lexsort((-probabilities, self.note))[segment_rank(self.note) < top]
-        cut = np.full(len(self.sightings.batch), float(least))
+        cut = np.full(len(self.term_matches.batch), float(min_probability))
         np.minimum.at(cut, self.note[best], probabilities[best])
         return cut[self.note]
 
-    def _checked(self, proposals: list[ScoredCode], ruling: GuidelineResult, setting: CareSetting) -> list[ScoredCode]:
-        conventions = self.sightings.builtin.conventions
-        for each in proposals:
-            conflict = ruling.withheld.get(each.code) or conventions.objection(each.code, each.reason, setting)
-            if conflict and not (each.reason.label == Label.NO and each.code in ruling.proposals):
+    def _checked(
+        self, scored_codes: list[ScoredCode], result: GuidelineResult, setting: CareSetting
+    ) -> list[ScoredCode]:
+        conventions = self.term_matches.builtin.conventions
+        for each in scored_codes:
+            conflict = result.withheld.get(each.code) or conventions.objection(each.code, each.reason, setting)
+            if conflict and not (each.reason.label == Label.NO and each.code in result.scored_codes):
                 each.checks.append(conflict)
-        return proposals
+        return scored_codes

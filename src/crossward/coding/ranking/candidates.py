@@ -14,7 +14,7 @@ from crossward.coding.sources.counts import Counts
 from crossward.coding.sources.phrase_matches import PhraseMatches
 from crossward.coding.sources.term_matches import TermMatches
 from crossward.coding.text.document import ScoredCode
-from crossward.coding.text.ragged import IndexArray, Vocabulary, numbered, owners, segment_rank, segment_starts
+from crossward.coding.text.ragged import IndexArray, Vocabulary, factorize, segment_ids, segment_rank, segment_starts
 from crossward.icd.entries import is_block, undotted
 from crossward.icd.spelling import dotted
 
@@ -34,7 +34,7 @@ class Candidates:
     """A group of matches: of this code, or of a close relative that the site writes as this one."""
     phrases: PhraseMatches
     phrase: IndexArray
-    proposals: list[ScoredCode]
+    scored_codes: list[ScoredCode]
     ruled: IndexArray
     attention: AttendedCodes
     attended: IndexArray
@@ -62,8 +62,10 @@ class CandidateGenerator:
     def candidates(self, terms: TermMatches, attend: AttendToBatch | None, top: int = 0) -> Candidates:
         batch = terms.batch
         term, by_term = self._labelled(terms.note, terms.codes)
-        proposals = [proposal for ruling in terms.rulings for proposal in ruling.proposals.values()]
-        ruled, by_rule = self._labelled(owners(each.proposals for each in terms.rulings), [p.code for p in proposals])
+        scored_codes = [scored for result in terms.guideline_results for scored in result.scored_codes.values()]
+        ruled, by_rule = self._labelled(
+            segment_ids(each.scored_codes for each in terms.guideline_results), [p.code for p in scored_codes]
+        )
         phrases = PhraseMatches(batch, self.builtin.index.lexicon, self.counts, self._numbers)
         by_phrase = phrases.note * _CODES + phrases.code
         order = np.lexsort((-phrases.agreement[phrases.best], phrases.note))
@@ -82,8 +84,8 @@ class CandidateGenerator:
         by_attention = attention.note * _CODES + self._numbers.of(attention.codes)
         keys = _distinct(keys, by_attention) if attend else keys
 
-        strongest = np.lexsort((-terms.stretches.weight[terms.best[term]], terms.denied[terms.best[term]]))
-        likeliest = np.argsort([-proposals[each].probability for each in ruled.tolist()], kind="stable")
+        strongest = np.lexsort((-terms.spans.weight[terms.best[term]], terms.denied[terms.best[term]]))
+        likeliest = np.argsort([-scored_codes[each].probability for each in ruled.tolist()], kind="stable")
         return Candidates(
             keys // _CODES,
             self._names(keys),
@@ -91,7 +93,7 @@ class CandidateGenerator:
             _chosen(keys, by_term[strongest], term[strongest]),
             phrases,
             _chosen(keys, by_phrase[heard], heard),
-            proposals,
+            scored_codes,
             _chosen(keys, by_rule[likeliest], ruled[likeliest]),
             attention,
             _chosen(keys, by_attention, np.arange(len(by_attention))),
@@ -103,13 +105,13 @@ class CandidateGenerator:
     def _labelled(self, note: IndexArray, codes: Sequence[str]) -> tuple[IndexArray, IndexArray]:
         """Each label that these notes' codes may be written as: which of them it is for, and its key."""
         labels = list(map(self._as_labels, codes))
-        source = owners(labels)
+        source = segment_ids(labels)
         return source, note[source] * _CODES + self._numbers.of(chain.from_iterable(labels))
 
     def _labels_for(self, code: str) -> list[str]:
         """The code as the site may write it: with a seventh character, as its default, or as the code above."""
         lineage = [entry.code for entry in self.system.lineage(code) if not is_block(entry.code)] or [code]
-        default = self.builtin.completer.default(lineage[0])
+        default = self.builtin.specificity.default(lineage[0])
         labels = [code, default, *(label for each in (default, *lineage) for label in self._variants.get(each, ()))]
         completions = self.system.completions(default)
         usual = (dotted(undotted(default).ljust(6, "X") + ending) for ending in self._endings if completions)
@@ -120,7 +122,7 @@ class CandidateGenerator:
 def _distinct(*keys: IndexArray) -> IndexArray:
     """Note by note, in order of appearance."""
     every = np.concatenate(keys, axis=None)
-    distinct = every[numbered(every)[1]]
+    distinct = every[factorize(every)[1]]
     return distinct[np.argsort(distinct // _CODES, kind="stable")]
 
 

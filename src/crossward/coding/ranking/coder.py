@@ -1,9 +1,9 @@
 """The default trained coder: term evidence and definition attention under one calibrated scorer."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from crossward.coding.ranking.features import FeatureExtractor
 from crossward.coding.ranking.scorer import Scorer
@@ -13,7 +13,6 @@ from crossward.coding.rules.coder import BuiltinCoder
 from crossward.coding.sources.attention_scores import one_by_one
 from crossward.coding.sources.counts import Counts
 from crossward.coding.sources.term_matches import TermMatches
-from crossward.coding.text.batch import collector_paused
 from crossward.coding.text.document import ScoredCode
 from crossward.icd.system import CodeSystem
 from crossward.models.folder import ModelFolder
@@ -43,6 +42,10 @@ class TrainedCoder:
     def seen(self) -> dict[str, int]:
         return self.counts.codes
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the fields, without the cached feature extractor."""
+        return TrainedCoder, tuple(getattr(self, field.name) for field in fields(self))
+
     def save(self, folder: ModelFolder) -> None:
         folder.write_json("code-system", self.system.to_data())
         folder.write_json("rules", self.builtin.to_data())
@@ -68,12 +71,11 @@ class TrainedCoder:
         )
 
     def propose(
-        self, texts: Sequence[str], setting: CareSetting, top: int = 0, least: float = 0
+        self, texts: Sequence[str], setting: CareSetting, top: int = 0, min_probability: float = 0
     ) -> list[list[ScoredCode]]:
         attend = one_by_one(self.attender.read(texts)) if self.attender else None
-        with collector_paused():
-            slate = self._describer.describe(TermMatches(texts, self.builtin), attend, top)
-            return slate.proposals(self.calibration(self.scorer.logits(slate.features)), setting, top, least)
+        table = self._describer.describe(TermMatches(texts, self.builtin), attend, top)
+        return table.scored_codes(self.calibration(self.scorer.logits(table.features)), setting, top, min_probability)
 
     @cached_property
     def _describer(self) -> FeatureExtractor:

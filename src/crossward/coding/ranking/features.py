@@ -55,23 +55,23 @@ class FeatureExtractor:
         self._proposer, self._counts, self._system = proposer, proposer.counts, proposer.system
         self._of_code = lru_cache(1 << 17)(self._code)
 
-    def describe(self, sightings: TermMatches, attend: AttendToBatch | None, top: int = 0) -> CandidateTable:
+    def describe(self, term_matches: TermMatches, attend: AttendToBatch | None, top: int = 0) -> CandidateTable:
         """The notes' candidates: at least `top` for each, if training saw so many codes."""
-        candidates, batch = self._proposer.candidates(sightings, attend, top), sightings.batch
+        candidates, batch = self._proposer.candidates(term_matches, attend, top), term_matches.batch
         note, evidence = candidates.note, evidence_of(candidates)
         strongest = evidence.first(1)
         reasons = np.full(len(candidates), REASONS.index(Reason.PRESENT), np.uint8)
-        reasons[strongest.owner] = batch.claims.reasons(note[strongest.owner], strongest.start, strongest.end)
+        reasons[strongest.segment] = batch.assertions.reasons(note[strongest.segment], strongest.start, strongest.end)
 
         distinct = Vocabulary(candidates.codes)
         code = distinct.of(candidates.codes)
         known = list(map(self._of_code, distinct.names))
         of_code = np.array([each.features for each in known], np.float32).reshape(-1, _OF_CODE)[code].T
         category = np.unique(np.array(distinct.names, "U3"), return_inverse=True)[1][code]
-        by_term = sightings.stretches.first(_TERMS_MET).taken(candidates.term)
-        by_phrase = candidates.phrases.best_places().taken(candidates.phrase)
+        by_term = term_matches.spans.first(_TERMS_MET).take_segments(candidates.term)
+        by_phrase = candidates.phrases.best_places().take_segments(candidates.phrase)
         strengths = _strengths(candidates, strongest)
-        withheld = [each.withheld for each in sightings.rulings]
+        withheld = [each.withheld for each in term_matches.guideline_results]
         columns = [
             *strengths,
             *of_code,
@@ -84,13 +84,13 @@ class FeatureExtractor:
             np.log1p(np.bincount(batch.note, minlength=len(batch)))[note],
             *rivalry(note, category, strongest, strengths),
         ]
-        return CandidateTable(sightings, note, candidates.codes, evidence, reasons, np.array(columns, np.float32).T)
+        return CandidateTable(term_matches, note, candidates.codes, evidence, reasons, np.array(columns, np.float32).T)
 
     def _code(self, code: str) -> _Code:
         counts, key = self._counts, undotted(code)
         lineage = [entry.code for entry in self._system.lineage(code)]
         own = lineage[0] if lineage else code
-        traits = self._proposer.builtin.index.description(own)[0] if lineage else TermFlag(0)
+        flags = self._proposer.builtin.index.description(own)[0] if lineage else TermFlag(0)
         count, status, named, hits = counts.codes[code], self._system.status(code), counts.named[own], counts.hits[own]
         features = [
             log1p(count),
@@ -105,7 +105,7 @@ class FeatureExtractor:
             len(key) >= 6,
             status == Status.BILLABLE,
             status == Status.UNKNOWN,
-            *(trait in traits for trait in _CODE_TRAITS),
+            *(flag in flags for flag in _CODE_TRAITS),
             log1p(named),
             log1p(named - hits),
             hit_rate := (hits + 0.5) / (named + 2),
@@ -123,27 +123,27 @@ def _strengths(candidates: Candidates, strongest: SpanArray) -> NDArray[np.float
     """What each source says, in one number, and what all say of the best place. These are compared with rivals'."""
     terms, phrases = candidates.terms, candidates.phrases
     strengths = [
-        _at(terms.stretches.weight[terms.best], candidates.term),
+        _at(terms.spans.weight[terms.best], candidates.term),
         _at(phrases.agreement[phrases.best], candidates.phrase),
-        _at([each.probability for each in candidates.proposals], candidates.ruled),
+        _at([each.probability for each in candidates.scored_codes], candidates.ruled),
         _at(np.maximum(candidates.attention.logit + 12, 0) / 12, candidates.attended),
-        segment_sum(strongest.owner, strongest.weight, len(candidates)),
+        segment_sum(strongest.segment, strongest.weight, len(candidates)),
     ]
     return np.array(strengths, np.float32)
 
 
 def _terms(candidates: Candidates, hit_rate: NDArray[np.float64]) -> Columns:
     terms, groups = candidates.terms, len(candidates.terms.best)
-    match, plain = terms.matches.take(terms.best), terms.stretches[terms.plain]
+    match, plain = terms.matches.take(terms.best), terms.spans[terms.plain]
     width = plain.start.max(initial=0) + 1
     of_group = [
-        *(match[name] for name in ("coverage", "likeness", "unexplained", "uncontested")),
+        *(match[name] for name in ("coverage", "similarity", "max_relative_quality", "min_relative_quality")),
         *(np.log1p(match[name], dtype=float) for name in ("weight", "words", "missing", "gap", "crossings")),
-        *(match["traits"] & trait > 0 for trait in _TERM_TRAITS),
+        *(match["flags"] & flag > 0 for flag in _TERM_TRAITS),
         terms.denied[terms.best],
         terms.plain[terms.best],
-        np.log1p(np.bincount(np.unique(plain.owner * width + plain.start) // width, minlength=groups)),
-        segment_sum(terms.stretches.owner, terms.denied, groups) > 0,
+        np.log1p(np.bincount(np.unique(plain.segment * width + plain.start) // width, minlength=groups)),
+        segment_sum(terms.spans.segment, terms.denied, groups) > 0,
     ]
     *of_best, is_plain, plain_places, is_ever_denied = (_at(each, candidates.term) for each in of_group)
     return [*of_best, is_plain, is_plain * hit_rate, plain_places, is_ever_denied]
@@ -178,29 +178,32 @@ def _phrases(candidates: Candidates, by_phrase: SpanArray, by_term: SpanArray) -
     ]
     return [
         *(_at(each[best], candidates.phrase) for each in of_best),
-        np.log1p(np.bincount(by_phrase.owner, minlength=size)),
+        np.log1p(np.bincount(by_phrase.segment, minlength=size)),
         *(_at(each, candidates.phrase) for each in of_asserted),
-        segment_sum(by_phrase.owner, by_phrase.meet(by_term), size) > 0,
+        segment_sum(by_phrase.segment, by_phrase.overlaps_any(by_term), size) > 0,
     ]
 
 
 def _attention(candidates: Candidates, by_term: SpanArray, by_phrase: SpanArray) -> Columns:
     attention, size = candidates.attention, len(candidates)
-    words = attention.words.taken(candidates.attended)
+    words = attention.words.take_segments(candidates.attended)
     of_code = 0.5 + 0.5 * np.tanh(attention.logit / 2), attention.peak, attention.plain_peak
     return [
         *(_at(each, candidates.attended) for each in of_code),
         _at(attention.words.first(1).weight, candidates.attended),
-        segment_sum(words.owner, words.weight, size),
-        *(segment_sum(words.owner, words.weight * words.meet(others), size) for others in (by_term, by_phrase)),
+        segment_sum(words.segment, words.weight, size),
+        *(
+            segment_sum(words.segment, words.weight * words.overlaps_any(others), size)
+            for others in (by_term, by_phrase)
+        ),
     ]
 
 
 def _place(candidates: Candidates, evidence: SpanArray, strongest: SpanArray, reasons: Reasons) -> Columns:
     size = len(candidates)
-    lengths = np.array([len(document.reading.text) for document in candidates.terms.batch.documents])
+    lengths = np.array([len(document.analyzed.text) for document in candidates.terms.batch.documents])
     return [
-        segment_sum(strongest.owner, strongest.start / lengths[candidates.note[strongest.owner]], size),
-        np.log1p(np.bincount(evidence.owner, minlength=size)),
+        segment_sum(strongest.segment, strongest.start / lengths[candidates.note[strongest.segment]], size),
+        np.log1p(np.bincount(evidence.segment, minlength=size)),
         *(reasons == REASONS.index(each) for each in _REASONS),
     ]

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from crossward.coding.text.ragged import IndexArray, ranges, segment_max, segment_starts, segment_sum
+from crossward.coding.text.ragged import IndexArray, concatenate_ranges, segment_max, segment_starts, segment_sum
 from crossward.coding.text.spans import SpanArray
 
 Scores = NDArray[np.float32]
@@ -21,11 +21,13 @@ def rivalry(note: IndexArray, category: IndexArray, where: SpanArray, scores: Sc
 
 def _by_words(group: IndexArray, where: SpanArray) -> tuple[IndexArray, IndexArray]:
     """(candidate, arena). Of two stretches that overlap, one holds the other's start, so each start is an arena."""
-    offset = group[where.owner] * (where.end.max(initial=0) + 1)
+    offset = group[where.segment] * (where.end.max(initial=0) + 1)
     starts = np.sort(offset + where.start)
     starts = starts[segment_starts(starts)]
-    stretch, arena = ranges(np.searchsorted(starts, offset + where.start), np.searchsorted(starts, offset + where.end))
-    return where.owner[stretch], arena
+    span, arena = concatenate_ranges(
+        np.searchsorted(starts, offset + where.start), np.searchsorted(starts, offset + where.end)
+    )
+    return where.segment[span], arena
 
 
 def _best_rival(candidate: IndexArray, arena: IndexArray, scores: Scores) -> Scores:

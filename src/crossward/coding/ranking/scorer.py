@@ -58,15 +58,17 @@ class Scorer:
         share: float = 1,
     ) -> Self:
         """This scorer after `share` of a full training on these candidates. Rows outside the folds are not used."""
-        members = []
+        segment_rows = []
         for member in range(FOLDS):
             rows = (fold >= 0) & (fold != member)
             rows = rows if rows.any() else fold >= 0  # With two patients, one fold is all there is.
             layers = [self.weights[name][member].copy() for name in _LAYERS]
             if rows.any():
                 layers = self._fit(layers, features, right, _steps(np.flatnonzero(rows), seed + member, share))
-            members.append(layers)
-        return type(self)(self.weights | dict(zip(_LAYERS, map(np.stack, zip(*members, strict=True)), strict=True)))
+            segment_rows.append(layers)
+        return type(self)(
+            self.weights | dict(zip(_LAYERS, map(np.stack, zip(*segment_rows, strict=True)), strict=True))
+        )
 
     def logits(self, features: NDArray[np.float32], fold: NDArray[np.intp] | None = None) -> NDArray[np.float32]:
         """The members' mean or, for rows in a `fold`, the logit of the member that never learned from it."""

@@ -29,10 +29,10 @@ class _BothViews(FeatureExtractor):
         super().__init__(everyones)
         self._own = FeatureExtractor(own)
 
-    def describe(self, sightings: TermMatches, attend: AttendToBatch | None, top: int = 0) -> CandidateTable:
-        slate, own = super().describe(sightings, attend, top), self._own.describe(sightings, None)
+    def describe(self, term_matches: TermMatches, attend: AttendToBatch | None, top: int = 0) -> CandidateTable:
+        table, own = super().describe(term_matches, attend, top), self._own.describe(term_matches, None)
         rows = {key: row for row, key in enumerate(zip(own.note.tolist(), own.codes, strict=True))}
-        table = np.zeros((len(rows) + 1, FEATURES + 1), np.float32)
-        table[:-1, :-1], table[:-1, -1] = own.features, 1
-        matched = [rows.get(key, -1) for key in zip(slate.note.tolist(), slate.codes, strict=True)]
-        return replace(slate, features=np.hstack([slate.features, table[matched]]))
+        local = np.zeros((len(rows) + 1, FEATURES + 1), np.float32)
+        local[:-1, :-1], local[:-1, -1] = own.features, 1
+        matched = [rows.get(key, -1) for key in zip(table.note.tolist(), table.codes, strict=True)]
+        return replace(table, features=np.hstack([table.features, local[matched]]))

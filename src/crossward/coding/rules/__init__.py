@@ -1,1 +1,1 @@
-"""The coder that needs no training."""
+"""The built-in coder, which needs no training, and the coding guidelines that it applies."""

@@ -1,4 +1,4 @@
-"""The coder that needs no training: official terms, shorthand, cues and conventions."""
+"""The built-in coder, which matches a code system's terms in notes and applies the coding guidelines."""
 
 import json
 import tomllib
@@ -16,131 +16,174 @@ from crossward.coding.rules.specificity import SpecificityResolver
 from crossward.coding.terms.index import TermIndex
 from crossward.coding.terms.matcher import Matches, find_terms
 from crossward.coding.terms.terms import TermFlag
-from crossward.coding.text.batch import Batch, collector_paused
+from crossward.coding.text.batch import Batch
 from crossward.coding.text.document import Document, ScoredCode, WeightedSpan
 from crossward.coding.text.normalization import Normalizer
 from crossward.icd.system import CodeSystem
 
 _CHAPTERS = {"pregnancy_or_birth": "OP", "congenital": "Q", "external_cause": "VWXY", "status": "Z"}
-_SCORED = [trait for trait in TermFlag if trait not in (TermFlag.SIDED, TermFlag.TAKES_SEVENTH)]
+_SCORED_FLAGS = [flag for flag in TermFlag if flag not in (TermFlag.SIDED, TermFlag.TAKES_SEVENTH)]
 _NOT_A_PLAIN_NAME = TermFlag.OTHER | TermFlag.ELSEWHERE | TermFlag.ONE_OF_SEVERAL | TermFlag.HAS_CHILDREN
-_VERBATIM = 0.4
-_LEAST = 0.02
+_VERBATIM_PROBABILITY = 0.4
+_MIN_PROBABILITY = 0.02
 
-_Ranked = tuple[int, int, int, int, bool, float, bool]
-"""A match's code, first and last word in its note, places, whether it is of the index, probability, and if likely."""
+_RankedMatch = tuple[int, int, int, int, bool, float, bool]
+"""(code number, first word, last word, word mask, is from synonyms.txt, probability, is likely)."""
 
 
 class BuiltinCoder:
-    """A trained coder keeps one of these, with all its data, and takes what it says as evidence."""
+    """A coder that needs no training: it matches terms, scores each match and applies the guidelines.
+
+    A trained coder stores one of these with all its data, and uses its codes as a source of evidence.
+
+    Args:
+        system: The code system whose terms are matched.
+        normalizer: Turns notes and terms into comparable words.
+        cues: The cues for negation, uncertainty, history and family.
+        guidelines: The coding conventions.
+        scorer: The `threshold`, and the `weights` of a logistic regression by feature name.
+    """
 
     truncated = 0
 
     def __init__(
-        self, system: CodeSystem, wording: Normalizer, cues: Cues, conventions: Guidelines, scorer: dict[str, Any]
+        self, system: CodeSystem, normalizer: Normalizer, cues: Cues, guidelines: Guidelines, scorer: dict[str, Any]
     ) -> None:
-        self.system, self.wording, self.cues, self.conventions, self.scorer = system, wording, cues, conventions, scorer
+        self.system, self.cues, self.scorer = system, cues, scorer
+        self.wording, self.conventions = normalizer, guidelines
         self.seen: dict[str, int] = {}
         self.threshold: float = scorer["threshold"]
-        self.index = TermIndex.of(system, wording)
-        self.completer = SpecificityResolver(system, wording, self.index)
+        self.index = TermIndex.of(system, normalizer)
+        self.specificity = SpecificityResolver(system, normalizer, self.index)
         self._initials = np.array([code[0] if system.icd_version == 10 else "" for code in self.index.codes])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the data, and rebuild the index and the caches from it."""
+        return BuiltinCoder.from_data, (self.system, self.to_data()), {"threshold": self.threshold}
 
     @staticmethod
     def shipped(system: CodeSystem, cues: Cues) -> "BuiltinCoder":
+        """Return the coder with the rules and weights that come with the package."""
         folder = files("crossward.coding") / "data"
-        conventions = Guidelines(tomllib.loads((folder / "conventions.toml").read_text("utf-8")), system)
+        guidelines = Guidelines(tomllib.loads((folder / "conventions.toml").read_text("utf-8")), system)
         return BuiltinCoder(
-            system, Normalizer.shipped(), cues, conventions, json.loads((folder / "scorer.json").read_bytes())
+            system, Normalizer.shipped(), cues, guidelines, json.loads((folder / "scorer.json").read_bytes())
         )
 
     def to_data(self) -> dict[str, Any]:
+        """Return the rules and weights as plain data, for a model folder."""
         rules = {"wording": self.wording.data, "cues": self.cues.to_data(), "conventions": self.conventions.data}
         return rules | {"scorer": self.scorer}
 
     @staticmethod
     def from_data(system: CodeSystem, data: dict[str, Any]) -> "BuiltinCoder":
+        """Return the coder that `to_data` described."""
         rules = Normalizer(data["wording"]), Cues.from_data(data["cues"]), Guidelines(data["conventions"], system)
         return BuiltinCoder(system, *rules, data["scorer"])
 
-    @collector_paused()
     def propose(
-        self, texts: Sequence[str], setting: CareSetting, top: int = 0, least: float = 0
+        self, texts: Sequence[str], setting: CareSetting, top: int = 0, min_probability: float = 0
     ) -> list[list[ScoredCode]]:
+        """Return all the scored codes of each cleaned text. They are few, so none is left out."""
         batch = self.read(texts)
-        return [list(ruling.proposals.values()) for ruling in self.rule(batch, self.exact_matches(batch), setting)]
+        return [
+            list(result.scored_codes.values())
+            for result in self.apply_guidelines(batch, self.exact_matches(batch), setting)
+        ]
 
     def read(self, texts: Sequence[str]) -> Batch:
-        readings = map(self.cues.read, texts)
-        return Batch([Document(each, self.wording.words(each.text, each.sentences)) for each in readings])
+        """Return cleaned texts as a batch, with their sentences, cues and normalized words."""
+        analyzed_texts = map(self.cues.read, texts)
+        return Batch(
+            [Document(analyzed, self.wording.words(analyzed.text, analyzed.sentences)) for analyzed in analyzed_texts]
+        )
 
     def exact_matches(self, batch: Batch) -> Matches:
-        return find_terms(self.index, batch, self.index.lexicon.exactly(batch.words))
+        """Return the term matches that need no fuzzy spelling."""
+        return find_terms(self.index, batch, self.index.lexicon.exact_lookup(batch.words))
 
-    def rule(self, batch: Batch, matches: Matches, setting: CareSetting) -> list[GuidelineResult]:
-        """For each note."""
+    def apply_guidelines(self, batch: Batch, matches: Matches, setting: CareSetting) -> list[GuidelineResult]:
+        """Return, for each note, the codes that its matches lead to under the guidelines."""
         return [
-            self.conventions.rule(self._findings(document, ranked), document.reading, setting, self.threshold)
+            self.conventions.apply(self._mentions(document, ranked), document.analyzed, setting, self.threshold)
             for document, ranked in zip(batch.documents, self._ranked(batch, matches), strict=True)
         ]
 
     def features(self, matches: Matches) -> dict[str, NDArray[Any]]:
-        """What the scorer's weights are of."""
+        """Return the features of each match, by name. Stored models use these names, so they cannot change."""
         initials = self._initials[matches["code"]]
         return {
             "bias": np.ones(len(matches)),
-            **{name: matches[name] for name in ("coverage", "unexplained", "uncontested")},
-            "rarity": np.log1p(matches["weight"] / self.index.rarity.max()),
+            "coverage": matches["coverage"],
+            "unexplained": matches["max_relative_quality"],
+            "uncontested": matches["min_relative_quality"],
+            "rarity": np.log1p(matches["weight"] / self.index.idf.max()),
             "one_word": matches["words"] == 1,
             "partial": matches["missing"] > 0,
             "gap": np.log1p(matches["gap"]),
             "crosses_a_clause": matches["crossings"] > 0,
-            **{str(trait.name).lower(): matches["traits"] & trait > 0 for trait in _SCORED},
+            **{str(flag.name).lower(): matches["flags"] & flag > 0 for flag in _SCORED_FLAGS},
             **{name: np.isin(initials, list(letters)) for name, letters in _CHAPTERS.items()},
         }
 
     def probabilities(self, matches: Matches) -> NDArray[np.float64]:
-        logit = sum(self.scorer["weights"][name] * value for name, value in self.features(matches).items())
-        # The weights follow one corpus's coders, who passed over whole chapters. A code's very name always counts.
-        verbatim = (matches["missing"] + matches["gap"] + matches["crossings"] == 0) & (matches["unexplained"] > 0.99)
-        named = (matches["words"] > 1) & (matches["traits"] & _NOT_A_PLAIN_NAME == 0) | (
-            matches["traits"] & TermFlag.INDEX > 0
-        )
-        return np.asarray(np.maximum(1 / (1 + np.exp(-logit)), _VERBATIM * (verbatim & named)))
+        """Return the probability that each match names a code of its note.
 
-    def _ranked(self, batch: Batch, matches: Matches) -> list[list[_Ranked]]:
-        """Each note's matches that are not hopeless: the likely ones first, and of those the fullest."""
+        Only the features that the scorer has a weight for are used, so a stored model ignores any added later.
+        """
+        features = self.features(matches)
+        logit = sum(weight * features[name] for name, weight in self.scorer["weights"].items())
+        # The weights were fitted on a corpus whose coders skipped whole chapters. So that those are still coded, a
+        # verbatim match of a code's name has a minimum probability.
+        verbatim = (matches["missing"] + matches["gap"] + matches["crossings"] == 0) & (
+            matches["max_relative_quality"] > 0.99
+        )
+        is_plain_name = (matches["words"] > 1) & (matches["flags"] & _NOT_A_PLAIN_NAME == 0) | (
+            matches["flags"] & TermFlag.INDEX > 0
+        )
+        return np.asarray(np.maximum(1 / (1 + np.exp(-logit)), _VERBATIM_PROBABILITY * (verbatim & is_plain_name)))
+
+    def _ranked(self, batch: Batch, matches: Matches) -> list[list[_RankedMatch]]:
+        """Return each note's matches, without the very improbable: likely ones first, then by quality."""
         probability, note = self.probabilities(matches), batch.note[matches["first"]]
         close = (matches["gap"] <= 2) & (matches["gap"] + matches["crossings"] < np.maximum(matches["words"], 1))
         likely = (probability >= self.threshold) & (matches["missing"] == 0) & close
         order = np.lexsort((-probability, -matches["quality"].round(3), ~likely, note))
-        order = order[probability[order] >= _LEAST]
+        order = order[probability[order] >= _MIN_PROBABILITY]
         first, last = (matches[end] - np.searchsorted(batch.note, note) for end in ("first", "last"))
-        indexed = matches["traits"] & TermFlag.INDEX > 0
-        columns = matches["code"], first, last, matches["places"], indexed, probability, likely
+        is_synonym = matches["flags"] & TermFlag.INDEX > 0
+        columns = matches["code"], first, last, matches["word_mask"], is_synonym, probability, likely
         rows = list(zip(*(column[order].tolist() for column in columns), strict=True))
-        return [rows[own] for own in batch.split(note[order])]
+        return [rows[note_rows] for note_rows in batch.split(note[order])]
 
-    def _findings(self, document: Document, ranked: Sequence[_Ranked]) -> list[CodeMention]:
-        """The fullest of the likely matches keep their words: the others stay, below the threshold."""
-        owners: dict[int, tuple[int, int, bool]] = {}
+    def _mentions(self, document: Document, ranked: Sequence[_RankedMatch]) -> list[CodeMention]:
+        """Return a note's mentions of codes, in text order.
+
+        Likely matches claim their words, best first. A match that is not likely, or whose words are all claimed, is
+        kept with its probability scaled to below the threshold.
+        """
+        claimed_by: dict[int, tuple[int, int, bool]] = {}
         found: dict[tuple[int, str], CodeMention] = {}
-        said: dict[tuple[int, int], tuple[WeightedSpan, frozenset[str], Assertion]] = {}
-        for number, first, last, bits, indexed, chance, likely in ranked:
-            claim = first, bits, indexed  # the index may give one name two codes
-            if likely and any(at not in owners or (indexed and owners[at] == claim) for at in _places(first, bits)):
-                for place in _places(first, bits):
-                    owners.setdefault(place, claim)
+        context: dict[tuple[int, int], tuple[WeightedSpan, frozenset[str], Assertion]] = {}
+        for number, first, last, word_mask, is_synonym, probability, likely in ranked:
+            claimant = first, word_mask, is_synonym  # synonyms.txt may give one name two codes
+            if likely and any(
+                index not in claimed_by or (is_synonym and claimed_by[index] == claimant)
+                for index in _word_indices(first, word_mask)
+            ):
+                for index in _word_indices(first, word_mask):
+                    claimed_by.setdefault(index, claimant)
             else:
-                chance *= self.threshold
-            if (first, bits) not in said:
-                stems = frozenset(document.words[place].stem for place in _places(first, bits))
-                said[first, bits] = document.stretch(first, last), stems, document.assertion(first, last)
-            code = self.completer.complete(self.index.codes[number], document, first, last)
+                probability *= self.threshold
+            if (first, word_mask) not in context:
+                stems = frozenset(document.words[index].stem for index in _word_indices(first, word_mask))
+                context[first, word_mask] = document.stretch(first, last), stems, document.assertion(first, last)
+            code = self.specificity.complete(self.index.codes[number], document, first, last)
             if (first, code) not in found:
-                found[first, code] = CodeMention(code, chance, *said[first, bits])
+                found[first, code] = CodeMention(code, probability, *context[first, word_mask])
         return [found[key] for key in sorted(found)]
 
 
-def _places(first: int, bits: int) -> list[int]:
-    return [first + offset for offset in range(bits.bit_length()) if bits >> offset & 1]
+def _word_indices(first: int, word_mask: int) -> list[int]:
+    """Return the indices of the words that a match's mask selects."""
+    return [first + offset for offset in range(word_mask.bit_length()) if word_mask >> offset & 1]

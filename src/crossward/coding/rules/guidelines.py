@@ -1,4 +1,4 @@
-"""ICD-10-CM's conventions for what is uncertain, past, a relative's or linked. See `data/conventions.toml`."""
+"""ICD-10-CM's guidelines for uncertain, past, family and linked conditions. The data is in `data/conventions.toml`."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,8 +12,8 @@ from crossward.coding.text.document import ScoredCode, WeightedSpan
 from crossward.icd.entries import holds, is_block
 from crossward.icd.system import CodeSystem
 
-_NEARBY = 200  # characters around a mention in which its sentence is searched
-_DENIED = {
+_CONTEXT_CHARACTERS = 200  # characters around a mention in which its sentence is searched
+_DENIAL_MESSAGES = {
     Reason.NEGATED: "The note denies it.",
     Reason.HYPOTHETICAL: "The note speaks of it only as a risk or a possibility ahead.",
     Reason.FAMILY: "The note gives it to a relative.",
@@ -23,24 +23,29 @@ _STRONGEST_FIRST = (Reason.PRESENT, Reason.HISTORICAL, Reason.UNCERTAIN, Reason.
 
 
 class CodeMention(NamedTuple):
-    """One place where a note names a code."""
+    """One mention of a code in a note, with the stems that matched and how the note asserts it."""
 
     code: str
     probability: float
-    stretch: WeightedSpan
+    span: WeightedSpan
     stems: frozenset[str]
     assertion: Assertion
 
 
 @dataclass(frozen=True, slots=True)
 class GuidelineResult:
-    proposals: dict[str, ScoredCode]
+    """A note's codes after the guidelines were applied."""
+
+    scored_codes: dict[str, ScoredCode]
     withheld: dict[str, Check]
-    """The codes that the note names but the conventions do not allow, with why."""
+    """The codes that the note mentions but the guidelines do not allow, each with the reason."""
 
 
 class Guidelines:
-    """For a code system other than ICD-10-CM, only what is denied, a relative's or uncertain is ruled on."""
+    """The coding guidelines, which decide which mentions become codes.
+
+    For a code system other than ICD-10-CM, only the rules on negation, family and uncertainty apply.
+    """
 
     def __init__(self, data: dict[str, Any], system: CodeSystem) -> None:
         self.data, self._system = data, system
@@ -51,40 +56,51 @@ class Guidelines:
         self._blocks = {name: _narrowest_first(filter(is_block, table)) for name, table in self._tables.items()}
         self._look_up = lru_cache(1 << 17)(self._in_table)
 
-    def __reduce__(self) -> tuple[type["Guidelines"], tuple[dict[str, Any], CodeSystem]]:
-        return Guidelines, (self.data, self._system)
-
-    def rule(
-        self, findings: Sequence[CodeMention], reading: AnalyzedText, setting: CareSetting, threshold: float
+    def apply(
+        self, mentions: Sequence[CodeMention], analyzed: AnalyzedText, setting: CareSetting, threshold: float
     ) -> GuidelineResult:
-        """The codes that the findings amount to. Those below the `threshold` neither link nor displace others."""
-        ruling = GuidelineResult({}, {})
-        firm_denials = (f for f in findings if f.assertion.reason == Reason.NEGATED and f.probability >= threshold)
-        denials = {(each.stems, self._rules_out(each)): each for each in firm_denials}  # the last of each kind
+        """Return the codes that one note's mentions lead to.
+
+        Args:
+            mentions: The note's mentions, in text order.
+            analyzed: The note's text, sentences and cues.
+            setting: The care setting.
+            threshold: Mentions below this probability neither form combination codes nor replace other mentions.
+        """
+        result = GuidelineResult({}, {})
+        confident_denials = (
+            mention
+            for mention in mentions
+            if mention.assertion.reason == Reason.NEGATED and mention.probability >= threshold
+        )
+        denials = {
+            (denial.stems, self._rules_out(denial)): denial for denial in confident_denials
+        }  # the last of each kind
         allowed: list[CodeMention] = []
-        for finding in findings:
-            code, check = self._recode(finding, denials.values(), reading, setting)
+        for mention in mentions:
+            code, check = self._recode(mention, denials.values(), analyzed, setting)
             if check:
-                ruling.withheld.setdefault(finding.code, check)
+                result.withheld.setdefault(mention.code, check)
             if code:
-                allowed.append(finding if code == finding.code else finding._replace(code=code))
-        active = {f.code[:3] for f in allowed if f.probability >= threshold}
-        for finding in sorted(self._most_specific(allowed, threshold), key=lambda each: -each.probability):
-            if not self._is_history_of(finding.code, active):
-                _add(ruling.proposals, finding, threshold)
-        if any(code.startswith(self._causes) for code in ruling.proposals):
-            self._link(ruling, reading, threshold)
+                allowed.append(mention if code == mention.code else mention._replace(code=code))
+        active = {mention.code[:3] for mention in allowed if mention.probability >= threshold}
+        for mention in sorted(self._most_specific(allowed, threshold), key=lambda mention: -mention.probability):
+            if not self._is_history_of(mention.code, active):
+                _add(result.scored_codes, mention, threshold)
+        if any(code.startswith(self._causes) for code in result.scored_codes):
+            self._link(result, analyzed, threshold)
         return GuidelineResult(
-            ruling.proposals, {c: why for c, why in ruling.withheld.items() if c not in ruling.proposals}
+            result.scored_codes,
+            {code: check for code, check in result.withheld.items() if code not in result.scored_codes},
         )
 
     def objection(self, code: str, reason: Reason, setting: CareSetting) -> Check | None:
-        """Why a code may not be given on words that the note asserts in this way, if it may not."""
+        """Return the guideline that forbids a code whose mention is asserted with this `reason`, or `None`."""
         if reason.label == Label.YES:
             return None
-        if reason in _DENIED:
+        if reason in _DENIAL_MESSAGES:
             fits = reason == Reason.FAMILY and self._system.describe(code).startswith("Family history")
-            return None if fits else Check(reason.value, _DENIED[reason])
+            return None if fits else Check(reason.value, _DENIAL_MESSAGES[reason])
         if setting == CareSetting.OUTPATIENT:
             return Check(reason.value, "An outpatient's uncertain diagnosis is not coded: code the symptoms.")
         if self._look_up("confirmed_only", code):
@@ -92,80 +108,96 @@ class Guidelines:
         return None
 
     def _recode(
-        self, finding: CodeMention, denials: Iterable[CodeMention], reading: AnalyzedText, setting: CareSetting
+        self, mention: CodeMention, denials: Iterable[CodeMention], analyzed: AnalyzedText, setting: CareSetting
     ) -> tuple[str | None, Check | None]:
-        """The code that a finding leads to, if any, and why if that is not its own."""
-        code, reason = finding.code, finding.assertion.reason
-        objection = self.objection(code, reason, setting)
+        """Return the code that a mention leads to (or `None`), and the reason if it is not the mention's code."""
+        code, reason = mention.code, mention.assertion.reason
+        violation = self.objection(code, reason, setting)
         if reason == Reason.FAMILY:
-            return self._look_up("family", code) if objection else code, objection
+            return self._look_up("family", code) if violation else code, violation
         if reason.label == Label.NO:
-            return None, objection
-        if any(self._overturns(denial, finding) for denial in denials):
+            return None, violation
+        if any(self._overturns(denial, mention) for denial in denials):
             return None, Check("ruled_out", "The note later rules it out.")
         if reason == Reason.UNCERTAIN:
             instead = self._look_up("unconfirmed", code) if setting == CareSetting.INPATIENT else None
-            return instead if objection else code, objection
-        if self._says("remission", finding, reading, within=60) and (remitted := self._in_remission(code)):
+            return instead if violation else code, violation
+        if self._has_cue("remission", mention, analyzed, within=60) and (remitted := self._in_remission(code)):
             return remitted, Check("remission", f"The note says that it is in remission, which is {remitted}.")
-        cue = finding.assertion.cue
-        if cue and finding.stretch.start - cue.end <= 1 and self._look_up("current_only", code):
+        cue = mention.assertion.cue
+        if cue and mention.span.start - cue.end <= 1 and self._look_up("current_only", code):
             return None, Check(reason.value, "The note tells it as past.")
         history = self._look_up("history", code)
-        if history and not self._look_up("timeless", code) and self._is_over(finding, reading, setting):
+        if history and not self._look_up("timeless", code) and self._is_past(mention, analyzed, setting):
             return history, Check("historical", f"The note tells it as past and no longer treated: see {history}.")
         return code, None
 
-    def _overturns(self, denial: CodeMention, finding: CodeMention) -> bool:
-        """Any later denial ends a doubt. A diagnosis once stated stands until ruled out: "no fever today" is news."""
-        if denial.stretch.start < finding.stretch.start or not (
-            denial.code == finding.code or denial.stems <= finding.stems
-        ):
+    def _overturns(self, denial: CodeMention, mention: CodeMention) -> bool:
+        """Whether a later denial cancels a mention.
+
+        Any denial cancels an uncertain mention. A stated diagnosis is cancelled only by a cue such as "ruled out",
+        since "no fever today" does not mean that there never was one.
+        """
+        if denial.span.start < mention.span.start or not (denial.code == mention.code or denial.stems <= mention.stems):
             return False
-        reason = finding.assertion.reason
+        reason = mention.assertion.reason
         return reason == Reason.UNCERTAIN or (reason == Reason.PRESENT and self._rules_out(denial))
 
     def _rules_out(self, denial: CodeMention) -> bool:
         return bool(denial.assertion.cue and self._cues["ruled_out"].search(denial.assertion.cue.text))
 
-    def _is_over(self, finding: CodeMention, reading: AnalyzedText, setting: CareSetting) -> bool:
-        cue = finding.assertion.cue
-        if finding.assertion.reason != Reason.HISTORICAL:
-            over = finding.code.startswith("C") and self._says("resolved", finding, reading)
-        elif setting == CareSetting.INPATIENT and cue and cue.start > finding.stretch.start:
-            over = self._says("past", finding, reading) or self._says("resolved", finding, reading)  # or this stay's
+    def _is_past(self, mention: CodeMention, analyzed: AnalyzedText, setting: CareSetting) -> bool:
+        """Whether the note describes the condition as past, with no current treatment nearby."""
+        cue = mention.assertion.cue
+        if mention.assertion.reason != Reason.HISTORICAL:
+            past = mention.code.startswith("C") and self._has_cue("resolved", mention, analyzed)
+        elif setting == CareSetting.INPATIENT and cue and cue.start > mention.span.start:
+            past = self._has_cue("past", mention, analyzed) or self._has_cue(
+                "resolved", mention, analyzed
+            )  # may be this stay's
         else:
-            over = True
+            past = True
         treatments = self._cues["treated"].finditer(
-            reading.text, *_around(finding.stretch, reading, _NEARBY, sentences=2)
+            analyzed.text, *_context(mention.span, analyzed, _CONTEXT_CHARACTERS, sentences=2)
         )
-        return over and not any(_is_current(reading.assertion(*each.span())) for each in treatments)
+        return past and not any(_is_current(analyzed.assertion(*treatment.span())) for treatment in treatments)
 
-    def _says(self, cue: str, finding: CodeMention, reading: AnalyzedText, within: int = _NEARBY) -> bool:
-        start, end = _around(finding.stretch, reading, within)
-        return bool(self._cues[cue].search(reading.text, finding.stretch.start if cue == "remission" else start, end))
+    def _has_cue(
+        self, cue: str, mention: CodeMention, analyzed: AnalyzedText, within: int = _CONTEXT_CHARACTERS
+    ) -> bool:
+        start, end = _context(mention.span, analyzed, within)
+        return bool(self._cues[cue].search(analyzed.text, mention.span.start if cue == "remission" else start, end))
 
     def _in_remission(self, code: str) -> str | None:
         entry = self._system.entry(code)
         siblings = self._system.children.get(entry.parent or "", []) if entry else []
-        said = (each for each in [code, *siblings] if self._system.describe(each).endswith("in remission"))
-        return self._look_up("remission", code) or next(said, None)
+        in_remission = (
+            sibling for sibling in [code, *siblings] if self._system.describe(sibling).endswith("in remission")
+        )
+        return self._look_up("remission", code) or next(in_remission, None)
 
     def _is_history_of(self, code: str, active: set[str]) -> bool:
-        """A cancer that one sentence puts in the past and another has now is not history."""
-        return code.startswith("Z85") and any(self._look_up("history", each) == code for each in active)
+        """Whether this is the personal-history code of a cancer that the note elsewhere states as active."""
+        return code.startswith("Z85") and any(self._look_up("history", current) == code for current in active)
 
-    def _most_specific(self, findings: list[CodeMention], threshold: float) -> Iterator[CodeMention]:
-        """Plain "CKD" in a note that elsewhere says "CKD 3" is more evidence for that, not a second disease."""
-        firm = {(f.code, f.stems) for f in findings if f.probability >= threshold and f.assertion.label == Label.YES}
+    def _most_specific(self, mentions: list[CodeMention], threshold: float) -> Iterator[CodeMention]:
+        """Yield the mentions, with a vague one moved to a more specific code of the same disease in the note.
+
+        Plain "CKD" in a note that elsewhere says "CKD 3" is more evidence for stage 3, and not a second disease.
+        """
+        confident = {
+            (mention.code, mention.stems)
+            for mention in mentions
+            if mention.probability >= threshold and mention.assertion.label == Label.YES
+        }
         by_stem: dict[str, list[tuple[str, frozenset[str]]]] = {}
-        for code, stems in sorted(firm, key=lambda pair: (-len(pair[1]), pair[0])):
+        for code, stems in sorted(confident, key=lambda pair: (-len(pair[1]), pair[0])):
             for stem in stems:
                 by_stem.setdefault(stem, []).append((code, stems))
-        for finding in findings:
-            fuller = (code for code, stems in by_stem.get(min(finding.stems), ()) if finding.stems < stems)
-            exact = next((code for code in fuller if self._same_disease(finding.code, code)), None)
-            yield finding._replace(code=exact, probability=min(finding.probability, threshold)) if exact else finding
+        for mention in mentions:
+            more_specific = (code for code, stems in by_stem.get(min(mention.stems), ()) if mention.stems < stems)
+            exact = next((code for code in more_specific if self._same_disease(mention.code, code)), None)
+            yield mention._replace(code=exact, probability=min(mention.probability, threshold)) if exact else mention
 
     def _same_disease(self, vague: str, specific: str) -> bool:
         if vague.startswith("R") or not re.search("unspecified|without", self._system.describe(vague), re.IGNORECASE):
@@ -173,38 +205,41 @@ class Guidelines:
         related = vague[:3] == specific[:3] or (vague[:2] == specific[:2] and vague[0] in "DIJKN")
         return related or (vague[0] == specific[0] and (vague, specific) in self._system.exclusions([vague, specific]))
 
-    def _link(self, ruling: GuidelineResult, reading: AnalyzedText, threshold: float) -> None:
-        proposals = ruling.proposals
+    def _link(self, result: GuidelineResult, analyzed: AnalyzedText, threshold: float) -> None:
+        """Add the combination codes that ICD-10-CM presumes, as for hypertension with CKD, in place of their parts."""
+        scored_codes = result.scored_codes
         for link in self._links:
-            firm = [
-                each for each in proposals.values() if each.probability >= threshold and each.reason != Reason.FAMILY
+            confident = [
+                scored
+                for scored in scored_codes.values()
+                if scored.probability >= threshold and scored.reason != Reason.FAMILY
             ]
             parts = [
-                [each for each in firm if each.code.startswith(tuple(codes))]
+                [scored for scored in confident if scored.code.startswith(tuple(codes))]
                 for codes in (link["cause"], *link["with"])
             ]
-            if not all(parts) or any(self._called_unrelated(part, link["name"], reading) for part in parts[1:]):
+            if not all(parts) or any(self._called_unrelated(part, link["name"], analyzed) for part in parts[1:]):
                 continue
             linked = ScoredCode(
                 link["gives"],
-                min(max(each.probability for each in part) for part in parts),
-                list(dict.fromkeys(stretch for part in parts for each in part for stretch in each.evidence)),
+                min(max(scored.probability for scored in part) for part in parts),
+                list(dict.fromkeys(span for part in parts for scored in part for span in scored.evidence)),
                 Reason.UNCERTAIN if any(part[0].reason == Reason.UNCERTAIN for part in parts) else Reason.PRESENT,
             )
-            for code in [code for code in proposals if code.startswith(tuple(link["replaces"]))]:
-                del proposals[code]
-                ruling.withheld[code] = Check("linked", f"ICD-10-CM presumes a link here, which {linked.code} codes.")
-            proposals[linked.code] = linked
+            for code in [code for code in scored_codes if code.startswith(tuple(link["replaces"]))]:
+                del scored_codes[code]
+                result.withheld[code] = Check("linked", f"ICD-10-CM presumes a link here, which {linked.code} codes.")
+            scored_codes[linked.code] = linked
 
-    def _called_unrelated(self, proposals: Sequence[ScoredCode], cause: str, reading: AnalyzedText) -> bool:
+    def _called_unrelated(self, scored_codes: Sequence[ScoredCode], cause: str, analyzed: AnalyzedText) -> bool:
         denial = re.compile(f"{self.data['cues']['unrelated']}.{{0,20}}?(?:{cause})", re.IGNORECASE)
-        stretches = (stretch for each in proposals for stretch in each.evidence)
+        spans = (span for scored in scored_codes for span in scored.evidence)
         return any(
-            denial.search(reading.text, stretch.end, _around(stretch, reading, _NEARBY)[1]) for stretch in stretches
+            denial.search(analyzed.text, span.end, _context(span, analyzed, _CONTEXT_CHARACTERS)[1]) for span in spans
         )
 
     def _in_table(self, name: str, code: str) -> str | None:
-        """The value of the narrowest key that holds the code. A list gives the key itself."""
+        """Return the value of the narrowest key that covers the code. For a table that is a list, return the key."""
         values = self._tables[name]
         prefixes = (code[:length] for length in range(len(code), 0, -1))
         key = next(filter(values.__contains__, prefixes), None) or next(
@@ -222,22 +257,26 @@ def _narrowest_first(blocks: Iterable[str]) -> list[str]:
     return sorted(sorted(blocks, key=lambda block: block[4:]), key=lambda block: block[:3], reverse=True)
 
 
-def _around(stretch: WeightedSpan, reading: AnalyzedText, within: int, sentences: int = 1) -> tuple[int, int]:
-    first = reading.sentence_at(stretch.start)
-    start, end = reading.sentences[first][0], reading.sentences[first : first + sentences][-1][1]
-    return max(start, stretch.start - within), min(end, stretch.end + within)
+def _context(span: WeightedSpan, analyzed: AnalyzedText, within: int, sentences: int = 1) -> tuple[int, int]:
+    """Return the offsets of the text within `within` characters of a span, limited to so many sentences."""
+    first = analyzed.sentence_at(span.start)
+    start, end = analyzed.sentences[first][0], analyzed.sentences[first : first + sentences][-1][1]
+    return max(start, span.start - within), min(end, span.end + within)
 
 
 def _is_current(assertion: Assertion) -> bool:
     return assertion.label != Label.NO
 
 
-def _add(proposals: dict[str, ScoredCode], finding: CodeMention, threshold: float) -> None:
-    """Findings come likeliest first. An unlikely one adds nothing to a code that has a likely one."""
-    reason = finding.assertion.reason
-    stretch = WeightedSpan(finding.stretch.start, finding.stretch.end, finding.probability)
-    if not (proposal := proposals.get(finding.code)):
-        proposals[finding.code] = ScoredCode(finding.code, finding.probability, [stretch], reason)
-    elif finding.probability >= threshold or proposal.probability < threshold:
-        proposal.reason = min(proposal.reason, reason, key=_STRONGEST_FIRST.index)
-        proposal.evidence.append(stretch)
+def _add(scored_codes: dict[str, ScoredCode], mention: CodeMention, threshold: float) -> None:
+    """Add a mention to its code's evidence. Mentions must come most probable first.
+
+    A mention below the threshold is ignored if its code already has one above it.
+    """
+    reason = mention.assertion.reason
+    span = WeightedSpan(mention.span.start, mention.span.end, mention.probability)
+    if not (scored := scored_codes.get(mention.code)):
+        scored_codes[mention.code] = ScoredCode(mention.code, mention.probability, [span], reason)
+    elif mention.probability >= threshold or scored.probability < threshold:
+        scored.reason = min(scored.reason, reason, key=_STRONGEST_FIRST.index)
+        scored.evidence.append(span)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crossward.coding.text.document import ScoreCodes
-from crossward.coding.text.ragged import IndexArray, owners
+from crossward.coding.text.ragged import IndexArray, segment_ids
 from crossward.coding.text.spans import SpanArray
 
 
@@ -34,9 +34,9 @@ def one_by_one(attends: Iterable[ScoreCodes]) -> AttendToBatch:
         logit, peak, plain_peak = np.array([row[:3] for row in rows]).reshape(-1, 3).T
         start, end = np.array([at for row in rows for span in row.spans for at in span], np.intp).reshape(-1, 2).T
         shares = np.array([share for row in rows for share in row.shares])
-        words = SpanArray(owners(row.shares for row in rows), start, end, shares)
+        words = SpanArray(segment_ids(row.shares for row in rows), start, end, shares)
         return AttendedCodes(
-            owners(results), [code for each in results for code in each], logit, peak, plain_peak, words
+            segment_ids(results), [code for each in results for code in each], logit, peak, plain_peak, words
         )
 
     return attend_to_batch

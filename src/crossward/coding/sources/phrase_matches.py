@@ -10,7 +10,7 @@ from crossward.coding.sources.counts import Counts
 from crossward.coding.sources.phrase_mining import phrases_in
 from crossward.coding.terms.vocabulary import TermVocabulary
 from crossward.coding.text.batch import Batch
-from crossward.coding.text.ragged import IndexArray, Vocabulary, numbered, owners, segment_max, segment_starts
+from crossward.coding.text.ragged import IndexArray, Vocabulary, factorize, segment_ids, segment_max, segment_starts
 from crossward.coding.text.spans import SpanArray
 
 _PLACES_KEPT = 8
@@ -27,7 +27,7 @@ class PhraseMatches:
     def __init__(self, batch: Batch, lexicon: TermVocabulary, counts: Counts, codes: Vocabulary) -> None:
         phrases, note, denied, self.places = _uses(batch, lexicon, counts)
         pairs = [counts.phrases[phrase][1] for phrase in phrases]
-        use, code = owners(pairs), codes.of(chain.from_iterable(pairs))
+        use, code = segment_ids(pairs), codes.of(chain.from_iterable(pairs))
         both = np.fromiter(chain.from_iterable(map(dict.values, pairs)), np.intp)
         with_phrase = np.array([counts.phrases[phrase][0] for phrase in phrases], np.intp)[use]
         distinct, inverse = np.unique(code, return_inverse=True)
@@ -48,7 +48,7 @@ class PhraseMatches:
 
     def best_places(self) -> SpanArray:
         """Owned by the groups: where each one's best phrase is."""
-        return self.places.taken(self.use[self.best])
+        return self.places.take_segments(self.use[self.best])
 
 
 def _uses(
@@ -58,7 +58,7 @@ def _uses(
     phrases, first, last = phrases_in(batch, lexicon)
     known = np.flatnonzero(np.fromiter(map(counts.phrases.__contains__, phrases), bool))
     phrases, first, last = [phrases[each] for each in known.tolist()], first[known], last[known]
-    use, firsts = numbered(Vocabulary(phrases).of(phrases) * len(batch) + batch.note[first])
+    use, firsts = factorize(Vocabulary(phrases).of(phrases) * len(batch) + batch.note[first])
     asserted = ~denies(batch.reasons(first, last))
     denied = ~segment_max(use, asserted, len(firsts))
     shown = np.flatnonzero(asserted | denied[use])

@@ -10,7 +10,14 @@ from numpy.typing import NDArray
 
 from crossward.coding.terms.vocabulary import TermVocabulary
 from crossward.coding.text.batch import Batch
-from crossward.coding.text.ragged import IndexArray, Vocabulary, owners, ranges, segment_rank, segment_starts
+from crossward.coding.text.ragged import (
+    IndexArray,
+    Vocabulary,
+    concatenate_ranges,
+    segment_ids,
+    segment_rank,
+    segment_starts,
+)
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -42,7 +49,9 @@ SHAREABLE = PhraseRule(unofficial=float("inf"), pair=3)
 def phrases_in(batch: Batch, lexicon: TermVocabulary) -> tuple[list[str], IndexArray, IndexArray]:
     """Each phrase, its first word and its last. The words are sorted, so "pain in the chest" is "chest pain"."""
     keys, places = lexicon.keys(batch.words), np.arange(len(batch.words))
-    first, last = ranges(places, np.minimum(places + LONGEST, np.searchsorted(batch.clause, batch.clause, "right")))
+    first, last = concatenate_ranges(
+        places, np.minimum(places + LONGEST, np.searchsorted(batch.clause, batch.clause, "right"))
+    )
     runs = map(keys.__getitem__, map(slice, first.tolist(), (last + 1).tolist()))
     return list(map(" ".join, map(sorted, runs))), first, last
 
@@ -72,7 +81,7 @@ class PhraseCounter:
         self._shelves = [shelf for length in range(1, LONGEST + 1) for shelf in _shelves(words, starts, length)]
         self._official = np.array([lexicon.is_official(word) for word in self._words.names])
         codes = self._codes.of(chain.from_iterable(labels))
-        self._has_code = _incidence(owners(labels), codes, (len(labels), len(self._codes)))
+        self._has_code = _incidence(segment_ids(labels), codes, (len(labels), len(self._codes)))
 
     def counts(self, rows: IndexArray, rule: PhraseRule) -> dict[str, tuple[int, dict[str, int]]]:
         """For each phrase that says something of a code: the notes that have it, and how many of them have the code."""

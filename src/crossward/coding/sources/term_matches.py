@@ -10,7 +10,7 @@ from crossward.coding.results import CareSetting
 from crossward.coding.rules.coder import BuiltinCoder
 from crossward.coding.rules.guidelines import GuidelineResult
 from crossward.coding.terms.matcher import find_terms
-from crossward.coding.text.ragged import numbered, segment_starts
+from crossward.coding.text.ragged import factorize, segment_starts
 from crossward.coding.text.spans import SpanArray
 
 
@@ -23,32 +23,34 @@ class TermMatches:
     def __init__(self, texts: Sequence[str], builtin: BuiltinCoder) -> None:
         self.builtin, index = builtin, builtin.index
         self.batch = batch = builtin.read(texts)
-        found = find_terms(index, batch, index.lexicon.resembled(batch.words))
-        self._exact = found.compress(found["likeness"] == 1)
+        found = find_terms(index, batch, index.lexicon.fuzzy_lookup(batch.words))
+        self._exact = found.compress(found["similarity"] == 1)
 
         strength, note = builtin.probabilities(found), batch.note[found["first"]]
         denied = denies(batch.reasons(found["first"], found["last"]))
         order = np.lexsort((-strength, note))
-        group, _ = numbered((note * len(index.codes) + found["code"])[order])
+        group, _ = factorize((note * len(index.codes) + found["code"])[order])
         by_group = np.lexsort((denied[order], group))
         order, group = order[by_group], group[by_group]
 
         self.matches = matches = found.take(order)
-        self.stretches = SpanArray(group, batch.start[matches["first"]], batch.end[matches["last"]], strength[order])
+        self.spans = SpanArray(group, batch.start[matches["first"]], batch.end[matches["last"]], strength[order])
         """Of the matches, owned by their groups and weighted by the built-in coder's probability."""
         self.denied = denied[order]
-        self.plain = ~self.denied & (matches["coverage"] >= 0.75) & (matches["unexplained"].astype(float) >= 0.8)
+        self.plain = (
+            ~self.denied & (matches["coverage"] >= 0.75) & (matches["max_relative_quality"].astype(float) >= 0.8)
+        )
         """Whether the note asserts the term, nearly whole and with nothing fuller on its words."""
         self.best = np.flatnonzero(segment_starts(group))
         self.note = note[order[self.best]]
         self.codes = [index.codes[number] for number in matches["code"][self.best].tolist()]
 
     @cached_property
-    def rulings(self) -> list[GuidelineResult]:
-        return self.builtin.rule(self.batch, self._exact, CareSetting.INPATIENT)
+    def guideline_results(self) -> list[GuidelineResult]:
+        return self.builtin.apply_guidelines(self.batch, self._exact, CareSetting.INPATIENT)
 
     def named(self) -> list[list[str]]:
         """For each note, the codes whose official terms it plainly holds."""
-        groups = np.unique(self.stretches.owner[self.plain])
+        groups = np.unique(self.spans.segment[self.plain])
         codes = [self.codes[group] for group in groups.tolist()]
         return [codes[own] for own in self.batch.split(self.note[groups])]

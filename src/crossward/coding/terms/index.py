@@ -19,7 +19,7 @@ from crossward.errors import CrosswardError
 from crossward.files import cache_folder, replacing
 from crossward.icd.system import CodeSystem
 
-LEAST_COVERAGE = 0.6
+MIN_COVERAGE = 0.6
 _WIDTH = 10  # words in a term; a longer one is matched by its rarest
 
 
@@ -32,9 +32,9 @@ class TermIndex:
     descriptions: dict[str, str]
     """For every entry, its description's traits and stems, with spaces between."""
     term_code: NDArray[np.int32]
-    term_traits: NDArray[np.int32]
+    term_flags: NDArray[np.int32]
     term_words: NDArray[np.int32]
-    rarity: NDArray[np.float32]
+    idf: NDArray[np.float32]
     required: NDArray[np.bool_]
     pairs: NDArray[np.int64]
     """Sorted pairs of an anchor and a partner. A term cannot reach the least coverage without one of its pairs."""
@@ -57,8 +57,8 @@ class TermIndex:
 
     def description(self, code: str) -> tuple[TermFlag, list[str]]:
         """The traits and the stems of an entry's description."""
-        traits, *stems = self.descriptions[code].split()
-        return TermFlag(int(traits)), stems
+        flags, *stems = self.descriptions[code].split()
+        return TermFlag(int(flags)), stems
 
 
 def _build(reader: TermReader, wording: Normalizer) -> TermIndex:
@@ -66,7 +66,7 @@ def _build(reader: TermReader, wording: Normalizer) -> TermIndex:
         each for each in reader.terms() if any(len(word.stem) > 2 or not word.stem.isascii() for word in each.words)
     ]
     vague = {tuple(wording.stems(each)) for each in wording.data["too_vague"]}
-    official = dict.fromkeys(word.stem for term in terms if TermFlag.INDEX not in term.traits for word in term.words)
+    official = dict.fromkeys(word.stem for term in terms if TermFlag.INDEX not in term.flags for word in term.words)
     stems = list(official | dict.fromkeys(word.stem for term in terms for word in term.words))
     number = {stem: place for place, stem in enumerate(stems)}
     forms = {word.written: number[word.stem] for term in terms for word in term.words}
@@ -76,12 +76,12 @@ def _build(reader: TermReader, wording: Normalizer) -> TermIndex:
     # Rarity is counted over categories, or the thousands of fracture codes would make "fracture" worthless.
     used = {(word.stem, term.code[:3]) for term in terms for word in term.words}
     spread, categories = Counter(stem for stem, _ in used), len({category for _, category in used})
-    rarity = np.array([*(np.log((categories + 10) / (spread[stem] + 1)) for stem in stems), 0], np.float32)
+    idf = np.array([*(np.log((categories + 10) / (spread[stem] + 1)) for stem in stems), 0], np.float32)
     required = [stem in wording.sides or stem[0].isdigit() or (len(stem) == 1 and stem.isascii()) for stem in stems]
 
     codes = list(dict.fromkeys(term.code for term in terms))
     code_number = {code: place for place, code in enumerate(codes)}
-    rank = np.argsort(np.argsort(-rarity, kind="stable")).tolist()
+    rank = np.argsort(np.argsort(-idf, kind="stable")).tolist()
     rows: dict[tuple[int, ...], int] = {}
     for term in terms:
         if tuple(word.stem for word in term.words) in vague:
@@ -92,18 +92,18 @@ def _build(reader: TermReader, wording: Normalizer) -> TermIndex:
             *sorted(words[:_WIDTH], key=rank.__getitem__),
             *[len(stems)] * (_WIDTH - len(words)),
         )
-        rows[row] = term.traits if TermFlag.INDEX in term.traits else rows.get(row, term.traits)
+        rows[row] = term.flags if TermFlag.INDEX in term.flags else rows.get(row, term.flags)
     table = np.array(list(rows), np.int32).reshape(-1, _WIDTH + 1)
     term_words = np.ascontiguousarray(table[:, 1:])
-    pairs, pair_term = _pairs(term_words, rarity)
+    pairs, pair_term = _pairs(term_words, idf)
     return TermIndex(
         codes=codes,
         lexicon=TermVocabulary(stems, len(official), forms),
         descriptions={code: _joined(term) for code, term in reader.descriptions.items()},
         term_code=np.ascontiguousarray(table[:, 0]),
-        term_traits=np.array(list(rows.values()), np.int32),
+        term_flags=np.array(list(rows.values()), np.int32),
         term_words=term_words,
-        rarity=rarity,
+        idf=idf,
         required=np.array([*required, False]),
         pairs=pairs,
         pair_term=pair_term,
@@ -111,24 +111,24 @@ def _build(reader: TermReader, wording: Normalizer) -> TermIndex:
 
 
 def _joined(term: Term) -> str:
-    return " ".join([str(int(term.traits)), *(word.stem for word in term.words)])
+    return " ".join([str(int(term.flags)), *(word.stem for word in term.words)])
 
 
-def _pairs(term_words: NDArray[np.int32], rarity: NDArray[np.float32]) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
+def _pairs(term_words: NDArray[np.int32], idf: NDArray[np.float32]) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
     """The sorted pairs of an anchor and a partner, and the term of each.
 
     A term's anchors are its rarest words, up to a weight that it cannot spare. An anchor's partners are chosen in the
     same way from the other words, and an anchor that is enough alone is its own partner.
     """
-    weights = rarity[term_words]
-    spare = (1 - LEAST_COVERAGE) * weights.sum(1, keepdims=True)
+    weights = idf[term_words]
+    spare = (1 - MIN_COVERAGE) * weights.sum(1, keepdims=True)
     term, anchor = np.nonzero((weights.cumsum(1) - weights <= spare) & (weights > 0))
     itself = anchor[:, None] == np.arange(_WIDTH)
     others, spare = np.where(itself, 0, weights[term]), spare[term] + 1e-4
     alone = others.sum(1, keepdims=True) <= spare
     row, partner = np.nonzero(np.where(alone, itself, (others.cumsum(1) - others <= spare) & (others > 0)))
     term, anchor = term[row], anchor[row]
-    pairs = term_words[term, anchor].astype(np.int64) * len(rarity) + term_words[term, partner]
+    pairs = term_words[term, anchor].astype(np.int64) * len(idf) + term_words[term, partner]
     order = np.argsort(pairs, kind="stable")
     return pairs[order], term[order].astype(np.int32)
 

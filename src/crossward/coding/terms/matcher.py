@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from crossward.coding.terms.index import LEAST_COVERAGE, TermIndex
+from crossward.coding.terms.index import MIN_COVERAGE, TermIndex
 from crossward.coding.terms.terms import TermFlag
-from crossward.coding.terms.vocabulary import Likeness
+from crossward.coding.terms.vocabulary import SimilarStem
 from crossward.coding.text.batch import Batch
-from crossward.coding.text.ragged import IndexArray, ranges, segment_max, segment_starts
+from crossward.coding.text.ragged import IndexArray, concatenate_ranges, segment_max, segment_starts
 
 _REACH = 6  # how far a word may lie from the term's rare word
 _BLOCK = 800  # words matched at a time, so that a long note costs no more a word than a short one
@@ -20,31 +20,31 @@ MATCH = np.dtype(
     [
         ("term", np.int32),
         ("code", np.int32),  # a place in `TermIndex.codes`
-        ("traits", np.int32),
+        ("flags", np.int32),
         ("first", np.int32),  # places in the batch's words
         ("last", np.int32),
-        ("places", np.int32),  # a bit for each word from the first, set if it is the term's
+        ("word_mask", np.int32),  # a bit for each word from the first, set if it is the term's
         ("coverage", np.float32),  # the share of the term's weight that was found
         ("weight", np.float32),  # the summed rarity of the words found
         ("words", np.float32),
         ("missing", np.float32),
         ("gap", np.float32),  # other words between those found
         ("crossings", np.float32),  # clause breaks between them
-        ("likeness", np.float32),  # of the word least like its term's
+        ("similarity", np.float32),  # of the word least like its term's
         ("quality", np.float32),
-        ("unexplained", np.float32),  # quality against the best match of its least contested word
-        ("uncontested", np.float32),  # and of its most contested word
+        ("max_relative_quality", np.float32),  # quality against the best match of its least contested word
+        ("min_relative_quality", np.float32),  # and of its most contested word
     ]
 )
 Matches = NDArray[np.void]
-_OCCURRENCE = np.dtype([("word", np.intp), ("place", np.intp), ("likeness", np.float64)])
+_OCCURRENCE = np.dtype([("word", np.intp), ("place", np.intp), ("similarity", np.float64)])
 
 
-def find_terms(index: TermIndex, batch: Batch, readings: Sequence[Sequence[Likeness]]) -> Matches:
+def find_terms(index: TermIndex, batch: Batch, readings: Sequence[Sequence[SimilarStem]]) -> Matches:
     """Every match worth scoring, note by note. `readings` gives the lexicon's words that each word may stand for."""
     found = [np.empty(0, MATCH)]
     for start, end in _blocks(batch.sentence):
-        seen = [(word, place, likeness) for place in range(start, end) for word, likeness in readings[place]]
+        seen = [(word, place, similarity) for place in range(start, end) for word, similarity in readings[place]]
         if seen:
             found.append(_find(index, batch, np.array(seen, _OCCURRENCE)))
     matches = np.concatenate(found)
@@ -53,7 +53,7 @@ def find_terms(index: TermIndex, batch: Batch, readings: Sequence[Sequence[Liken
 
 def _find(index: TermIndex, batch: Batch, seen: NDArray[np.void]) -> Matches:
     seen = seen[np.argsort(seen["word"], kind="stable")]
-    word, place, likeness, clause = seen["word"], seen["place"], seen["likeness"], batch.clause
+    word, place, similarity, clause = seen["word"], seen["place"], seen["similarity"], batch.clause
     position = place + 3 * _REACH * batch.sentence[place]  # so that words near each other share a sentence
     term, anchor = _anchored(index, word, position)
 
@@ -69,23 +69,23 @@ def _find(index: TermIndex, batch: Batch, seen: NDArray[np.void]) -> Matches:
     nearest = np.where(distance[0] <= distance[1], before, after)
     hit = np.abs(keys[nearest] - wanted) <= _REACH
 
-    rarity = index.rarity[term_words]
-    weight = (rarity * likeness[nearest] * hit).sum(1)
-    coverage = weight / rarity.sum(1)
-    keep = (coverage >= LEAST_COVERAGE) & ~(index.required[term_words] & ~hit).any(1)
+    idf = index.idf[term_words]
+    weight = (idf * similarity[nearest] * hit).sum(1)
+    coverage = weight / idf.sum(1)
+    keep = (coverage >= MIN_COVERAGE) & ~(index.required[term_words] & ~hit).any(1)
     term, hit, nearest, places = term[keep], hit[keep], nearest[keep], place[nearest[keep]]
 
     matches = np.zeros(len(term), MATCH)
-    matches["term"], matches["code"], matches["traits"] = term, index.term_code[term], index.term_traits[term]
+    matches["term"], matches["code"], matches["flags"] = term, index.term_code[term], index.term_flags[term]
     matches["weight"], matches["coverage"] = weight[keep], coverage[keep]
     matches["first"] = first = np.where(hit, places, len(clause)).min(1)
     matches["last"] = last = np.where(hit, places, 0).max(1)
-    matches["places"] = np.bitwise_or.reduce(hit << np.where(hit, places - first[:, None], 0), axis=1)
+    matches["word_mask"] = np.bitwise_or.reduce(hit << np.where(hit, places - first[:, None], 0), axis=1)
     matches["words"] = words = hit.sum(1)
-    matches["missing"] = (rarity[keep] > 0).sum(1) - words
+    matches["missing"] = (idf[keep] > 0).sum(1) - words
     matches["gap"] = np.maximum(last - first + 1 - words, 0)
     matches["crossings"] = clause[last] - clause[first]
-    matches["likeness"] = np.where(hit, likeness[nearest], 1).min(1)
+    matches["similarity"] = np.where(hit, similarity[nearest], 1).min(1)
     _, once = np.unique((term * len(clause) + first) * (2 * _REACH + 1) + last - first, return_index=True)
     return _rivalled(matches.take(once), hit[once], places[once] - place.min())
 
@@ -94,11 +94,11 @@ def _anchored(index: TermIndex, word: IndexArray, position: IndexArray) -> tuple
     """(term, occurrence of one of its anchors), wherever a partner of that anchor is within reach."""
     order = np.argsort(position, kind="stable")
     in_order = position[order]
-    anchor, near = ranges(
+    anchor, near = concatenate_ranges(
         np.searchsorted(in_order, position - _REACH), np.searchsorted(in_order, position + _REACH + 1)
     )
-    pairs = word[anchor] * len(index.rarity) + word[order[near]]
-    pair, slot = ranges(np.searchsorted(index.pairs, pairs), np.searchsorted(index.pairs, pairs, "right"))
+    pairs = word[anchor] * len(index.idf) + word[order[near]]
+    pair, slot = concatenate_ranges(np.searchsorted(index.pairs, pairs), np.searchsorted(index.pairs, pairs, "right"))
     both = np.sort(index.pair_term[slot].astype(np.intp) * len(word) + anchor[pair])
     return np.divmod(both[segment_starts(both)], len(word))
 
@@ -107,7 +107,7 @@ def _rivalled(matches: Matches, hit: NDArray[np.bool_], places: NDArray[Any]) ->
     """Rate each match against the others that use its words, and drop the hopeless ones."""
     # A side belongs to the nearest thing named: "left knee pain and right hip pain" has no right knee.
     near = np.flatnonzero(
-        (matches["traits"] & TermFlag.SIDED == 0) | ((matches["crossings"] == 0) & (matches["gap"] <= 2))
+        (matches["flags"] & TermFlag.SIDED == 0) | ((matches["crossings"] == 0) & (matches["gap"] <= 2))
     )
     matches, hit = matches.take(near), hit[near]
     match, place = np.nonzero(hit)[0], places[near][hit]
@@ -117,10 +117,10 @@ def _rivalled(matches: Matches, hit: NDArray[np.bool_], places: NDArray[Any]) ->
         np.flatnonzero(segment_starts(match)),
     )
     matches["quality"] = quality
-    matches["unexplained"] = quality / np.minimum.reduceat(best, firsts)
-    matches["uncontested"] = quality / np.maximum.reduceat(best, firsts)
+    matches["max_relative_quality"] = quality / np.minimum.reduceat(best, firsts)
+    matches["min_relative_quality"] = quality / np.maximum.reduceat(best, firsts)
     whole = (matches["missing"] == 0) & (matches["gap"] <= 2)
-    return matches.compress(whole | (matches["unexplained"] >= 0.6))
+    return matches.compress(whole | (matches["max_relative_quality"] >= 0.6))
 
 
 def _blocks(sentence: IndexArray) -> Iterator[tuple[int, int]]:

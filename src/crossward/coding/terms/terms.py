@@ -30,7 +30,7 @@ class TermFlag(IntFlag):
 class Term(NamedTuple):
     code: str
     words: tuple[Word, ...]
-    traits: TermFlag
+    flags: TermFlag
 
 
 def _is_more_than_initials(term: str) -> bool:
@@ -65,31 +65,31 @@ class TermReader:
             if indexed := self._system.nearest(code):
                 yield self._term(indexed, name, TermFlag.INDEX)
 
-    def _reduced(self, entry: Entry, text: str, traits: TermFlag) -> Iterator[Term]:
+    def _reduced(self, entry: Entry, text: str, flags: TermFlag) -> Iterator[Term]:
         text = text.lower()
         if "classified elsewhere" in text:
-            traits |= TermFlag.ELSEWHERE
-        for trait, mark in self._marks.items():
+            flags |= TermFlag.ELSEWHERE
+        for flag, mark in self._marks.items():
             if mark.search(text):
-                traits |= trait
+                flags |= flag
         text, absences = self._absent.subn(" ", self._cuts[0].sub(" ", text))
         if absences:
-            traits |= TermFlag.WITHOUT
+            flags |= TermFlag.WITHOUT
         for cut in self._cuts[1:]:
             text = cut.sub(" ", text)
-        yield self._term(entry, text, traits)
+        yield self._term(entry, text, flags)
         if sites := _SITES.fullmatch(text):  # in ICD, "of bronchus and lung" means of either
             head, first, second, tail = sites.groups()
             for site in (first, second):
                 if self._wording.stems(site):
-                    yield self._term(entry, head + site + tail, traits | TermFlag.ONE_OF_SEVERAL)
+                    yield self._term(entry, head + site + tail, flags | TermFlag.ONE_OF_SEVERAL)
 
-    def _term(self, entry: Entry, text: str, traits: TermFlag) -> Term:
+    def _term(self, entry: Entry, text: str, flags: TermFlag) -> Term:
         words = {word.stem: word for word in self._wording.words(text, [(0, len(text))])}
         if not self._wording.sides.isdisjoint(words):
-            traits |= TermFlag.SIDED
+            flags |= TermFlag.SIDED
         if entry.code in self._system.children:
-            traits |= TermFlag.HAS_CHILDREN
+            flags |= TermFlag.HAS_CHILDREN
         if entry.sevenths:
-            traits |= TermFlag.TAKES_SEVENTH
-        return Term(entry.code, tuple(words.values()), traits)
+            flags |= TermFlag.TAKES_SEVENTH
+        return Term(entry.code, tuple(words.values()), flags)

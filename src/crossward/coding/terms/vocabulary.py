@@ -20,10 +20,10 @@ _SHORTEST = 5
 _LEAST_LIKENESS = 82
 _REMEMBERED, _AT_ONCE = 1 << 16, 512
 
-Likeness = tuple[int, float]
+SimilarStem = tuple[int, float]
 
 
-def skeleton(word: str) -> str:
+def spelling_key(word: str) -> str:
     """A word's spelling without what varies between languages and inflections."""
     spelled = _SPELLING.sub(lambda match: _SPELLINGS[match.group()], unaccented(word))
     return _EDGES.sub("", _DOUBLED.sub(r"\1", spelled))
@@ -32,7 +32,7 @@ def skeleton(word: str) -> str:
 @lru_cache(_REMEMBERED)
 def _bones(stem: str, written: str) -> str:
     """Russian endings are too many for `skeleton`, and are off the stem already."""
-    return skeleton(written if written < "а" else stem)
+    return spelling_key(written if written < "а" else stem)
 
 
 class TermVocabulary:
@@ -43,7 +43,7 @@ class TermVocabulary:
         self.number = {stem: number for number, stem in enumerate(stems)}
         self._key_of = lru_cache(_REMEMBERED)(self._key)
         self._exactly = {stem: ((number, 1.0),) for stem, number in self.number.items()}
-        self._alike: dict[str, tuple[Likeness, ...]] = {}
+        self._alike: dict[str, tuple[SimilarStem, ...]] = {}
 
     def __reduce__(self) -> tuple[type["TermVocabulary"], tuple[Sequence[str], int, dict[str, int]]]:
         return TermVocabulary, (self.stems, self.official, self.forms)
@@ -52,13 +52,13 @@ class TermVocabulary:
         """Whether the code system itself has this word. The first `official` stems are its own."""
         return self.number.get(key, self.official) < self.official
 
-    def exactly(self, words: Sequence[Word]) -> list[tuple[Likeness, ...]]:
+    def exact_lookup(self, words: Sequence[Word]) -> list[tuple[SimilarStem, ...]]:
         """For each word, the stem that it is, if the lexicon has it."""
         return [self._exactly.get(word.stem, ()) for word in words]
 
-    def resembled(self, words: Sequence[Word]) -> list[tuple[Likeness, ...]]:
+    def fuzzy_lookup(self, words: Sequence[Word]) -> list[tuple[SimilarStem, ...]]:
         """For each word, the stem that it is, or else those it is spelled most like, with a likeness of at most 1."""
-        readings = self.exactly(words)
+        readings = self.exact_lookup(words)
         strange = {
             at: bones
             for at, word in enumerate(words)
@@ -80,7 +80,7 @@ class TermVocabulary:
         bones = _bones(stem, written)
         return self.stems[self._skeletons[bones]] if len(bones) >= _SHORTEST and bones in self._skeletons else bones
 
-    def _most_alike(self, spellings: Sequence[str]) -> Iterator[tuple[str, tuple[Likeness, ...]]]:
+    def _most_alike(self, spellings: Sequence[str]) -> Iterator[tuple[str, tuple[SimilarStem, ...]]]:
         """Comparing many at once takes a fraction of the time, so that comes first and leaves few to rank."""
         from rapidfuzz import fuzz, process
 
@@ -97,7 +97,7 @@ class TermVocabulary:
     @cached_property
     def _skeletons(self) -> dict[str, int]:
         return {
-            skeleton(form if form < "а" else self.stems[number]): number
+            spelling_key(form if form < "а" else self.stems[number]): number
             for form, number in reversed(self.forms.items())
         }
 

@@ -1,4 +1,4 @@
-"""A note as the coders see it, and what they propose for it."""
+"""A note as a list of normalized words, and the scored codes that models return for it."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from crossward.coding.text.normalization import Word
 
 
 class WeightedSpan(NamedTuple):
-    """Offsets in a cleaned text, and how strongly the words there support a code."""
+    """A span of a cleaned text, with a weight for how strongly it supports a code."""
 
     start: int
     end: int
@@ -19,26 +19,33 @@ class WeightedSpan(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Document:
-    reading: AnalyzedText
+    """One note: its text with sentences and cues, and its normalized words."""
+
+    analyzed: AnalyzedText
     words: list[Word]
 
     def stretch(self, first: int, last: int, weight: float = 1.0) -> WeightedSpan:
-        """From the word at `first` to the word at `last`."""
+        """Return the span from word `first` to word `last`, inclusive."""
         return WeightedSpan(self.words[first].start, self.words[last].end, weight)
 
     def assertion(self, first: int, last: int) -> Assertion:
-        """Of the words as a whole or, in "aorta without stenosis", of the last, which a cue among them denies."""
+        """Return how the note asserts the words from `first` to `last`.
+
+        If they cross a clause break and the last word is denied, as in "aorta without stenosis", that denial counts.
+        """
         opening, closing = self.words[first], self.words[last]
         if (
             opening.clause != closing.clause
-            and (own := self.reading.assertion(closing.start, closing.end)).label == Label.NO
+            and (of_last_word := self.analyzed.assertion(closing.start, closing.end)).label == Label.NO
         ):
-            return own
-        return self.reading.assertion(opening.start, closing.end)
+            return of_last_word
+        return self.analyzed.assertion(opening.start, closing.end)
 
 
 @dataclass(slots=True)
 class ScoredCode:
+    """A code that a model predicts for a note. The offsets of its evidence count in the cleaned text."""
+
     code: str
     probability: float
     evidence: list[WeightedSpan] = field(default_factory=list)
@@ -47,17 +54,17 @@ class ScoredCode:
 
 
 class AttentionScore(NamedTuple):
-    """What definition attention makes of one code in one note."""
+    """Label attention's output for one code in one note."""
 
     logit: float
     peak: float
-    """The best word's gated cosine with the code's vector."""
+    """The highest gated cosine between a word and the code's vector."""
     plain_peak: float
-    """The same with its definition alone."""
+    """The same for the code's label embedding, without its learned offset."""
     shares: list[float]
-    """The attention on the few best words, best first."""
+    """The attention weights of the top words, highest first. `spans` has their offsets."""
     spans: list[list[int]]
 
 
 ScoreCodes = Callable[[Collection[str]], dict[str, AttentionScore]]
-"""Attention over one note, for the codes asked about and for its own best guesses."""
+"""A function that scores the given codes in one note by label attention, and adds its own top codes."""

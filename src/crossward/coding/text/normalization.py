@@ -1,4 +1,4 @@
-"""Notes and terms as comparable words: stemmed, with shorthand spelled out and synonyms made one."""
+"""Normalization of notes and terms into comparable words: stemmed, with abbreviations expanded and synonyms merged."""
 
 import re
 import tomllib
@@ -21,14 +21,16 @@ _RUSSIAN_ENDING = re.compile(
 )
 _FLEETING_VOWEL = re.compile("(?<=...)[ео](?=[кц]$)")  # почки, почек
 _DISEASE_ENDINGS = ("itis", "ism", "isms")  # Snowball would make sinusitis a sinus, and alcoholism alcohol
-_LONGEST_WORD = 60
-_LATIN = str.maketrans("авсе", "abce")  # hepatitis is lettered in either alphabet
+_MAX_WORD_LENGTH = 60
+_LATIN = str.maketrans("авсе", "abce")  # the letter in "hepatitis B" may be Cyrillic or Latin
 
 _Token = tuple[str, str, int, int]
 """(stem, word as written, start, end), with an empty stem for a break between clauses."""
 
 
 class Word(NamedTuple):
+    """A normalized word, with its lower-case form before stemming, its offsets, and its sentence and clause numbers."""
+
     stem: str
     written: str
     start: int
@@ -39,7 +41,8 @@ class Word(NamedTuple):
 
 @lru_cache(1 << 16)
 def stem(word: str) -> str:
-    if len(word) > _LONGEST_WORD:
+    """Return the stem of a lower-case English or Russian word."""
+    if len(word) > _MAX_WORD_LENGTH:
         return word
     if "а" <= word[0] <= "ё":
         return _FLEETING_VOWEL.sub("", _RUSSIAN_ENDING.sub("", word.replace("ё", "е"), count=1))
@@ -48,11 +51,15 @@ def stem(word: str) -> str:
 
 
 def unaccented(word: str) -> str:
+    """Return the word without accents."""
     return word if word.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFD", word))
 
 
 class Normalizer:
-    """The rules of `data/wording.toml`, and the names of `data/synonyms.txt`."""
+    """Turns text into normalized words, by the rules of `data/wording.toml`.
+
+    Its `data` also holds the names of `data/synonyms.txt`, under "index".
+    """
 
     def __init__(self, data: dict[str, Any]) -> None:
         self.data = data
@@ -70,31 +77,30 @@ class Normalizer:
             stems = [*map(stem, phrase.split())]
             self._same.setdefault(stems[0], []).append((stems, stem(key)))
 
-    def __reduce__(self) -> tuple[type["Normalizer"], tuple[dict[str, Any]]]:
-        return Normalizer, (self.data,)
-
     @staticmethod
     def shipped() -> "Normalizer":
+        """Return the normalizer with the rules that come with the package."""
         folder = files("crossward.coding") / "data"
         lines = (folder / "synonyms.txt").read_text("utf-8").splitlines()
-        index = [line.split(" ", 1) for line in lines if not line.startswith("#")]
-        names = [[code, name] for code, joined in index for name in joined.split("; ")]
+        entries = [line.split(" ", 1) for line in lines if not line.startswith("#")]
+        names = [[code, name] for code, listed in entries for name in listed.split("; ")]
         return Normalizer(tomllib.loads((folder / "wording.toml").read_text("utf-8")) | {"index": names})
 
     def words(self, text: str, sentences: Iterable[tuple[int, int]]) -> list[Word]:
-        """The words of a cleaned text that can name a diagnosis."""
+        """Return the words of a cleaned text, without stop words. `sentences` are (start, end) offsets."""
         words: list[Word] = []
         clause = 0
         for sentence, (start, end) in enumerate(sentences):
-            for found, written, first, last in self._unified(self._tokens(text, start, end)):
-                if found:
-                    words.append(Word(found, written, first, last, sentence, clause))
+            for word_stem, written, first, last in self._merge_phrases(self._tokens(text, start, end)):
+                if word_stem:
+                    words.append(Word(word_stem, written, first, last, sentence, clause))
                 else:
                     clause += 1
             clause += 1
         return words
 
     def stems(self, term: str) -> list[str]:
+        """Return the stems of a term's words."""
         return [word.stem for word in self.words(term, [(0, len(term))])]
 
     def _tokens(self, text: str, start: int, end: int) -> list[_Token]:
@@ -102,38 +108,41 @@ class Normalizer:
         previous = ""
         for match in self._token.finditer(text, start, end):
             pattern = match.lastindex
-            for found, written in self._in_context[pattern - 1] if pattern else self._spelled_out(match.group()):
+            for word_stem, written in self._in_context[pattern - 1] if pattern else self._spelled_out(match.group()):
                 if previous in self._before_letters and _is_letter(written):
-                    found = written.translate(_LATIN)
-                if found is not None:
-                    tokens.append((previous := found, written, match.start(), match.end()))
+                    word_stem = written.translate(_LATIN)
+                if word_stem is not None:
+                    tokens.append((previous := word_stem, written, match.start(), match.end()))
         return tokens
 
     def _spell_out(self, token: str) -> list[tuple[str | None, str]]:
+        """Return the stemmed words that a token stands for, after expanding an abbreviation or a synonym."""
         lower = token.lower()
         meaning = self.data["capitals"].get(token) or self.data["shorthand"].get(lower)
         return self._stemmed((meaning or self._synonyms.get(stem(lower), lower)).lower())
 
     def _stemmed(self, words: str) -> list[tuple[str | None, str]]:
-        """Each word's stem, which is empty for a break and None for a word that carries nothing, and the word."""
+        """Return (stem, word) for each word. The stem is "" for a clause break and `None` for a stop word."""
         return [
             ("" if word in self._breaks else None if word in self._stop or _is_letter(word) else stem(word), word)
             for word in words.split()
         ]
 
-    def _unified(self, tokens: list[_Token]) -> Iterator[_Token]:
+    def _merge_phrases(self, tokens: list[_Token]) -> Iterator[_Token]:
+        """Yield the tokens, with each phrase of the "same" table replaced by one token for its key."""
         stems = [token[0] for token in tokens]
-        taken = 0
-        for at, token in enumerate(tokens):
-            if at < taken:
+        next_index = 0
+        for index, token in enumerate(tokens):
+            if index < next_index:
                 continue
             for phrase, key in self._same.get(token[0], ()):
-                if stems[at : at + len(phrase)] == phrase:
-                    taken = at + len(phrase)
-                    token = key, token[1], token[2], tokens[taken - 1][3]
+                if stems[index : index + len(phrase)] == phrase:
+                    next_index = index + len(phrase)
+                    token = key, token[1], token[2], tokens[next_index - 1][3]
                     break
-            afterthought = not token[0] and stems[at + 1 : at + 2] and stems[at + 1] in self.sides
-            if not (afterthought and not any(stems[at + 2 : at + 3])):  # "knee pain, left" is one clause
+            # "knee pain, left" is one clause, so a break before a lone laterality word is dropped.
+            before_laterality = not token[0] and stems[index + 1 : index + 2] and stems[index + 1] in self.sides
+            if not (before_laterality and not any(stems[index + 2 : index + 3])):
                 yield token
 
 

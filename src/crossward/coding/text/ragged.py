@@ -1,4 +1,7 @@
-"""Lists of lists as flat arrays, in which `owner` says which list each value belongs to."""
+"""Ragged arrays: a list of lists held as one flat array, with a `segment` array that gives each value's list.
+
+For [[a, b], [], [c]], the values are [a, b, c] and the segments are [0, 0, 2].
+"""
 
 from collections.abc import Iterable, Sized
 from threading import Lock
@@ -10,67 +13,70 @@ from numpy.typing import NDArray
 IndexArray = NDArray[np.intp]
 
 
-def owners(lists: Iterable[Sized]) -> IndexArray:
-    """For each value of the lists laid end to end, which list it comes from."""
+def segment_ids(lists: Iterable[Sized]) -> IndexArray:
+    """Return the segment of each value, when the lists are concatenated."""
     lengths = np.fromiter(map(len, lists), np.intp)
     return np.repeat(np.arange(len(lengths)), lengths)
 
 
-def ranges(starts: NDArray[Any], ends: NDArray[Any]) -> tuple[IndexArray, IndexArray]:
-    """Several ranges end to end: which range each value comes from, and the value."""
+def concatenate_ranges(starts: NDArray[Any], ends: NDArray[Any]) -> tuple[IndexArray, IndexArray]:
+    """Return (segment, value) for the concatenation of `range(start, end)` over all starts and ends."""
     lengths = ends - starts
-    owner = np.repeat(np.arange(len(starts)), lengths)
-    return owner, np.arange(len(owner)) + (ends - np.cumsum(lengths))[owner]
+    segment = np.repeat(np.arange(len(starts)), lengths)
+    return segment, np.arange(len(segment)) + (ends - np.cumsum(lengths))[segment]
 
 
-def members(owner: NDArray[Any], wanted: NDArray[Any]) -> tuple[IndexArray, IndexArray]:
-    """The values of each wanted owner: which of `wanted` they belong to, and their places.
+def segment_rows(segment: NDArray[Any], wanted: NDArray[Any]) -> tuple[IndexArray, IndexArray]:
+    """Return (index into `wanted`, row) for every row of each wanted segment.
 
-    `owner` is sorted, and the owner -1 has no values.
+    `segment` must be sorted. A wanted segment of -1 has no rows.
     """
-    ends = np.bincount(owner + 2, minlength=wanted.max(initial=0) + 3).cumsum()
-    return ranges(ends[wanted + 1], ends[wanted + 2])
+    ends = np.bincount(segment + 2, minlength=wanted.max(initial=0) + 3).cumsum()
+    return concatenate_ranges(ends[wanted + 1], ends[wanted + 2])
 
 
-def segment_starts(owner: NDArray[Any]) -> NDArray[np.bool_]:
-    """Whether each value is the first of a run with one owner."""
-    first = np.ones(len(owner), bool)
-    first[1:] = owner[1:] != owner[:-1]
+def segment_starts(segment: NDArray[Any]) -> NDArray[np.bool_]:
+    """Return whether each value is the first of a run of equal segments."""
+    first = np.ones(len(segment), bool)
+    first[1:] = segment[1:] != segment[:-1]
     return first
 
 
-def segment_rank(owner: NDArray[Any]) -> IndexArray:
-    """Each value's place in its run."""
-    places = np.arange(len(owner))
-    return places - np.maximum.accumulate(places * segment_starts(owner))
+def segment_rank(segment: NDArray[Any]) -> IndexArray:
+    """Return each value's position in its run, from 0."""
+    indices = np.arange(len(segment))
+    return indices - np.maximum.accumulate(indices * segment_starts(segment))
 
 
-def segment_max(owner: NDArray[Any], values: NDArray[Any], size: int) -> NDArray[Any]:
-    """The greatest value of each of `size` owners, and at least zero."""
+def segment_max(segment: NDArray[Any], values: NDArray[Any], size: int) -> NDArray[Any]:
+    """Return the maximum of each of `size` segments, or zero if that is greater."""
     greatest = np.zeros(size, values.dtype)
-    np.maximum.at(greatest, owner, values)
+    np.maximum.at(greatest, segment, values)
     return greatest
 
 
-def numbered(keys: NDArray[Any]) -> tuple[IndexArray, IndexArray]:
-    """A number for each distinct key, in order of appearance: each value's number, and where each first appears."""
+def factorize(keys: NDArray[Any]) -> tuple[IndexArray, IndexArray]:
+    """Number the distinct keys in order of appearance. Return each key's number, and each number's first row."""
     _, firsts, number = np.unique(keys, return_index=True, return_inverse=True)
     order = np.argsort(firsts)
     return np.argsort(order)[number], firsts[order]
 
 
-def segment_sum(owner: NDArray[Any], values: NDArray[Any], size: int) -> NDArray[Any]:
-    """The sum of the values of each of `size` owners."""
-    return np.bincount(owner, values, size)
+def segment_sum(segment: NDArray[Any], values: NDArray[Any], size: int) -> NDArray[Any]:
+    """Return the sum of each of `size` segments."""
+    return np.bincount(segment, values, size)
 
 
 class Vocabulary(dict[str, int]):
-    """Numbers for the distinct `names`. Any other name gets the next number when it is first asked for."""
+    """A mapping from strings to consecutive numbers, with the reverse in `names`. It grows on a new string."""
 
     def __init__(self, names: Iterable[str] = ()) -> None:
         self.names = list(dict.fromkeys(names))
         super().__init__(zip(self.names, range(len(self.names)), strict=True))
         self._lock = Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Vocabulary, (self.names,)
 
     def __missing__(self, name: str) -> int:
         with self._lock:  # a server codes on several threads
@@ -78,4 +84,5 @@ class Vocabulary(dict[str, int]):
             return self.setdefault(name, len(self.names) - 1)
 
     def of(self, names: Iterable[str]) -> IndexArray:
+        """Return the number of each string."""
         return np.fromiter(map(self.__getitem__, names), np.intp)

@@ -1,7 +1,9 @@
 """The stages of training that read one site's notes. Each gives sums or weights, which add up or average."""
 
+import gc
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
@@ -19,7 +21,7 @@ from crossward.coding.sources.attention_scores import one_by_one
 from crossward.coding.sources.counts import Counts
 from crossward.coding.sources.phrase_mining import PhraseCounter, PhraseRule
 from crossward.coding.sources.term_matches import TermMatches
-from crossward.coding.text.batch import Batch, collector_paused
+from crossward.coding.text.batch import Batch
 from crossward.coding.training.folds import FOLDS, TRAIN_ONLY, VALIDATION, Corpus
 from crossward.encoding.moments import moments_of
 from crossward.metrics.confusion import ConfusionCounts
@@ -30,6 +32,21 @@ from crossward.progress import counted, log, progress
 if TYPE_CHECKING:
     from crossward.coding.training.attention_learner import AttentionLearner
     from crossward.encoding.encoder import Encoder
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Pause the garbage collector while training reads notes.
+
+    A batch's many small objects hold no cycles, but they live long enough to trigger repeated full collections.
+    """
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,10 +184,10 @@ class CoderTrainer:
                 for batch, texts in corpus.batches(rows):
                     attend = one_by_one(islice(attends, len(batch))) if attends else None
                     with collector_paused():
-                        slate = describer.describe(TermMatches(texts, self.builtin), attend)
-                    own = [batch[note] for note in slate.note.tolist()]
-                    features.append(slate.features)
-                    right += [code in corpus.labels[each] for each, code in zip(own, slate.codes, strict=True)]
+                        table = describer.describe(TermMatches(texts, self.builtin), attend)
+                    own = [batch[note] for note in table.note.tolist()]
+                    features.append(table.features)
+                    right += [code in corpus.labels[each] for each, code in zip(own, table.codes, strict=True)]
                     row += own
                     advance(len(batch))
         truths = {row: len(corpus.labels[row]) for row in validating.tolist()}
@@ -182,11 +199,11 @@ class CoderTrainer:
         corpus, nearest = self.corpus, cache(self.builtin.system.nearest)
         with progress("Reading notes", len(corpus.texts)) as advance:
             for rows, texts in corpus.batches(np.arange(len(corpus.texts))):
-                sightings = TermMatches(texts, self.builtin)
+                term_matches = TermMatches(texts, self.builtin)
                 parts = zip(corpus.fold[rows].tolist(), self._site[rows].tolist(), strict=True)
-                for row, part, named in zip(rows, parts, sightings.named(), strict=True):
+                for row, part, named in zip(rows, parts, term_matches.named(), strict=True):
                     true = {entry.code for entry in map(nearest, corpus.labels[row]) if entry}
                     self._named[part].update(named)
                     self._hits[part].update(true.intersection(named))
-                yield sightings.batch
+                yield term_matches.batch
                 advance(len(rows))
