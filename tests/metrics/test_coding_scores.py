@@ -20,13 +20,16 @@ OUTCOMES = st.builds(
 @given(st.lists(OUTCOMES, min_size=1, max_size=8))
 def test_scores_are_scikit_learns(outcomes):
     scores = score(outcomes, np.arange(len(outcomes)))
-    binarizer = MultiLabelBinarizer().fit([each.true | each.assigned for each in outcomes])
-    true, assigned = (binarizer.transform([getattr(each, name) for each in outcomes]) for name in ("true", "assigned"))
+    binarizer = MultiLabelBinarizer().fit([outcome.true | outcome.assigned for outcome in outcomes])
+    true, assigned = (
+        binarizer.transform([getattr(outcome, name) for outcome in outcomes]) for name in ("true", "assigned")
+    )
     for mean in ("micro", "macro"):
         expected = precision_recall_fscore_support(true, assigned, average=mean, zero_division=0)[:3]
         assert [scores[f"{mean}_{name}"] for name in ("precision", "recall", "f1")] == pytest.approx(expected)
     precisions = [
-        average_precision_score([code in each.true for code in each.ranked], range(6, 0, -1)) for each in outcomes
+        average_precision_score([code in outcome.true for code in outcome.ranked], range(6, 0, -1))
+        for outcome in outcomes
     ]
     assert scores["map"] == pytest.approx(np.mean(precisions))
 

@@ -17,12 +17,12 @@ AWKWARD = st.text(st.sampled_from(list("a \r\n\t\x00\u0301\u200b\xadＨ１㎡肺
         ("\x1b[31mgout\x1b[0m", "gout"),
     ],
 )
-def test_text_gets_one_spelling(given, cleaned):
+def test_text_is_normalized(given, cleaned):
     assert clean(given).text == cleaned
 
 
 @given(AWKWARD, st.sampled_from(["gout", "ｇｏｕｔ", "go\u200but"]), AWKWARD)
-def test_offsets_carry_both_ways(before, word, after):
+def test_offsets_map_between_the_original_and_the_cleaned_text(before, word, after):
     cleaned = clean(f"{before} {word} {after}")
     start = cleaned.text.index("gout")
     span = cleaned.span(start, start + 4)

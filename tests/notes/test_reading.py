@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from crossward import CrosswardError, Layout
-from crossward.notes.formats import NOTE_LIMIT
+from crossward.notes.formats import MAX_NOTE_CHARACTERS
 from crossward.notes.reading import NoteReader
 
 TABLE = pd.DataFrame({"id": ["007", "8", "9", "10"], "text": ['Café, "quoted"\nline', "NA", "None", ""]})
@@ -105,10 +105,10 @@ def test_an_admissions_notes_become_one_record_wherever_they_stand():
         ("a.xlsx", b"PK\x03\x04Zorvath", "damaged"),
         ("a.parquet", b"PAR1Zorvath", "cut short"),
         ("a.pdf", b"%PDF Zorvath", "--format"),
-        ("a.txt", b"Zorvath " * (NOTE_LIMIT // 8 + 1), "over the limit of 2,000,000"),
-        ("a.csv", b"text\n" + b"Zorvath " * (NOTE_LIMIT // 8 + 1), "over the limit of 2,000,000"),
+        ("a.txt", b"Zorvath " * (MAX_NOTE_CHARACTERS // 8 + 1), "over the limit of 2,000,000"),
+        ("a.csv", b"text\n" + b"Zorvath " * (MAX_NOTE_CHARACTERS // 8 + 1), "over the limit of 2,000,000"),
     ],
-    ids=lambda each: each if isinstance(each, str) else "",
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_file_gets_a_message_that_names_the_cause_and_quotes_no_note(tmp_path, name, content, cause):
     (tmp_path / name).write_bytes(content)
@@ -131,7 +131,7 @@ def test_the_header_is_told_from_a_title_and_from_a_notes_own_lines(tmp_path, na
     assert [text for _, text in read(tmp_path / name)] == texts
 
 
-def test_a_gap_written_as_na_groups_nobody_and_a_group_is_one_patients():
+def test_a_missing_id_groups_no_notes_and_a_group_must_have_one_patient():
     rows = [{"id": id, "stay": "NA", "ward": "3", "patient": id, "text": id} for id in "ab"]
     assert read(rows, group_by="stay") == [("a", "a"), ("b", "b")]
     with pytest.raises(CrosswardError, match="several patients"):

@@ -13,7 +13,7 @@ def test_a_patient_or_a_text_is_never_in_two_parts(rows, seed):
         assert len(set(named)) == len(dict(named))
 
 
-def test_the_share_set_aside_is_the_one_asked_for_and_follows_the_seed():
+def test_the_share_held_out_is_the_one_asked_for_and_follows_the_seed():
     first, second = (hold_out(0.2, seed, [""] * 100) for seed in (0, 1))
     assert first.sum() == second.sum() == 20
     assert (first != second).any()

@@ -38,4 +38,4 @@ def test_a_full_disk_leaves_the_old_file_as_it_was(tmp_path):
     (path := tmp_path / "a.csv").write_text("old")
     with pytest.raises(CrosswardError, match="No space left"):
         write_table(rows(), path, COLUMNS)
-    assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("a.csv", "old")]
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("a.csv", "old")]

@@ -1,1 +1,1 @@
-"""Scores, from counts that add up across notes and sites."""
+"""Evaluation metrics for coding and assertion, with bootstrap confidence intervals."""

@@ -1,4 +1,4 @@
-"""Precision, recall, F1 and ranking scores of codes against the true ones."""
+"""Precision, recall, F1 and ranking metrics of predicted codes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,25 +15,33 @@ RANKS = (1, 5, 8, 15)
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """One note's true codes, its assigned ones, and all that were proposed from the likeliest down."""
+    """One note's true codes, its assigned codes, and all its candidate codes, most probable first."""
 
     true: frozenset[str]
     assigned: frozenset[str]
     ranked: tuple[str, ...] = ()
 
     def mapped(self, rename: Callable[[str], str]) -> "Outcome":
+        """Return the outcome with `rename` applied to every code, for example to score by category."""
         ranked = tuple(dict.fromkeys(map(rename, self.ranked)))
         return Outcome(frozenset(map(rename, self.true)), frozenset(map(rename, self.assigned)), ranked)
 
     def average_precision(self) -> float:
-        """A true code that was never proposed adds nothing, and still counts."""
+        """Return the ranking's average precision. A true code missing from it has a precision of 0."""
         ranks = [rank for rank, code in enumerate(self.ranked, 1) if code in self.true]
         return sum(found / rank for found, rank in enumerate(ranks, 1)) / max(len(self.true), 1)
 
 
 @dataclass(frozen=True, slots=True)
 class Scores:
-    """`scores["micro_f1"]` is a value, and `scores.intervals["micro_f1"]` its 95% interval."""
+    """The metrics of a coder. Index it by a metric's name, as in `scores["micro_f1"]`.
+
+    Attributes:
+        notes: The number of notes scored.
+        labels: The number of true codes in those notes.
+        values: Each metric by name, or None where it is undefined.
+        intervals: Each metric's 95% confidence interval.
+    """
 
     notes: int
     labels: int
@@ -44,43 +52,61 @@ class Scores:
         return self.values[name]
 
     def to_data(self) -> dict[str, Any]:
+        """Return the metrics as data that can be written as JSON."""
         return {"notes": self.notes, "labels": self.labels, **self.values, "intervals": self.intervals}
 
 
 def score(outcomes: Sequence[Outcome], groups: NDArray[np.intp], *, ranking: bool = True) -> Scores:
-    """Macro scores are over the codes that are true or assigned anywhere. MAP is over the notes with a true code."""
+    """Score predicted codes against the true ones.
+
+    Macro averages are over the codes that are true or assigned in any note. MAP is over the notes that have a true
+    code.
+
+    Args:
+        outcomes: One outcome for each note.
+        groups: Each note's group, usually its patient. The bootstrap resamples whole groups.
+        ranking: Whether to include MAP and precision at k.
+    """
     values, intervals = with_intervals(statistic_of(outcomes, ranking=ranking), groups)
     bounded = {name: (max(low, 0.0), min(high, 1.0)) for name, (low, high) in intervals.items()}
-    return Scores(len(outcomes), sum(len(each.true) for each in outcomes), values, bounded)
+    return Scores(len(outcomes), sum(len(outcome.true) for outcome in outcomes), values, bounded)
 
 
 def statistic_of(outcomes: Sequence[Outcome], *, ranking: bool = False) -> Statistic:
-    numbers = {code: at for at, code in enumerate(sorted({c for each in outcomes for c in each.true | each.assigned}))}
+    """Return a function that computes the metrics of these outcomes from bootstrap weights."""
+    all_codes = sorted({code for outcome in outcomes for code in outcome.true | outcome.assigned})
+    column_of = {code: column for column, code in enumerate(all_codes)}
 
     def incidence(sets: list[frozenset[str]]) -> csr_array:
-        columns = np.array([numbers[code] for each in sets for code in each], np.intp)
-        return csr_array((np.ones(len(columns)), columns, np.cumsum([0, *map(len, sets)])), (len(sets), len(numbers)))
+        columns = np.array([column_of[code] for codes in sets for code in codes], np.intp)
+        return csr_array((np.ones(len(columns)), columns, np.cumsum([0, *map(len, sets)])), (len(sets), len(column_of)))
 
     matrices = [
-        incidence([each.true & each.assigned for each in outcomes]),
-        incidence([each.assigned for each in outcomes]),
-        incidence([each.true for each in outcomes]),
+        incidence([outcome.true & outcome.assigned for outcome in outcomes]),
+        incidence([outcome.assigned for outcome in outcomes]),
+        incidence([outcome.true for outcome in outcomes]),
     ]
-    coded = np.array([bool(each.true) for each in outcomes], float)
-    precisions = np.array([each.average_precision() for each in outcomes])
-    at_rank = {k: np.array([len(each.true.intersection(each.ranked[:k])) / k for each in outcomes]) for k in RANKS}
+    has_codes = np.array([bool(outcome.true) for outcome in outcomes], float)
+    precisions = np.array([outcome.average_precision() for outcome in outcomes])
+    at_rank = {
+        k: np.array([len(outcome.true.intersection(outcome.ranked[:k])) / k for outcome in outcomes]) for k in RANKS
+    }
 
     def statistic(weights: NDArray[np.float64]) -> dict[str, NDArray[np.float64]]:
-        right, assigned, true = (weights @ each for each in matrices)
-        fractions = {"precision": (right, assigned), "recall": (right, true), "f1": (2 * right, assigned + true)}
+        correct, assigned, true = (weights @ matrix for matrix in matrices)
+        fractions = {"precision": (correct, assigned), "recall": (correct, true), "f1": (2 * correct, assigned + true)}
         codes = (assigned + true > 0).sum(1)
-        scores = {f"micro_{name}": ratio(above.sum(1), below.sum(1)) for name, (above, below) in fractions.items()}
+        scores = {
+            f"micro_{name}": ratio(numerator.sum(1), denominator.sum(1))
+            for name, (numerator, denominator) in fractions.items()
+        }
         scores |= {
-            f"macro_{name}": ratio(ratio(above, below).sum(1), codes) for name, (above, below) in fractions.items()
+            f"macro_{name}": ratio(ratio(numerator, denominator).sum(1), codes)
+            for name, (numerator, denominator) in fractions.items()
         }
         if ranking:
-            scores["map"] = ratio(weights @ precisions, weights @ coded, np.nan)
-            scores |= {f"precision_at_{k}": weights @ each / weights.sum(1) for k, each in at_rank.items()}
+            scores["map"] = ratio(weights @ precisions, weights @ has_codes, np.nan)
+            scores |= {f"precision_at_{k}": weights @ values / weights.sum(1) for k, values in at_rank.items()}
         return scores
 
     return statistic

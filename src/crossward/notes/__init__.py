@@ -1,1 +1,1 @@
-"""Clinical notes: reading, cleaning, sentences, splits, and writing tables."""
+"""Reading clinical notes from tables, cleaning them, splitting them into sentences, and writing results."""

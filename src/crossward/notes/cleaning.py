@@ -1,4 +1,4 @@
-"""One spelling for text that can be typed in many ways, with a map back to the offsets as given."""
+"""Unicode normalization of a note's text, with a map between the cleaned and the original offsets."""
 
 import re
 import unicodedata
@@ -9,10 +9,12 @@ from dataclasses import dataclass
 HAN = "\u3040-\u30ff\u3400-\u9fff"
 """Chinese characters and kana, as a range for a character class. They are written without spaces."""
 
-_MARKS = "\u0300-\u036f\u3099\u309a\uff9e\uff9f\u1160-\u11ff"  # accents, kana voicing and Hangul vowels that compose
-_UNUSUAL = re.compile(r"\r\n?|\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f]|[ -~]?[^\x00-\x7f]+")
-_CLUSTER = re.compile(rf".[{_MARKS}]*", re.DOTALL)
-_STAND_INS = {
+_COMBINING_MARKS = (
+    "\u0300-\u036f\u3099\u309a\uff9e\uff9f\u1160-\u11ff"  # accents, kana voicing and Hangul vowels that compose
+)
+_NEEDS_CLEANING = re.compile(r"\r\n?|\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f]|[ -~]?[^\x00-\x7f]+")
+_CLUSTER = re.compile(rf".[{_COMBINING_MARKS}]*", re.DOTALL)
+_REPLACEMENTS = {
     **dict.fromkeys([*range(0x09), *range(0x0E, 0x20), *range(0x7F, 0xA0), *range(0xD800, 0xE000)], " "),
     **dict.fromkeys(map(ord, "\r\v\f\x85\u2028\u2029"), "\n"),
     **dict.fromkeys(map(ord, "\xad\u200b\u2060\ufeff"), ""),
@@ -23,7 +25,13 @@ _STAND_INS = {
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    """A stretch of a text. Offsets count Unicode code points."""
+    """A part of a text.
+
+    Attributes:
+        start: The offset of its first character, counted in Unicode code points from 0.
+        end: The offset just past its last character.
+        text: The characters between the two.
+    """
 
     start: int
     end: int
@@ -32,7 +40,7 @@ class Span:
 
 @dataclass(frozen=True, slots=True)
 class Cleaned:
-    """A cleaned `text`, and where it differs in length from the `original`."""
+    """A cleaned `text` with its `original`, and the offsets of every edit that changed the length."""
 
     original: str
     text: str
@@ -42,34 +50,39 @@ class Cleaned:
     _original_ends: tuple[int, ...] = ()
 
     def span(self, start: int, end: int) -> Span:
-        """The stretch of the original that `text[start:end]` came from."""
-        start, end = _carry(start, end, self._starts, self._ends, self._original_starts, self._original_ends)
+        """Return the span of the original that `text[start:end]` came from."""
+        start, end = _map_offsets(start, end, self._starts, self._ends, self._original_starts, self._original_ends)
         return Span(start, end, self.original[start:end])
 
     def locate(self, start: int, end: int) -> tuple[int, int]:
-        """The offsets in `text` of `original[start:end]`."""
-        return _carry(start, end, self._original_starts, self._original_ends, self._starts, self._ends)
+        """Return the offsets in `text` of `original[start:end]`."""
+        return _map_offsets(start, end, self._original_starts, self._original_ends, self._starts, self._ends)
 
 
 def clean(original: str) -> Cleaned:
-    """Half-width forms, composed accents, plain spaces, `\\n` line ends and no control characters. Case is kept."""
+    """Normalize a text, keeping track of its original offsets.
+
+    The result has half-width forms, composed accents, plain spaces, `\\n` line ends and no control characters. Letter
+    case is unchanged.
+    """
     pieces: list[str] = []
     resized: list[tuple[int, int, int, int]] = []
-    done = length = 0
+    copied_to = length = 0
     for start, end, replacement in _edits(original):
-        length += start - done
+        length += start - copied_to
         if len(replacement) != end - start:
             resized.append((length, length + len(replacement), start, end))
-        pieces += original[done:start], replacement
+        pieces += original[copied_to:start], replacement
         length += len(replacement)
-        done = end
-    return Cleaned(original, "".join([*pieces, original[done:]]), *zip(*resized, strict=True))
+        copied_to = end
+    return Cleaned(original, "".join([*pieces, original[copied_to:]]), *zip(*resized, strict=True))
 
 
 def _edits(text: str) -> Iterator[tuple[int, int, str]]:
+    """Yield (start, end, replacement) for each part of a text that cleaning may change."""
     if text.isascii() and text.replace("\n", "").isprintable():
         return
-    for match in _UNUSUAL.finditer(text):
+    for match in _NEEDS_CLEANING.finditer(text):
         run = match.group()
         if run == "\r\n" or run.startswith("\x1b["):
             yield *match.span(), "\n" if run == "\r\n" else ""
@@ -79,10 +92,10 @@ def _edits(text: str) -> Iterator[tuple[int, int, str]]:
 
 
 def _normalize(text: str) -> str:
-    return unicodedata.normalize("NFKC", text.translate(_STAND_INS))
+    return unicodedata.normalize("NFKC", text.translate(_REPLACEMENTS))
 
 
-def _carry(
+def _map_offsets(
     start: int,
     end: int,
     starts: tuple[int, ...],
@@ -90,7 +103,7 @@ def _carry(
     other_starts: tuple[int, ...],
     other_ends: tuple[int, ...],
 ) -> tuple[int, int]:
-    """Carry a stretch across the edits. An end that falls inside an edit moves out to take all of it."""
+    """Map offsets from one side of the edits to the other. A span that cuts into an edit grows to cover it."""
     if (i := bisect_right(starts, start) - 1) >= 0:
         start = other_starts[i] if start < ends[i] else other_ends[i] + start - ends[i]
     if (i := bisect_left(starts, end) - 1) >= 0:

@@ -1,4 +1,4 @@
-"""Which column holds what: the names that record systems use, and the options that name any other."""
+"""Finding a table's columns, by the names that record systems use or by a name that the user gives."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -35,34 +35,46 @@ ICD_VERSION = ("icd_version",)
 IS_ERROR = ("iserror",)
 
 _EVERYDAY_WORDS = {"note", "notes", "report", "labels"}
-_NAME = re.compile(r"[^\W\d][\w.#()/-]{0,29}( [\w.#()/-]{1,20})?")
-_VALUE = re.compile(r"[A-Za-z]?\d[\d.,;:/ -]*|.{60,}", re.DOTALL)
+_LOOKS_LIKE_NAME = re.compile(r"[^\W\d][\w.#()/-]{0,29}( [\w.#()/-]{1,20})?")
+_LOOKS_LIKE_VALUE = re.compile(r"[A-Za-z]?\d[\d.,;:/ -]*|.{60,}", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
 class Layout:
-    """How to read a table of notes. Well-known column names need no naming."""
+    """How to read a table of notes or mentions.
+
+    Columns with well-known names, such as `text`, `note_id` and `subject_id`, are found without being named here.
+
+    Args:
+        text: The column of note text, or several columns to join with a blank line between them.
+        id: The column that identifies a note. Without one, notes are numbered from 1.
+        patient: The column that identifies a patient.
+        codes: The column of a note's true codes.
+        date: The column of a note's date, which is checked against the code system's release.
+        where: A row filter. For each column, the value, or the values, that a row must have to be read.
+        group_by: A column whose value joins several notes into one record, such as an admission id.
+        join_on: The column that the notes and a separate file of labels have in common.
+        sheet: The sheet to read from a workbook.
+        format: A suffix such as `csv`, for standard input or a file whose name does not show its format.
+        disease: In a table of mentions, the column of the disease as the text spells it.
+        label: In a table of mentions, the column of the true label: Yes, No or Maybe.
+        site: The column of the hospital, or team of coders, that a note is from. A forecast uses it to estimate how
+            much sites differ.
+    """
 
     text: Sequence[str] = ()
-    """One column, or several to join with a blank line between them."""
     id: str | None = None
     patient: str | None = None
     codes: str | None = None
     date: str | None = None
     where: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
-    """Keep the rows that have this value, or one of these values, in each of these columns."""
     group_by: str | None = None
-    """Read the notes that share a value in this column as one record."""
     join_on: str | None = None
-    """The column that notes and a separate file of labels have in common."""
     sheet: str | None = None
     format: str | None = None
-    """A suffix such as `csv`, for standard input or a file whose name does not say."""
     disease: str | None = None
     label: str | None = None
-    """With `disease`, the columns of a table of mentions."""
     site: str | None = None
-    """The hospital, or team of coders, that a note is from. A forecast learns from it how far they differ."""
 
     def __post_init__(self) -> None:
         if isinstance(self.text, str):
@@ -70,12 +82,16 @@ class Layout:
 
 
 def plain(name: str) -> str:
-    """`Note Text`, `NOTE_TEXT` and `noteText` are one name."""
+    """Return a column name without case or punctuation, so that `Note Text`, `NOTE_TEXT` and `noteText` match."""
     return "".join(filter(str.isalnum, name.casefold())) or name
 
 
-def header_likeness(cells: Iterable[str], wanted: Iterable[str]) -> int:
-    """0 for a row without a `wanted` name, 1 for one that a title or a note could be, and more the surer it is."""
+def header_score(cells: Iterable[str], wanted: Iterable[str]) -> int:
+    """Score how likely a row is to be the table's header.
+
+    The score is 0 if no cell is a `wanted` column name. Otherwise it is 3, or 1 if the only match is an everyday word
+    such as "report", plus 1 for each other well-known column name in the row.
+    """
     names = set(map(plain, cells))
     if not (found := names.intersection(map(plain, wanted))):
         return 0
@@ -85,13 +101,13 @@ def header_likeness(cells: Iterable[str], wanted: Iterable[str]) -> int:
 
 @dataclass(frozen=True, slots=True)
 class Header:
-    """The column names of a table called `source`."""
+    """A table's column names. `source` is the table's name in messages."""
 
     source: str
     columns: tuple[str, ...]
 
     def find(self, known: Iterable[str]) -> str | None:
-        """The column that has the first of the `known` names that any has."""
+        """Return the column that matches the earliest of the `known` names, or None if none does."""
         for name in known:
             found = [column for column in self.columns if plain(column) == plain(name)]
             if len(found) > 1 and found.count(name) != 1:
@@ -101,27 +117,31 @@ class Header:
         return None
 
     def with_numbered(self, column: str) -> list[str]:
-        """A column and those that carry it on: `code_2` after `code`, and `dx2` after `dx1`."""
+        """Return a column and its numbered continuations, such as `code_2` for `code` and `dx2` for `dx1`."""
         stem = re.escape(plain(column).removesuffix("1"))
         numbered = re.compile(rf"(?!icd(9|10)$){stem}\d{{1,2}}")
-        return [column, *(each for each in self.columns if each != column and numbered.fullmatch(plain(each)))]
+        return [column, *(other for other in self.columns if other != column and numbered.fullmatch(plain(other)))]
 
     def named(self, name: str, option: str) -> str:
-        """The column that the user named with `option`."""
+        """Return the column that the user named with `option`, or raise an error if it is missing."""
         return self.find([name]) or self._refuse(f"no column called {name}", f"Name one of them with {option}.")
 
     def optional(self, name: str | None, known: Iterable[str], option: str) -> str | None:
+        """Return the column called `name` if a name is given, or else a column with a `known` name, or None."""
         return self.named(name, option) if name else self.find(known)
 
     def required(self, name: str | None, known: Iterable[str], option: str, what: str) -> str:
+        """Like `optional`, but raise an error if there is no such column. `what` describes its contents."""
         return self.optional(name, known, option) or self._refuse(f"no column of {what}", f"Name it with {option}.")
 
-    def _refuse(self, lack: str, fix: str) -> str:
-        # In a table without a header the first row is a patient's, so only what is plainly a name may be shown.
-        if any(map(_VALUE.fullmatch, self.columns)) or not any(map(_NAME.fullmatch, self.columns)):
+    def _refuse(self, problem: str, fix: str) -> str:
+        # If the header is missing, the first row is patient data. So only cells that look like names are shown.
+        if any(map(_LOOKS_LIKE_VALUE.fullmatch, self.columns)) or not any(
+            map(_LOOKS_LIKE_NAME.fullmatch, self.columns)
+        ):
             raise CrosswardError(
-                f"{self.source} has {lack}, and its first row does not look like column names.\n"
+                f"{self.source} has {problem}, and its first row does not look like column names.\n"
                 f"Put a row of column names first. {fix}"
             )
-        names = ", ".join(name if _NAME.fullmatch(name) else "…" for name in self.columns)
-        raise CrosswardError(f"{self.source} has {lack}. Its columns are: {names}.\n{fix}")
+        names = ", ".join(name if _LOOKS_LIKE_NAME.fullmatch(name) else "…" for name in self.columns)
+        raise CrosswardError(f"{self.source} has {problem}. Its columns are: {names}.\n{fix}")

@@ -1,4 +1,4 @@
-"""Whether notes were written while a release of a code system was in force."""
+"""Checking notes' dates against the period in which a code system's release is valid."""
 
 import re
 from contextlib import suppress
@@ -11,19 +11,22 @@ from crossward.progress import counted, log
 
 @dataclass(slots=True)
 class DateWatch:
+    """Counts the notes dated outside a release's period, and those whose date cannot be parsed."""
+
     release: str
     in_force: tuple[date, date] | None
     outside: int = 0
-    unread: int = 0
+    unparsed: int = 0
 
     def see(self, written: str) -> None:
-        """A date such as 03/04/2026 is outside only if it is so whichever way it is read."""
+        """Check one note's date. An ambiguous one, such as 03/04/2026, is outside only if both readings are."""
         if written and self.in_force:
-            days = _readings(written)
-            self.unread += not days
+            days = _possible_dates(written)
+            self.unparsed += not days
             self.outside += bool(days) and not any(self.in_force[0] <= day <= self.in_force[1] for day in days)
 
     def warn(self) -> None:
+        """Log a warning for each count that is not zero."""
         if self.outside and self.in_force:
             log.warning(
                 "%s dated outside %s, which is in force from %s to %s. Give that year's list with --code-system.",
@@ -31,19 +34,20 @@ class DateWatch:
                 self.release,
                 *self.in_force,
             )
-        if self.unread:
+        if self.unparsed:
             log.warning(
-                "%s with a date that could not be read or checked against the release.", counted(self.unread, "note")
+                "%s with a date that could not be read or checked against the release.", counted(self.unparsed, "note")
             )
 
 
 @lru_cache(4096)
-def _readings(written: str) -> frozenset[date]:
+def _possible_dates(written: str) -> frozenset[date]:
+    """Return the dates that a string could mean, month first or day first. The set is empty if it is no date."""
     from dateutil.parser import parse
 
     if re.fullmatch(r"\d{5}(\.\d+)?", written):  # a spreadsheet's serial number
         return frozenset({date(1899, 12, 30) + timedelta(int(written[:5]))})
     with suppress(ValueError, OverflowError):
         orders = (False,) if written[:4].isdigit() else (False, True)
-        return frozenset(parse(written[:40], dayfirst=first, ignoretz=True).date() for first in orders)
+        return frozenset(parse(written[:40], dayfirst=day_first, ignoretz=True).date() for day_first in orders)
     return frozenset()

@@ -1,4 +1,4 @@
-"""FHIR R4 `DocumentReference` resources, as a bulk export writes them, as rows of a table of notes."""
+"""Reading FHIR R4 `DocumentReference` resources, as in a bulk export, as the rows of a table of notes."""
 
 import re
 from base64 import b64decode
@@ -15,17 +15,20 @@ Resource = Mapping[str, Any]
 
 _READABLE = ("text/plain", "text/markdown", "text/html", "application/xhtml+xml")
 _WITHDRAWN = ("entered-in-error", "superseded")
-_BLOCKS = {"br", "p", "div", "li", "tr", "table", "section", "pre", "h1", "h2", "h3", "h4", "h5", "h6"}
+_BLOCK_TAGS = {"br", "p", "div", "li", "tr", "table", "section", "pre", "h1", "h2", "h3", "h4", "h5", "h6"}
 
 
 def document_rows(records: Iterable[Resource], name: str) -> Iterator[dict[str, str]]:
-    """A row for each current document that holds its text. The rest are counted, and no URL is ever fetched."""
+    """Yield a row for each current document whose text is embedded in the resource.
+
+    Other resources are skipped and counted in a warning. No URL is ever fetched. `name` is the file's name in messages.
+    """
     left_out: Counter[str] = Counter()
     kept = 0
     for number, record in enumerate(records, 1):
         try:
             for resource in _unbundled(record):
-                if reason := _fault(resource):
+                if reason := _skip_reason(resource):
                     left_out[reason] += 1
                 else:
                     kept += 1
@@ -53,7 +56,8 @@ def _unbundled(record: Resource) -> list[Resource]:
     return [entry.get("resource", {}) for entry in record.get("entry", [])]
 
 
-def _fault(resource: Resource) -> str | None:
+def _skip_reason(resource: Resource) -> str | None:
+    """Return the reason to skip a resource, or None if it can be read."""
     if resource.get("resourceType") != "DocumentReference":
         return "not a DocumentReference"
     if resource.get("status") in _WITHDRAWN or resource.get("docStatus") in _WITHDRAWN:
@@ -62,35 +66,38 @@ def _fault(resource: Resource) -> str | None:
 
 
 def _attachments(resource: Resource) -> list[tuple[Message, str]]:
-    """A document's contents are one text in several formats. The plainest comes first."""
-    found = []
+    """Return the (content type, base64 data) of a document's readable attachments, plain text first.
+
+    FHIR defines a document's attachments as the same text in different formats.
+    """
+    readable = []
     for content in resource.get("content", []):
-        attachment, kind = content["attachment"], Message()
-        kind["Content-Type"] = attachment.get("contentType", "text/plain")
-        if "data" in attachment and kind.get_content_type() in _READABLE:
-            found.append((kind, attachment["data"]))
-    return sorted(found, key=lambda each: _READABLE.index(each[0].get_content_type()))
+        attachment, content_type = content["attachment"], Message()
+        content_type["Content-Type"] = attachment.get("contentType", "text/plain")
+        if "data" in attachment and content_type.get_content_type() in _READABLE:
+            readable.append((content_type, attachment["data"]))
+    return sorted(readable, key=lambda pair: _READABLE.index(pair[0].get_content_type()))
 
 
 def _row(resource: Resource) -> dict[str, str]:
-    kind, data = _attachments(resource)[0]
-    text = b64decode("".join(data.split()), validate=True).decode(kind.get_content_charset("utf-8"))
+    content_type, data = _attachments(resource)[0]
+    text = b64decode("".join(data.split()), validate=True).decode(content_type.get_content_charset("utf-8"))
     context, note_type = resource.get("context", {}), resource.get("type", {})
     return {
         "id": resource.get("id", ""),
-        "patient": _target(resource.get("subject", {}), "Patient"),
-        "encounter": _target(next(iter(context.get("encounter", [])), {}), "Encounter"),
+        "patient": _referenced_id(resource.get("subject", {}), "Patient"),
+        "encounter": _referenced_id(next(iter(context.get("encounter", [])), {}), "Encounter"),
         "date": context.get("period", {}).get("end") or resource.get("date", ""),
         "note_type": note_type.get("text") or (note_type.get("coding") or [{}])[0].get("display", ""),
-        "text": _HtmlText.of(text) if "html" in kind.get_content_subtype() else text.removeprefix("\ufeff"),
+        "text": _HtmlText.of(text) if "html" in content_type.get_content_subtype() else text.removeprefix("\ufeff"),
     }
 
 
-def _target(reference: Resource, kind: str) -> str:
-    """The id of the resource referred to or, where there is only an identifier, `system|value` as in a FHIR search."""
+def _referenced_id(reference: Resource, resource_type: str) -> str:
+    """Return the id that a reference points to. With only an identifier, it is `system|value`, as in a FHIR search."""
     literal = reference.get("reference", "")
     if match := re.search(
-        rf"(?:(?:^|/){kind}/|^urn:uuid:|^{kind}\?identifier=)([^/]+|.*\|.*?)(/_history/.*)?$", literal
+        rf"(?:(?:^|/){resource_type}/|^urn:uuid:|^{resource_type}\?identifier=)([^/]+|.*\|.*?)(/_history/.*)?$", literal
     ):
         return match[1]
     identifier = reference.get("identifier", {})
@@ -98,7 +105,7 @@ def _target(reference: Resource, kind: str) -> str:
 
 
 class _HtmlText(HTMLParser):
-    """The words of a page, with a line for each block, since sections and lists are told by their lines."""
+    """Extracts the text of an HTML page, one line for each block, since sections and lists are found by line."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -115,11 +122,11 @@ class _HtmlText(HTMLParser):
 
     def handle_starttag(self, tag: str, attrs: object) -> None:
         self._open[tag] += 1
-        self._pieces.append("\n" if tag in _BLOCKS else " " if tag in ("td", "th") else "")
+        self._pieces.append("\n" if tag in _BLOCK_TAGS else " " if tag in ("td", "th") else "")
 
     def handle_endtag(self, tag: str) -> None:
         self._open[tag] = max(self._open[tag] - 1, 0)
-        self._pieces.append("\n" if tag in _BLOCKS else "")
+        self._pieces.append("\n" if tag in _BLOCK_TAGS else "")
 
     def handle_data(self, data: str) -> None:
         if not (self._open["style"] or self._open["script"]):

@@ -1,4 +1,7 @@
-"""The file formats. Each reader yields a tuple of column names, then a dict for each row."""
+"""Readers for each file format.
+
+A reader yields a tuple of column names, then a dict for each row. Its `name` argument is the file's name in messages.
+"""
 
 import csv
 import json
@@ -16,62 +19,70 @@ from crossward.progress import counted, log
 
 Row: TypeAlias = dict[str, str]
 Rows: TypeAlias = Iterator[tuple[str, ...] | Row]
-Likeness: TypeAlias = Callable[[Iterable[str]], int]
-"""How like a header a row is, as `columns.header_likeness` counts."""
+HeaderScorer: TypeAlias = Callable[[Iterable[str]], int]
+"""Scores how likely a row is to be the header. See `columns.header_score`."""
 
-NOTE_LIMIT = 2_000_000
-"""The most characters in one note or record: about 600 pages."""
-_LINE_LIMIT = 16 * NOTE_LIMIT  # JSON may spell a character in twelve
-_ROWS_SEARCHED = 20
+MAX_NOTE_CHARACTERS = 2_000_000
+"""The maximum number of characters in a note or record, about 600 pages."""
+_MAX_LINE_CHARACTERS = 16 * MAX_NOTE_CHARACTERS  # JSON may escape one character as twelve
+_HEADER_SEARCH_ROWS = 20
 _SEPARATORS = ",\t;|"
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a]")
 
 
 def too_long(where: str) -> CrosswardError:
-    return CrosswardError(f"{where} is over the limit of {NOTE_LIMIT:,} characters for one note. Split it into parts.")
+    """Return the error for a note that is over the length limit."""
+    return CrosswardError(
+        f"{where} is over the limit of {MAX_NOTE_CHARACTERS:,} characters for one note. Split it into parts."
+    )
 
 
 def bounded_lines(stream: IO[str], name: str) -> Iterator[str]:
-    for number, line in enumerate(iter(lambda: stream.readline(_LINE_LIMIT), ""), 1):
-        if len(line) == _LINE_LIMIT:
+    """Yield a stream's lines, refusing binary data and any line too long to hold a valid note."""
+    for number, line in enumerate(iter(lambda: stream.readline(_MAX_LINE_CHARACTERS), ""), 1):
+        if len(line) == _MAX_LINE_CHARACTERS:
             raise too_long(f"{name}, line {number},")
         if number == 1 and len(_CONTROL.findall(line[:1000].rstrip("\0") or line[:1000])) > len(line[:1000]) / 4:
             raise CrosswardError(f"{name} is binary or UTF-16, not UTF-8 text. Save it as UTF-8.")
         yield line
 
 
-def guess_format(first_line: str, likeness: Likeness) -> str:
-    """What standard input or a .txt file holds."""
+def guess_format(first_line: str, score_header: HeaderScorer) -> str:
+    """Return "jsonl", "csv" or "txt" for standard input or a .txt file, judging by its first line."""
     if re.match(r'\s*\{\s*"', first_line):
         return "jsonl"
     cells = re.split(f"[{_SEPARATORS}]", first_line.strip())
     return (
         "csv"
-        if likeness(cells) > 1 and all(len(cell.split()) <= 3 for cell in cells) and ":" not in first_line
+        if score_header(cells) > 1 and all(len(cell.split()) <= 3 for cell in cells) and ":" not in first_line
         else "txt"
     )
 
 
 def plain_text(lines: Iterable[str], name: str) -> str:
+    """Join lines into one note, stopping with an error as soon as it passes the length limit."""
     kept, length = [], 0
     for line in lines:
         kept.append(line)
-        if (length := length + len(line)) > NOTE_LIMIT:
+        if (length := length + len(line)) > MAX_NOTE_CHARACTERS:
             raise too_long(name)
     return "".join(kept)
 
 
-def delimited(lines: Iterator[str], name: str, likeness: Likeness) -> Rows:
-    csv.field_size_limit(max(csv.field_size_limit(), NOTE_LIMIT))
-    top = list(islice(lines, _ROWS_SEARCHED))
-    separators = [max(_SEPARATORS, key=line.count) for line in top]
-    inside_a_cell = next((number + 1 for number, line in enumerate(top) if line.count('"') % 2), len(top))
-    start = _header_row(list(map(str.split, top[:inside_a_cell], separators)), name, likeness)
+def delimited(lines: Iterator[str], name: str, score_header: HeaderScorer) -> Rows:
+    """Read CSV or TSV. The separator and the header row are detected from the first lines."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_NOTE_CHARACTERS))
+    first_lines = list(islice(lines, _HEADER_SEARCH_ROWS))
+    separators = [max(_SEPARATORS, key=line.count) for line in first_lines]
+    first_multiline_cell = next(
+        (number + 1 for number, line in enumerate(first_lines) if line.count('"') % 2), len(first_lines)
+    )
+    start = _header_row(list(map(str.split, first_lines[:first_multiline_cell], separators)), name, score_header)
     separator = separators[start]
-    padded = 0 < top[start].count(separator) == top[start].count(separator + " ")
-    reader = csv.reader(chain(top[start:], lines), delimiter=separator, skipinitialspace=padded, strict=True)
+    padded = 0 < first_lines[start].count(separator) == first_lines[start].count(separator + " ")
+    reader = csv.reader(chain(first_lines[start:], lines), delimiter=separator, skipinitialspace=padded, strict=True)
     try:
-        yield from _named(reader, name)
+        yield from _rows_from_lists(reader, name)
     except csv.Error as error:
         where = f"{name}, near line {start + reader.line_num},"
         if "field limit" in str(error):
@@ -84,6 +95,8 @@ def delimited(lines: Iterator[str], name: str, likeness: Likeness) -> Rows:
 
 
 def json_lines(lines: Iterator[str], name: str) -> Rows:
+    """Read JSON Lines, whose objects are either table rows or FHIR resources."""
+
     def records() -> Iterator[Mapping[str, Any]]:
         for number, line in enumerate(lines, 1):
             if not line.strip():
@@ -102,11 +115,12 @@ def json_lines(lines: Iterator[str], name: str) -> Rows:
     rest = records()
     first = list(islice(rest, 1))
     if first and "resourceType" in first[0]:
-        return _keyed(document_rows(chain(first, rest), name), name)
-    return _keyed(chain(first, rest), name)
+        return _rows_from_mappings(document_rows(chain(first, rest), name), name)
+    return _rows_from_mappings(chain(first, rest), name)
 
 
-def spreadsheet(file: Path | IO[bytes], name: str, likeness: Likeness, sheet: str | None) -> Rows:
+def spreadsheet(file: Path | IO[bytes], name: str, score_header: HeaderScorer, sheet: str | None) -> Rows:
+    """Read the named sheet of a workbook, or else the one sheet that has a recognizable header."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -117,19 +131,23 @@ def spreadsheet(file: Path | IO[bytes], name: str, likeness: Likeness, sheet: st
             sheets = {title: book.get_sheet_by_name(title, load_merged_cells=False) for title in titles}
     except CalamineError:
         raise CrosswardError(f"{name} is damaged, locked with a password or not a workbook. Save it again.") from None
-    tops = {
-        title: [[*map(_cell, row)] for row in each.to_python(nrows=_ROWS_SEARCHED)] for title, each in sheets.items()
+    first_rows_by_sheet = {
+        title: [[*map(_cell, row)] for row in worksheet.to_python(nrows=_HEADER_SEARCH_ROWS)]
+        for title, worksheet in sheets.items()
     }
-    fitting = [title for title, top in tops.items() if any(map(likeness, top))] or list(sheets)[:1]
-    if len(fitting) > 1:
+    candidates = [
+        title for title, first_rows in first_rows_by_sheet.items() if any(map(score_header, first_rows))
+    ] or list(sheets)[:1]
+    if len(candidates) > 1:
         raise CrosswardError(
-            f"{name} has a table on each of these sheets: {', '.join(fitting)}.\nPick one with --sheet."
+            f"{name} has a table on each of these sheets: {', '.join(candidates)}.\nPick one with --sheet."
         )
-    start = _header_row(tops[fitting[0]], name, likeness)
-    yield from _named(([*map(_cell, row)] for row in sheets[fitting[0]].to_python()[start:]), name)
+    start = _header_row(first_rows_by_sheet[candidates[0]], name, score_header)
+    yield from _rows_from_lists(([*map(_cell, row)] for row in sheets[candidates[0]].to_python()[start:]), name)
 
 
 def parquet(file: Path | IO[bytes], name: str) -> Rows:
+    """Read a Parquet file in batches."""
     from pyarrow import ArrowException
     from pyarrow.parquet import ParquetFile
 
@@ -143,29 +161,30 @@ def parquet(file: Path | IO[bytes], name: str) -> Rows:
 
 
 def in_memory(table: Any) -> Rows:
-    """A DataFrame, or an iterable of texts or of mappings."""
+    """Read a DataFrame, or an iterable of texts or of mappings."""
     if hasattr(table, "itertuples"):
         yield (columns := tuple(map(str, table.columns)))
         for values in table.astype(object).where(table.notna(), None).itertuples(index=False, name=None):
             yield dict(zip(columns, map(_cell, values), strict=True))
     else:
-        yield from _keyed((row if isinstance(row, Mapping) else {"text": row} for row in table), None)
+        yield from _rows_from_mappings((row if isinstance(row, Mapping) else {"text": row} for row in table), None)
 
 
-def _header_row(top: Sequence[Sequence[str]], name: str, likeness: Likeness) -> int:
-    """Exports often put a title or their own details above the table."""
-    filled = [number for number, cells in enumerate(top) if "".join(cells).strip()]
+def _header_row(first_rows: Sequence[Sequence[str]], name: str, score_header: HeaderScorer) -> int:
+    """Return the index of the header among a table's first rows. Exports often put a title above it."""
+    filled = [number for number, cells in enumerate(first_rows) if "".join(cells).strip()]
     if not filled:
         raise CrosswardError(f"{name} is empty. Export it again.")
-    start = max(filled, key=lambda number: likeness(top[number]))
-    if likeness(top[start]) <= 1:
+    start = max(filled, key=lambda number: score_header(first_rows[number]))
+    if score_header(first_rows[start]) <= 1:
         start = filled[0]
     if above := filled.index(start):
-        log.warning("%s: passed over %s above the column names.", name, counted(above, "line"))
+        log.warning("%s: skipped %s above the column names.", name, counted(above, "line"))
     return start
 
 
-def _named(records: Iterator[list[str]], name: str) -> Rows:
+def _rows_from_lists(records: Iterator[list[str]], name: str) -> Rows:
+    """Read lists of cells, of which the first is the header. Blank rows are skipped."""
     columns = [cell.strip() for cell in next(records)]
     while columns and not columns[-1]:
         columns.pop()
@@ -188,17 +207,19 @@ def _named(records: Iterator[list[str]], name: str) -> Rows:
         yield dict(zip(columns, cells, strict=False))
 
 
-def _keyed(records: Iterator[Mapping[str, Any]], name: str | None) -> Rows:
-    top = list(islice(records, 1000))
-    if name and not top:
+def _rows_from_mappings(records: Iterator[Mapping[str, Any]], name: str | None) -> Rows:
+    """Read mappings as rows. The columns are the keys of the first 1,000 records."""
+    first_rows = list(islice(records, 1000))
+    if name and not first_rows:
         raise CrosswardError(f"{name} is empty. Export it again.")
-    blank = {str(key): "" for record in top for key in record} or {"text": ""}
+    blank = {str(key): "" for record in first_rows for key in record} or {"text": ""}
     yield tuple(blank)
-    for record in chain(top, records):
+    for record in chain(first_rows, records):
         yield blank | {str(key): _cell(value) for key, value in record.items()}
 
 
 def _cell(value: Any) -> str:
+    """Return any cell's value as a string. A missing value is empty, and a list is joined with semicolons."""
     match value:
         case str():
             return value

@@ -1,4 +1,4 @@
-"""Notes with their codes, from a column or from a second file with one code a row."""
+"""Attaching true codes to notes, from a column of the notes' table or from a second file with one code a row."""
 
 import re
 import unicodedata
@@ -23,7 +23,11 @@ _VERSION = re.compile(r"(?:icd)?(9|10)(?:cm)?")
 
 
 def split_codes(cell: str, icd_version: int | None = None) -> list[str]:
-    """The codes in a cell, however the list is written. No ICD-10 code starts with a digit, so `J18,9` is one."""
+    """Split a cell into its codes, whichever separators, brackets or quotes it uses.
+
+    Unless `icd_version` is 9, `J18,9` is read as one code with a decimal comma, since no ICD-10 code starts with a
+    digit.
+    """
     cell = _SPACED_BLOCK.sub("-", unicodedata.normalize("NFKC", cell))
     if icd_version != 9:
         cell = _DECIMAL_COMMA.sub(r"\1.", cell)
@@ -31,7 +35,11 @@ def split_codes(cell: str, icd_version: int | None = None) -> list[str]:
 
 
 def stated_version(header: Header, codes_column: str) -> Callable[[int, Row], int | None]:
-    """How to tell a row's ICD version: from `icd_version`, or else from the name of the column of codes."""
+    """Return a function that gives the ICD version of a row, from its number and its cells.
+
+    The version comes from the `icd_version` column or else from the name of the codes column. It is None if neither
+    states one.
+    """
     column = header.find(columns.ICD_VERSION)
     in_name = re.search("icd(9|10)", plain(codes_column))
 
@@ -47,15 +55,25 @@ def stated_version(header: Header, codes_column: str) -> Callable[[int, Row], in
 
 @dataclass(frozen=True, slots=True)
 class LabelReader:
-    """Reads the labels of one ICD version. `spell` gives a code's spelling, or None for what is no code."""
+    """Reads the true codes of notes, for one ICD version.
+
+    Attributes:
+        icd_version: 9 or 10, or None to accept either. Rows of another version are skipped.
+        spell: Returns a typed code's standard form, or None if it is not a code.
+        left_out: Counts the skipped label rows, by reason.
+    """
 
     icd_version: int | None
     spell: Callable[[str], str | None]
     left_out: Counter[str]
-    """Counts the rows of labels passed over, by reason."""
 
     def attach(self, notes: NoteReader, labels: Source | None = None) -> Iterator[Note]:
-        """Each note that has labels, with them. Labels given for an admission make its notes one record."""
+        """Yield each note that has labels, with its `codes` filled in.
+
+        Args:
+            notes: The notes. If labels are given for an admission, its notes are joined into one record.
+            labels: A separate table of codes. Without one, the codes come from a column of the notes' table.
+        """
         return self._from_column(notes) if labels is None else self._from_file(notes, labels)
 
     def _from_column(self, notes: NoteReader) -> Iterator[Note]:
@@ -71,8 +89,8 @@ class LabelReader:
                 else:
                     yield replace(note, codes=tuple(dict.fromkeys(codes)))
 
-        whole = _with_all_their_codes(labelled(), have_ids=notes.id_column is not None)
-        return grouped(whole, notes.group_column) if notes.group_column else whole
+        merged = _merge_repeated_notes(labelled(), have_ids=notes.id_column is not None)
+        return grouped(merged, notes.group_column) if notes.group_column else merged
 
     def _from_file(self, notes: NoteReader, labels: Source) -> Iterator[Note]:
         table = self._open(labels, notes.layout.codes)
@@ -105,7 +123,7 @@ class LabelReader:
         return grouped(labelled(), group_column) if group_column else labelled()
 
     def _known_columns(self) -> list[str]:
-        """A table with a column for each ICD version is read by the code system's."""
+        """Return the usual names of a codes column, with those of the other ICD version last."""
         other = "icd10" if self.icd_version == 9 else "icd9"
         return sorted([*columns.CODES, *(f"{name}_1" for name in columns.CODES)], key=lambda name: other in name)
 
@@ -121,6 +139,7 @@ class LabelReader:
         return Table(Header(source, ("id", "code")), enumerate(rows, 1))
 
     def _cell_reader(self, header: Header, column: str) -> Callable[[int, Row], list[str] | None]:
+        """Return a function that gives a row's codes, or None if the row is of another ICD version."""
         version_of = stated_version(header, column)
         accepted, all_columns = self.icd_version, header.with_numbered(column)
 
@@ -132,7 +151,7 @@ class LabelReader:
                 if self.icd_version is None:
                     raise CrosswardError(f"{header.source} mixes ICD-9 and ICD-10. Pick one with --icd-version.")
                 return None
-            typed = split_codes(";".join(row[each] for each in all_columns), accepted)
+            typed = split_codes(";".join(row[name] for name in all_columns), accepted)
             codes = list(filter(None, map(self.spell, typed)))
             if len(codes) < len(typed):
                 raise CrosswardError(
@@ -144,8 +163,11 @@ class LabelReader:
         return read
 
 
-def _with_all_their_codes(notes: Iterator[Note], *, have_ids: bool) -> Iterator[Note]:
-    """A database join repeats a note on a row for each of its codes. Rows that add no code are left as duplicates."""
+def _merge_repeated_notes(notes: Iterator[Note], *, have_ids: bool) -> Iterator[Note]:
+    """Merge consecutive rows that repeat one note with different codes, as a database join produces.
+
+    If the repeats add no code, they are kept as duplicate notes.
+    """
     for _, rows in groupby(notes, lambda note: (have_ids and note.id, note.patient, note.text)):
         first, *others = rows
         if len(codes := tuple(dict.fromkeys(code for row in (first, *others) for code in row.codes))) > len(
@@ -157,18 +179,21 @@ def _with_all_their_codes(notes: Iterator[Note], *, have_ids: bool) -> Iterator[
 
 
 def _join_columns(notes: NoteReader, labels: Header) -> tuple[str, str]:
-    """The notes' column and the labels' column to join on. MIMIC's `row_id` numbers each table's own rows."""
+    """Return the notes' column and the labels' column to join on.
+
+    MIMIC's `row_id` is never used, because each table numbers its rows separately.
+    """
     if notes.layout.join_on:
         return notes.header.named(notes.layout.join_on, "--join-on"), labels.named(notes.layout.join_on, "--join-on")
-    own_name = [notes.id_column] if notes.id_column and plain(notes.id_column) != "rowid" else []
+    note_id_names = [notes.id_column] if notes.id_column and plain(notes.id_column) != "rowid" else []
     admissions = (name for name in columns.ADMISSION if labels.find([name]))
-    for ours, theirs in (
+    for note_column, label_column in (
         ((note_id := labels.find(columns.NOTE_ID)) and (notes.header.find([note_id]) or notes.id_column), note_id),
         (admission := notes.header.find(admissions), admission and labels.find([admission])),
-        (notes.id_column, labels.find([*own_name, "id"])),
+        (notes.id_column, labels.find([*note_id_names, "id"])),
     ):
-        if ours and theirs:
-            return ours, theirs
+        if note_column and label_column:
+            return note_column, label_column
     raise CrosswardError(
         f"{notes.header.source} and {labels.source} have no note or admission id in common.\n"
         "Name the column that they share with --join-on."

@@ -1,4 +1,4 @@
-"""Notes from a table, one at a time."""
+"""Streaming notes from a table, and grouping them into records."""
 
 import json
 import sqlite3
@@ -14,18 +14,40 @@ from crossward.errors import CrosswardError
 from crossward.notes import columns
 from crossward.notes.cleaning import Span
 from crossward.notes.columns import Layout
-from crossward.notes.formats import NOTE_LIMIT, Row, too_long
+from crossward.notes.formats import MAX_NOTE_CHARACTERS, Row, too_long
 from crossward.notes.tables import Source, open_table
 from crossward.progress import counted, log
 
 _Item = TypeVar("_Item")
-_BETWEEN = "\n\n"
-_MISSING = {"NA", "N/A", "NULL", "null", "NaN", "nan", "None", "<NA>", "\\N"}  # as R, SQL and pandas write a gap
+_SEPARATOR = "\n\n"
+_MISSING = {
+    "NA",
+    "N/A",
+    "NULL",
+    "null",
+    "NaN",
+    "nan",
+    "None",
+    "<NA>",
+    "\\N",
+}  # as R, SQL and pandas write a missing value
 
 
 @dataclass(frozen=True, slots=True)
 class Note:
-    """A note, or a record: several notes read as one, with `parts` giving the id and the offset of each."""
+    """A note, or a record made by joining several notes.
+
+    Attributes:
+        id: The note's id, or its row number if the table has no ids.
+        text: The text as it was given.
+        patient: The patient's id, or an empty string.
+        date: The date as it was written, or an empty string.
+        codes: The true codes, if labels were read.
+        fields: The row's cells, other than the text.
+        parts: For a record, the id of each note in it and the offset at which that note starts.
+        row: The row's number, counted from 1 below the header.
+        site: The site's id, or an empty string.
+    """
 
     id: str
     text: str = field(repr=False)
@@ -33,13 +55,15 @@ class Note:
     date: str = ""
     codes: tuple[str, ...] = ()
     fields: Row = field(default_factory=dict, repr=False)
-    """The row's cells, other than its text."""
     parts: tuple[tuple[str, int], ...] = ()
     row: int = 0
     site: str = ""
 
     def part(self, span: Span) -> tuple[str | None, Span]:
-        """Which of a record's notes a span lies in, and the span as that note's own."""
+        """Return the id of the note in this record that contains a span, and the span's offsets in that note.
+
+        For a single note, the id is None and the span is unchanged.
+        """
         if not self.parts:
             return None, span
         note_id, offset = self.parts[bisect_right(self.parts, span.start, key=lambda part: part[1]) - 1]
@@ -47,7 +71,12 @@ class Note:
 
 
 class NoteReader:
-    """The notes of a source, which can be read once. `left_out` counts the rows passed over, by reason."""
+    """A one-pass iterable over the notes of a table. `left_out` counts the skipped rows, by reason.
+
+    Args:
+        source: A path, a DataFrame, or an iterable of texts or of mappings.
+        layout: Which columns and rows to read. By default, columns are found by their usual names.
+    """
 
     def __init__(self, source: Source, layout: Layout | None = None) -> None:
         self.layout = layout = layout or Layout()
@@ -72,6 +101,7 @@ class NoteReader:
         return grouped(self.ungrouped(), self.group_column) if self.group_column else self.ungrouped()
 
     def ungrouped(self) -> Iterator[Note]:
+        """Yield a note for each row that passes the filters, ignoring `layout.group_by`."""
         for number, row in self._table.rows:
             if any(row[column].strip() not in values for column, values in self._where.items()):
                 self.left_out["not matching --where"] += 1
@@ -81,8 +111,8 @@ class NoteReader:
                 yield self._note(number, row)
 
     def _note(self, number: int, row: Row) -> Note:
-        text = _BETWEEN.join(filter(None, (row[column] for column in self.text_columns)))
-        if len(text) > NOTE_LIMIT:
+        text = _SEPARATOR.join(filter(None, (row[column] for column in self.text_columns)))
+        if len(text) > MAX_NOTE_CHARACTERS:
             raise too_long(f"{self.header.source}, row {number},")
         return Note(
             id=(self.id_column and row[self.id_column].strip()) or str(number),
@@ -96,29 +126,31 @@ class NoteReader:
 
 
 def left_out_lines(counts: Mapping[str, int], noun: str = "note") -> list[str]:
+    """Return a message for each reason that rows were skipped."""
     return [f"Left out {counted(count, noun)}: {reason}." for reason, count in counts.items()]
 
 
 def report_left_out(counts: Mapping[str, int], noun: str = "note") -> None:
+    """Log a warning for each reason that rows were skipped."""
     for line in left_out_lines(counts, noun):
         log.warning("%s", line)
 
 
-def chunked(notes: Iterable[Note], most_notes: int = 256, most_characters: int = 60_000) -> Iterator[list[Note]]:
-    """Enough notes at a time to batch well, and few enough that the first results come at once."""
-    return batched(notes, lambda note: len(note.text), most_notes, most_characters)
+def chunked(notes: Iterable[Note], max_notes: int = 256, max_characters: int = 60_000) -> Iterator[list[Note]]:
+    """Yield notes in chunks large enough to batch well, and small enough that the first results come quickly."""
+    return batched(notes, lambda note: len(note.text), max_notes, max_characters)
 
 
 def batched(
-    notes: Iterable[_Item], length: Callable[[_Item], int], most_notes: int = 256, most_characters: int = 60_000
+    notes: Iterable[_Item], length: Callable[[_Item], int], max_notes: int = 256, max_characters: int = 60_000
 ) -> Iterator[list[_Item]]:
-    """`chunked`, for whatever stands for a note."""
+    """Like `chunked`, for items of any type. `length` gives an item's number of characters."""
     chunk: list[_Item] = []
     characters = 0
     for note in notes:
         chunk.append(note)
         characters += length(note)
-        if len(chunk) == most_notes or characters >= most_characters:
+        if len(chunk) == max_notes or characters >= max_characters:
             yield chunk
             chunk, characters = [], 0
     if chunk:
@@ -126,45 +158,50 @@ def batched(
 
 
 def key_of(cell: str) -> str:
-    """An id to compare by. pandas writes whole numbers as `142345.0` in a column that has gaps."""
+    """Normalize an id for comparison.
+
+    A marker of a missing value becomes empty. `142345.0`, which pandas writes in a column that has gaps, becomes
+    `142345`.
+    """
     key = "" if cell.strip() in _MISSING else cell.strip()
     return key[:-2] if key.endswith(".0") and key[:-2].isdigit() else key
 
 
 def grouped(notes: Iterable[Note], column: str) -> Iterator[Note]:
-    """One record for each value of `column`, in order of first appearance. A note without a value stands alone.
+    """Yield one record for each value of `column`, in order of first appearance.
 
-    The notes wait in a private database that SQLite deletes, so that memory does not grow with their number.
+    A note with no value is a record by itself. The notes are sorted in a private temporary SQLite database, so that
+    memory use does not grow with their number.
     """
     try:
-        with closing(sqlite3.connect("")) as waiting:
-            waiting.execute("CREATE TABLE notes (key TEXT, note TEXT)")
-            rows = ((key_of(note.fields[column]) or None, _stored(note)) for note in notes)
-            waiting.executemany("INSERT INTO notes VALUES (?, ?)", rows)
-            ordered = waiting.execute(
+        with closing(sqlite3.connect("")) as database:
+            database.execute("CREATE TABLE notes (key TEXT, note TEXT)")
+            rows = ((key_of(note.fields[column]) or None, _to_json(note)) for note in notes)
+            database.executemany("INSERT INTO notes VALUES (?, ?)", rows)
+            ordered = database.execute(
                 "SELECT iif(key IS NULL, rowid, min(rowid) OVER (PARTITION BY key)) AS first, key, note "
                 "FROM notes ORDER BY first, rowid"
             )
             for (_, key), members in groupby(ordered, lambda row: row[:2]):
-                yield _record(key, [Note(**json.loads(note)) for _, _, note in members], column)
+                yield _join_notes(key, [Note(**json.loads(note)) for _, _, note in members], column)
     except sqlite3.OperationalError as error:
         raise CrosswardError(f"Grouping notes needs room in the temporary folder: {error}. Set TMPDIR.") from None
 
 
-def _stored(note: Note) -> str:
+def _to_json(note: Note) -> str:
     return json.dumps({name: getattr(note, name) for name in Note.__slots__})
 
 
-def _record(key: str | None, notes: Sequence[Note], column: str) -> Note:
-    text = _BETWEEN.join(note.text for note in notes)
-    if len(text) > NOTE_LIMIT:
+def _join_notes(key: str | None, notes: Sequence[Note], column: str) -> Note:
+    text = _SEPARATOR.join(note.text for note in notes)
+    if len(text) > MAX_NOTE_CHARACTERS:
         raise too_long(f"The {column} of row {notes[0].row}, with all its notes,")
     if len({note.patient for note in notes} - {""}) > 1:
         raise CrosswardError(
             f"The {column} of row {notes[0].row} has notes of several patients.\n"
             "Group by a column that names one patient's admission."
         )
-    offsets = accumulate((len(note.text) + len(_BETWEEN) for note in notes), initial=0)
+    offsets = accumulate((len(note.text) + len(_SEPARATOR) for note in notes), initial=0)
     return replace(
         notes[0],
         id=key or notes[0].id,

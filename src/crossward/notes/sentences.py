@@ -1,11 +1,11 @@
-"""Sentences of clinical text in any language, by rule and in linear time."""
+"""A rule-based sentence splitter for clinical text, which runs in linear time."""
 
 import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-_FULL_LINE = 50  # A line this long may have been broken by the margin, and a shorter one by its writer.
-_GLANCE = 120  # No decision looks further than this many characters, which keeps the time linear.
+_FULL_LINE = 50  # A line this long may have been wrapped at the margin. A shorter one was ended on purpose.
+_MAX_LOOKAHEAD = 120  # No rule looks further than this many characters, which keeps the time linear.
 
 
 def _words(listed: str) -> frozenset[str]:
@@ -21,12 +21,12 @@ _ABBREVIATIONS = _words(
     "mg mcg ml cm mm kg gr hr hrs min mo mos yr yrs wk wks tab tabs cap caps sp spp incl esp resp ca inc jr ms "
     "ej dcha dcho izq izda izdo tto enf sd sdr pac"
 )
-_DANGLING = _words(
+_CONNECTING_WORDS = _words(  # A line that ends in one of these is unfinished.
     "a an the of for to in on at by with without from and or nor but not any is are was were has have had be been "
     "versus vs his her if than that as "
     "de del la el los las un una y o ni con sin por para en que и или без с со в на по не для"
 )
-_MODIFIERS = _words(  # These dangle too, unless they close an entry, as in "Asthma: no" and "Gastritis, acute".
+_MODIFIERS = _words(  # Likewise, unless they close an entry, as in "Asthma: no" and "Gastritis, acute".
     "no denies denied out possible probable likely suspected known acute chronic significant focal new active recent "
     "pulmonary pleural cardiac renal atrial myocardial"
 )
@@ -38,7 +38,7 @@ _MARKER = r"(?:[-*+] |[-*](?=[^\W\d_])|[•·▪◦●#–—]|\(?\d{1,2}[.)](?!
 
 LIST_MARKER = re.compile(_MARKER)
 _FIELD = re.compile(_LABEL)
-_STOP = re.compile(r"""(?:[.!?]+|[。।؟])["')\]」』”]*,?""")
+_END_PUNCTUATION = re.compile(r"""(?:[.!?]+|[。।؟])["')\]」』”]*,?""")
 _RUN_ON = re.compile(rf"[{_UPPER}][^\W\d_]|[^\W\d_]{{3,24}}:")
 _LAST_WORD = re.compile(r"[\w./]*")
 _NEXT = re.compile(r"\s{0,40}(\S?)")
@@ -54,7 +54,7 @@ _CONTENT = re.compile(r"[^\s,](?:.*\S)?", re.DOTALL)
 
 
 def split_sentences(text: str) -> list[tuple[int, int]]:
-    """The (start, end) of each sentence of a cleaned text, in order and without the space around it.
+    """Return the (start, end) offsets of a cleaned text's sentences, in order and without surrounding space.
 
     A list item, a form field and a header on its own line each count as a sentence.
     """
@@ -64,19 +64,20 @@ def split_sentences(text: str) -> list[tuple[int, int]]:
 
 
 def _full_stops(text: str) -> Iterator[int]:
-    for stop in _STOP.finditer(text):
+    for stop in _END_PUNCTUATION.finditer(text):
         if _ends_sentence(text, stop):
             yield stop.end()
 
 
 def _ends_sentence(text: str, stop: re.Match[str]) -> bool:
+    """Whether a full stop, question mark or exclamation mark ends a sentence."""
     start, end = stop.span()
     mark = text[start]
     if mark not in ".!?":
         return True
     before = text[max(start - 16, 0) : start]
-    word = _group(_LAST_WORD, before[::-1])[::-1]
-    following = _group(_NEXT, text, end, 1)
+    word = _matched_text(_LAST_WORD, before[::-1])[::-1]
+    following = _matched_text(_NEXT, text, end, 1)
     spaced = text[end : end + 1].isspace()
     if text[end - 1] == "," and not (following.isupper() or (following.isdigit() and not spaced)):
         return False
@@ -101,14 +102,20 @@ def _opens_item(before: str) -> bool:
 
 
 def _is_abbreviation(word: str) -> bool:
-    """Asked only when no capital follows. Cyrillic notes shorten any word, and begin sentences with a capital."""
+    """Whether a word before a full stop is an abbreviation, given that no capital letter follows.
+
+    Every Cyrillic word counts, since Russian notes abbreviate freely and start their sentences with a capital.
+    """
     if word[-1:].isdigit():
         return False
     return len(word) == 1 or "." in word or word.lower() in _ABBREVIATIONS or "а" <= word[-1:] <= "я"
 
 
 def _numbered_items(text: str) -> Iterator[int]:
-    """In mid-line, a number starts an item only if it carries on a list: "CKD 3. Gout" is a stage."""
+    """Yield the offsets at which numbered list items start.
+
+    In mid-line, a number starts an item only if it continues a list. In "CKD 3. Gout", the 3 is a stage.
+    """
     last = None
     for item in _NUMBERED.finditer(text):
         number, before = int(item.group(1)), text[max(item.start() - 16, 0) : item.start()]
@@ -118,26 +125,27 @@ def _numbered_items(text: str) -> Iterator[int]:
 
 
 def _line_breaks(text: str) -> Iterator[int]:
+    """Yield the offset of each line that starts a new sentence."""
     wrapped = False
     for above, below in pairwise(_LINE.finditer(text)):
         adjacent = text.count("\n", above.end(), below.start()) == 1
-        wrapped = adjacent and _continues(above.group().rstrip(), below.group()[:_GLANCE].rstrip(), wrapped)
+        wrapped = adjacent and _continues(above.group().rstrip(), below.group()[:_MAX_LOOKAHEAD].rstrip(), wrapped)
         if not wrapped:
             yield below.start()
 
 
 def _continues(above: str, below: str, wrapped: bool) -> bool:
-    """Whether a line carries on the one above it. `wrapped` says that the one above did so itself."""
+    """Whether the line `below` continues the line `above`. `wrapped` is whether `above` was itself a continuation."""
     if LIST_MARKER.match(below):
         return False
     if above.endswith(":"):
         return bool(_ANSWER.fullmatch(below.rstrip(".")))
     if above.endswith("."):
-        return below[0].islower()  # The full stop itself decides.
-    last = above[-_GLANCE:].split()[-1]
+        return below[0].islower()  # `_ends_sentence` decides whether the full stop is a break.
+    last = above[-_MAX_LOOKAHEAD:].split()[-1]
     entry_marks = (":", "-", "?", "ruled") if below[0].islower() else (":", "-", "?", "ruled", ",")
     answered = last.lower() in _MODIFIERS and above[: -len(last)].rstrip().endswith(entry_marks)
-    if (last.lower() in _DANGLING and last != "A") or (last.lower() in _MODIFIERS and not answered):
+    if (last.lower() in _CONNECTING_WORDS and last != "A") or (last.lower() in _MODIFIERS and not answered):
         return below[0].islower() or not _FIELD.match(below)
     if _FIELD.match(below) and not (below[0].islower() and len(above) >= _FULL_LINE):
         return False
@@ -154,6 +162,6 @@ def _opens_prose(line: str) -> bool:
     return line[0].isupper() and not line.isupper() and not _FIELD.match(line)
 
 
-def _group(pattern: re.Pattern[str], text: str, start: int = 0, group: int = 0) -> str:
+def _matched_text(pattern: re.Pattern[str], text: str, start: int = 0, group: int = 0) -> str:
     match = pattern.match(text, start)
     return match.group(group) if match else ""

@@ -1,4 +1,4 @@
-"""Splits that keep a patient's notes together."""
+"""Splitting data so that all of a patient's notes fall on the same side."""
 
 import hashlib
 from collections.abc import Sequence
@@ -10,12 +10,17 @@ from crossward.errors import CrosswardError
 
 
 def derive_seed(*parts: object) -> int:
-    """A seed that depends on all of, say, (seed, site, round), and is the same in every process."""
+    """Return a seed derived from several values, such as (seed, site, round). It is the same in every process."""
     return int.from_bytes(hashlib.blake2b(repr(parts).encode("utf-8", "replace"), digest_size=4).digest())
 
 
 def group_numbers(*keys: Sequence[str]) -> NDArray[np.intp]:
-    """A number for each row, shared by rows linked through an equal, non-empty value of any key."""
+    """Return a group number for each row.
+
+    Args:
+        keys: Columns of ids, such as patients and texts. Rows that share a non-empty value in any column are in one
+            group, directly or through other rows.
+    """
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
@@ -30,34 +35,40 @@ def group_numbers(*keys: Sequence[str]) -> NDArray[np.intp]:
 
 
 def group_split(groups: NDArray[np.intp], shares: Sequence[float], seed: int) -> NDArray[np.intp]:
-    """The part that each row falls in: whole groups at random, each to the part furthest below its share.
+    """Assign whole groups of rows to parts of given sizes, and return each row's part.
 
-    A part whose whole share is smaller than a group gets one only if it would stay empty, and then one of the smallest.
+    Groups are taken largest first, with ties in random order, and each goes to the part furthest below its share. A
+    group larger than a part's entire share goes to that part only if the part would otherwise stay empty.
+
+    Args:
+        groups: Each row's group number.
+        shares: The fraction of the rows that each part should get.
+        seed: The seed of the random order.
     """
-    _, member_of, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    _, group_of_row, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     order = np.random.default_rng(seed).permutation(len(sizes))
     parts = np.empty(len(sizes), dtype=np.intp)
-    held = [0] * len(shares)
-    for done, group in enumerate(order[np.argsort(-sizes[order], kind="stable")].tolist()):
-        size, last_chance = int(sizes[group]), len(sizes) - done <= min(held.count(0), 2)
-        fitting = [
-            each
-            for each, share in enumerate(shares)
+    part_sizes = [0] * len(shares)
+    for assigned, group in enumerate(order[np.argsort(-sizes[order], kind="stable")].tolist()):
+        size, last_chance = int(sizes[group]), len(sizes) - assigned <= min(part_sizes.count(0), 2)
+        eligible = [
+            candidate
+            for candidate, share in enumerate(shares)
             if last_chance or size <= share * len(groups) or share == max(shares)
         ]
-        parts[group] = part = min(fitting, key=lambda each: held[each] / shares[each])
-        held[part] += size
-    return parts[member_of]
+        parts[group] = part = min(eligible, key=lambda candidate: part_sizes[candidate] / shares[candidate])
+        part_sizes[part] += size
+    return parts[group_of_row]
 
 
 def independent_groups(*keys: Sequence[str]) -> NDArray[np.intp]:
-    """`group_numbers`, of rows that can be split at all."""
+    """Like `group_numbers`, but raise an error if all rows are in one group and so cannot be split."""
     groups = group_numbers(*keys)
     if not groups.any():
-        raise CrosswardError("Training needs the notes of two patients or more, so that some can be set aside.")
+        raise CrosswardError("Training needs the notes of two patients or more, so that some can be held out.")
     return groups
 
 
 def hold_out(share: float, seed: int, *keys: Sequence[str]) -> NDArray[np.bool_]:
-    """About `share` of the rows, and at least one, with rows linked by any key on the same side."""
+    """Return a mask of the rows to hold out: about `share` of them, at least one, in whole groups by `keys`."""
     return np.asarray(group_split(independent_groups(*keys), [1 - share, share], seed) == 1)

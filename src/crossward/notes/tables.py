@@ -1,4 +1,4 @@
-"""Any supported source, as a header and a stream of rows whose cells are strings."""
+"""Opening any supported source as a header and a stream of rows whose cells are strings."""
 
 import gzip
 import io
@@ -15,8 +15,8 @@ from typing import IO, Any, TypeAlias
 
 from crossward.errors import CrosswardError
 from crossward.notes import formats
-from crossward.notes.columns import Header, header_likeness
-from crossward.notes.formats import Likeness, Row, Rows
+from crossward.notes.columns import Header, header_score
+from crossward.notes.formats import HeaderScorer, Row, Rows
 from crossward.progress import counted, log
 
 Source: TypeAlias = str | Path | Iterable[Any]
@@ -32,18 +32,22 @@ FORMATS = (*_DELIMITED, *_JSON_LINES, *_PLAIN, *_SHEETS, "parquet")
 
 @dataclass(frozen=True, slots=True)
 class Table:
-    """`rows` can be read once. Each comes with its number, counted from 1 below the header."""
+    """A header and a one-pass iterator of (row number, row). Rows are numbered from 1 below the header."""
 
     header: Header
     rows: Iterator[tuple[int, Row]]
 
 
 def format_of(path: Path) -> str:
+    """Return a file's suffix in lower case, without the dot and ignoring `.gz`."""
     return Path(path.name.lower().removesuffix(".gz")).suffix.lstrip(".")
 
 
 def text_or_source(notes: Source) -> Source:
-    """A string is a note's text, unless it is one line that ends as a file's name does or names a folder."""
+    """Wrap a string in a list if it is a note's text. Return a path or any other source unchanged.
+
+    A string is a path if it names a folder, or is a single line that ends in a known file suffix.
+    """
     if not isinstance(notes, str):
         return notes
     if os.sep in notes and os.path.isdir(notes):  # noqa: PTH112  (Path raises on a text too long to be a name)
@@ -55,11 +59,18 @@ def text_or_source(notes: Source) -> Source:
 def open_table(
     source: Source, wanted: Collection[str], *, format: str | None = None, sheet: str | None = None
 ) -> Table:
-    """Open a path, `-` for standard input, a DataFrame, or texts or mappings. The header has a `wanted` column."""
-    likeness = partial(header_likeness, wanted=wanted)
+    """Open a source as a table.
+
+    Args:
+        source: A file, a folder of .txt files, `-` for standard input, a DataFrame, or texts or mappings.
+        wanted: Column names that identify the header row, in case the file has a title above it.
+        format: A suffix such as `csv`, to use in place of the file's own.
+        sheet: The sheet to read from a workbook.
+    """
+    score_header = partial(header_score, wanted=wanted)
     if isinstance(source, str | Path):
         name = "standard input" if str(source) == STANDARD_INPUT else str(source)
-        rows = _explaining_failures(name, _read(Path(source), name, likeness, format, sheet))
+        rows = _with_read_errors(name, _read(Path(source), name, score_header, format, sheet))
     else:
         name, rows = "the table", formats.in_memory(source)
     columns = next(rows)
@@ -67,14 +78,14 @@ def open_table(
     return Table(Header(name, columns), enumerate((row for row in rows if isinstance(row, dict)), 1))
 
 
-def _read(path: Path, name: str, likeness: Likeness, kind: str | None, sheet: str | None) -> Rows:
+def _read(path: Path, name: str, score_header: HeaderScorer, kind: str | None, sheet: str | None) -> Rows:
     if path.is_dir():
         yield from _folder(path)
         return
     piped = str(path) == STANDARD_INPUT
     if not piped:
         path.stat()
-    told = kind is not None
+    format_given = kind is not None
     kind = kind.lower().lstrip(".") if kind else None if piped else format_of(path)
     if kind not in FORMATS and not (piped and kind is None):
         raise CrosswardError(
@@ -82,15 +93,19 @@ def _read(path: Path, name: str, likeness: Likeness, kind: str | None, sheet: st
             "Save it as one of these, or say which it is with --format."
         )
     if kind in _SHEETS:
-        yield from formats.spreadsheet(io.BytesIO(sys.stdin.buffer.read()) if piped else path, name, likeness, sheet)
+        yield from formats.spreadsheet(
+            io.BytesIO(sys.stdin.buffer.read()) if piped else path, name, score_header, sheet
+        )
     elif kind == "parquet":
         yield from formats.parquet(io.BytesIO(sys.stdin.buffer.read()) if piped else path, name)
     else:
-        with _text(path) as stream:
+        with _open_text(path) as stream:
             lines = formats.bounded_lines(stream, name)
             first = list(islice(lines, 1))
-            if kind is None or (kind == "txt" and not told and "\t" in "".join(first)):  # Excel's "tab-delimited text"
-                kind = formats.guess_format("".join(first), likeness)
+            if kind is None or (
+                kind == "txt" and not format_given and "\t" in "".join(first)
+            ):  # Excel's "tab-delimited text"
+                kind = formats.guess_format("".join(first), score_header)
             lines = chain(first, lines)
             if kind in _PLAIN:
                 yield ("id", "text")
@@ -98,22 +113,23 @@ def _read(path: Path, name: str, likeness: Likeness, kind: str | None, sheet: st
             elif kind in _JSON_LINES:
                 yield from formats.json_lines(lines, name)
             else:
-                yield from formats.delimited(lines, name, likeness)
+                yield from formats.delimited(lines, name, score_header)
 
 
 def _folder(folder: Path) -> Rows:
-    visible = (path for path in folder.rglob("*") if not any(p.startswith(".") for p in path.relative_to(folder).parts))
+    """Read each .txt file under a folder as one note, with its relative path as its id."""
+    visible = (
+        path for path in folder.rglob("*") if not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    )
     files = sorted(filter(Path.is_file, visible))
     notes = [path for path in files if format_of(path) == "txt"]
     if not notes:
         raise CrosswardError(f"{folder} holds no .txt file. Give a folder with one text file a note, or a table.")
     if len(notes) < len(files):
-        log.warning(
-            "%s: passed over %s whose name does not end in .txt.", folder, counted(len(files) - len(notes), "file")
-        )
+        log.warning("%s: skipped %s whose name does not end in .txt.", folder, counted(len(files) - len(notes), "file"))
     yield ("id", "text")
     for path in notes:
-        with _explained(str(path)), _text(path) as stream:
+        with _read_errors(str(path)), _open_text(path) as stream:
             text = formats.plain_text(formats.bounded_lines(stream, str(path)), str(path))
         yield {"id": path.relative_to(folder).with_name(_stem(path)).as_posix(), "text": text}
 
@@ -122,8 +138,8 @@ def _stem(path: Path) -> str:
     return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
 
 
-def _text(path: Path) -> IO[str]:
-    """Line ends are left as they are, since offsets count them."""
+def _open_text(path: Path) -> IO[str]:
+    """Open a file as UTF-8 text. Line ends are not translated, since offsets count them."""
     if str(path) == STANDARD_INPUT:
         return io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig", newline="")
     if path.suffix.lower() == ".gz":
@@ -131,13 +147,14 @@ def _text(path: Path) -> IO[str]:
     return path.open(encoding="utf-8-sig", newline="")
 
 
-def _explaining_failures(name: str, rows: Rows) -> Rows:
-    with _explained(name):
+def _with_read_errors(name: str, rows: Rows) -> Rows:
+    with _read_errors(name):
         yield from rows
 
 
 @contextmanager
-def _explained(name: str) -> Iterator[None]:
+def _read_errors(name: str) -> Iterator[None]:
+    """Turn the errors of reading a file into messages that give the cause and the fix."""
     try:
         yield
     except UnicodeDecodeError:

@@ -1,4 +1,4 @@
-"""Rows to a file whose suffix picks the format. The file appears whole or not at all."""
+"""Writing rows to a file in the format of its suffix. The file appears whole or not at all."""
 
 import csv
 import gzip
@@ -15,11 +15,14 @@ from crossward.notes.tables import format_of
 
 TABLE_FORMATS = ("csv", "tsv", "jsonl", "ndjson", "xlsx", "parquet")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_XLSX_ROWS, _XLSX_CELL = 1_048_576, 32_767
+_XLSX_ROWS, _XLSX_CELL_LENGTH = 1_048_576, 32_767
 
 
 def output_format(path: Path, formats: Sequence[str] = TABLE_FORMATS) -> str:
-    """The format that `path` asks for. Call it before the work, so that a wrong name costs no time."""
+    """Return the format that a path's suffix asks for, or raise an error if it is not one of `formats`.
+
+    Call it before long work, so that a bad file name fails early.
+    """
     kind = format_of(path)
     if kind not in formats or (path.suffix.lower() == ".gz" and kind not in ("csv", "tsv", "jsonl", "ndjson")):
         raise CrosswardError(f"{path} names no format that this command writes. End it in .{', .'.join(formats)}.")
@@ -29,7 +32,7 @@ def output_format(path: Path, formats: Sequence[str] = TABLE_FORMATS) -> str:
 
 
 def json_line(row: Mapping[str, Any]) -> bytes:
-    """Only `\\n` ends the line, whatever splits it: the three other line ends that JSON leaves bare are escaped."""
+    """Return a row as one line of JSON. Unicode's other line separators are escaped, so that no reader splits it."""
     line = json.dumps(row, ensure_ascii=False)
     for end in "\x85\u2028\u2029":
         line = line.replace(end, f"\\u{ord(end):04x}")
@@ -37,7 +40,14 @@ def json_line(row: Mapping[str, Any]) -> bytes:
 
 
 def write_table(rows: Iterable[Mapping[str, Any]], path: Path, columns: Mapping[str, type]) -> None:
-    """Write `columns`, each of `str`, `int`, `float` or `bool`. JSON Lines gets each row as it is."""
+    """Write rows to a file, replacing it atomically.
+
+    Args:
+        rows: The rows, which are read once.
+        path: The file. Its suffix picks the format.
+        columns: Each column's name and type: `str`, `int`, `float` or `bool`. JSON Lines ignores this and writes whole
+            rows.
+    """
     kind = output_format(path)
     with replacing(path) as draft:
         if kind == "xlsx":
@@ -53,7 +63,7 @@ def write_table(rows: Iterable[Mapping[str, Any]], path: Path, columns: Mapping[
 
 
 def unguarded(cell: str) -> str:
-    """A cell without the apostrophe that CSV output puts before what a spreadsheet would run as a formula."""
+    """Remove the apostrophe that CSV output puts before a cell that a spreadsheet would run as a formula."""
     return cell[1:] if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS) else cell
 
 
@@ -62,7 +72,7 @@ def _cells(rows: Iterable[Mapping[str, Any]], columns: Iterable[str]) -> Iterato
 
 
 def _encodable(cell: Any) -> Any:
-    """Half of an emoji, as a cut JSON string leaves, becomes one question mark, so that offsets still hold."""
+    """Replace each lone surrogate, as in a truncated emoji, with one question mark, so that offsets stay valid."""
     return cell.encode(errors="replace").decode() if isinstance(cell, str) and not cell.isascii() else cell
 
 
@@ -84,10 +94,10 @@ def _write_xlsx(rows: Iterable[list[Any]], draft: Path) -> None:
             sheet = book.add_worksheet()
             sheet.freeze_panes(1, 0)
             for number, row in enumerate(rows):
-                if number == _XLSX_ROWS or any(isinstance(cell, str) and len(cell) > _XLSX_CELL for cell in row):
+                if number == _XLSX_ROWS or any(isinstance(cell, str) and len(cell) > _XLSX_CELL_LENGTH for cell in row):
                     raise CrosswardError(
-                        f"Row {number} does not fit in xlsx, which holds {_XLSX_ROWS:,} rows and {_XLSX_CELL:,} "
-                        "characters a cell.\nWrite .csv or .jsonl instead."
+                        f"Row {number} does not fit in xlsx, which holds {_XLSX_ROWS:,} rows and "
+                        f"{_XLSX_CELL_LENGTH:,} characters a cell.\nWrite .csv or .jsonl instead."
                     )
                 for column, cell in enumerate(row):
                     (sheet.write_string if isinstance(cell, str) and cell else sheet.write)(number, column, cell)
