@@ -3,7 +3,6 @@
 python -m benchmarks.transfer.backtest [codiesp] [ruccod] [nubes]
 """
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -17,12 +16,12 @@ from crossward.coding.results import CareSetting
 from crossward.models.folder import ModelFolder
 from crossward.notes.reading import NoteReader
 from crossward.transfer.distance.mcd import mcd
-from crossward.transfer.embedding import embed_sets, named_encoder, tidy
+from crossward.transfer.embedding import embed_sets, load_encoder, normalize
 from crossward.transfer.forecast.estimates import f1
-from crossward.transfer.forecast.forecasting import conclude, survey
-from crossward.transfer.forecast.models import reader_for
-from crossward.transfer.forecast.sampling import WEIGHT, draw_sample, standing_for
-from crossward.transfer.forecast.shift import untuned_vectors
+from crossward.transfer.forecast.forecasting import forecast_from, summarize_target
+from crossward.transfer.forecast.models import load_predictor
+from crossward.transfer.forecast.sampling import draw_sample, scale_weights
+from crossward.transfer.forecast.shift import pretrained_embeddings
 
 CORPORA = {"nubes": nubes, "codiesp": codiesp, "ruccod": ruccod}  # NUBes first, since it alone tunes its encoder
 LABELLED = {"note": 20, "mention": 100}
@@ -31,18 +30,18 @@ DRAWS = 50
 
 def measure(target):
     folder = ModelFolder.open(target.model())
-    reader = reader_for(folder, None)
-    rows = list(reader.rows(target.rows.replace({"codes": {"": "none"}}), Layout(), labelled=True))
-    found = survey(reader, folder, rows, None)
-    forecast = conclude(reader, found, [])
-    texts = [list(dict.fromkeys(map(tidy, each["text"]))) for each in (target.rows, target.others)]
-    drawn = [labelled_forecast(reader, found, rows, seed) for seed in range(DRAWS)]
+    predictor = load_predictor(folder, None)
+    rows = list(predictor.rows(target.rows.replace({"codes": {"": "none"}}), Layout(), labelled=True))
+    summary = summarize_target(predictor, folder, rows, None)
+    forecast = forecast_from(predictor, summary, [])
+    texts = [list(dict.fromkeys(map(normalize, table["text"]))) for table in (target.rows, target.others)]
+    drawn = [labelled_forecast(predictor, summary, rows, seed) for seed in range(DRAWS)]
     return forecast.to_data() | {
-        "true": f1(found.total.given, sum(row.outcome for row in rows)).mean(),
-        "true_classes": f1(found.total.given, sum(row.outcome for row in rows)).tolist(),
-        "plain": plain_expected_f1(target, folder, reader) if reader.noun == "note" else forecast.estimate,
-        "exact_mcd": mcd(*(vectors_of(folder, each) for each in texts)),
-        "with_labels": [[each.estimate, each.low, each.high] for each in drawn],
+        "true": f1(summary.total.predicted, sum(row.outcome for row in rows)).mean(),
+        "true_classes": f1(summary.total.predicted, sum(row.outcome for row in rows)).tolist(),
+        "plain": plain_expected_f1(target, folder, predictor) if predictor.noun == "note" else forecast.estimate,
+        "exact_mcd": mcd(*(vectors_of(folder, text_set) for text_set in texts)),
+        "with_labels": [[corrected.estimate, corrected.low, corrected.high] for corrected in drawn],
         "notes": target.rows.index.tolist(),
     }
 
@@ -50,31 +49,32 @@ def measure(target):
 def vectors_of(folder, texts):
     """A model without an encoder gives no distance, but the paper's regression needs one."""
     if folder.has("encoder"):
-        return untuned_vectors(folder, texts, None)
-    return embed_sets(named_encoder(MULTILINGUAL, None), [texts])[0]
+        return pretrained_embeddings(folder, texts, None)
+    return embed_sets(load_encoder(MULTILINGUAL, None), [texts])[0]
 
 
-def labelled_forecast(reader, found, rows, seed):
-    numbered = [replace(row, cells={"place": place}) for place, row in enumerate(rows)]
-    drawn = draw_sample(numbered, LABELLED[reader.noun], seed)
-    return conclude(
-        reader, found, standing_for(len(rows), found.texts, [(rows[each["place"]], each[WEIGHT]) for each in drawn])
-    )
+def labelled_forecast(predictor, summary, rows, seed):
+    sample = draw_sample(rows, LABELLED[predictor.noun], seed)
+    return forecast_from(predictor, summary, scale_weights(len(rows), summary.texts, sample))
 
 
-def plain_expected_f1(target, folder, reader):
+def plain_expected_f1(target, folder, predictor):
     """From the probabilities as they are, with as many codes never proposed for each one proposed as in validation."""
-    coder, histogram = Coder.load(folder.path), reader.profile.validation["codes"]
+    coder, histogram = Coder.load(folder.path), predictor.profile.validation["codes"]
     proposed = coder.proposals(NoteReader(target.rows), CareSetting.INPATIENT)
-    chances = np.array([each.probability for _, _, proposals in proposed for each in proposals])
-    given = chances[chances >= coder.model.threshold]
-    return 2 * given.sum() / (len(given) + chances.sum() * (1 + histogram.never_proposed / histogram.right.sum()))
+    probabilities = np.array([scored.probability for _, _, proposals in proposed for scored in proposals])
+    assigned = probabilities[probabilities >= coder.model.threshold]
+    return (
+        2
+        * assigned.sum()
+        / (len(assigned) + probabilities.sum() * (1 + histogram.never_proposed / histogram.right.sum()))
+    )
 
 
 def regression(results, row):
     """The paper's line of score on MCD, through the targets of the same corpus that share no note with this one."""
-    own = results[results["corpus"] == row["corpus"]]
-    others = own[[set(notes).isdisjoint(row["notes"]) for notes in own["notes"]]]
+    same_corpus = results[results["corpus"] == row["corpus"]]
+    others = same_corpus[[set(notes).isdisjoint(row["notes"]) for notes in same_corpus["notes"]]]
     return np.polyval(np.polyfit(others["exact_mcd"], others["true"], 1), row["exact_mcd"])
 
 

@@ -8,7 +8,7 @@ from benchmarks.harness import MINILM, MULTILINGUAL, RUNS
 from crossward import Settings, train
 
 OUT = RUNS / "backtest"
-FEWEST_NOTES = 40
+MIN_NOTES = 40
 NUBES_TRAINED, NUBES_TESTED = 2000, 1500
 
 
@@ -34,22 +34,24 @@ def pooled(corpus):
 def codiesp(data):
     notes = pooled(data / "codiesp-en")
     for column in ("site", "journal"):
-        for name, own in notes.groupby(column):
-            if len(own) >= FEWEST_NOTES:
-                yield Target(f"codiesp {name}", own, notes.drop(own.index), Settings(encoder=MINILM))
+        for name, held_out in notes.groupby(column):
+            if len(held_out) >= MIN_NOTES:
+                yield Target(f"codiesp {name}", held_out, notes.drop(held_out.index), Settings(encoder=MINILM))
 
 
 def ruccod(data):
     notes, options = pooled(data / "ruccod"), {"code_system": data / "ruccod/code-titles.csv"}
-    for name, own in notes.groupby("site"):
-        yield Target(f"ruccod {name}", own, notes.drop(own.index), Settings(encoder="none"), options)
+    for name, held_out in notes.groupby("site"):
+        yield Target(f"ruccod {name}", held_out, notes.drop(held_out.index), Settings(encoder="none"), options)
 
 
 def nubes(data):
     """Samples of the mentions, to keep five fine-tunings short. No sentence of the target is trained on."""
     mentions = pd.read_csv(data / "assertion/nubes.csv", keep_default_na=False)
     for name in mentions["specialty"].value_counts().index[:5]:
-        own = mentions[mentions["specialty"] == name]
-        others = mentions[~mentions["text"].isin(own["text"])].sample(NUBES_TRAINED, random_state=0)
+        held_out = mentions[mentions["specialty"] == name]
+        others = mentions[~mentions["text"].isin(held_out["text"])].sample(NUBES_TRAINED, random_state=0)
         settings = Settings(encoder=MULTILINGUAL, epochs=2, cues=("es",))
-        yield Target(f"nubes {name}", own.sample(NUBES_TESTED, random_state=0), others, settings, {"task": "assertion"})
+        yield Target(
+            f"nubes {name}", held_out.sample(NUBES_TESTED, random_state=0), others, settings, {"task": "assertion"}
+        )

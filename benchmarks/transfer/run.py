@@ -40,7 +40,7 @@ def maps(data):
     def measure():
         drawn = map_texts(data / "mtsamples.csv.gz", ["medical_specialty"], units=["note", "sentence"], encoder=MINILM)
         write_map(drawn, OUT / "mtsamples.html")
-        return {each.unit: _clustering(each) for each in drawn}
+        return {text_map.unit: _clustering(text_map) for text_map in drawn}
 
     print(json.dumps(kept(OUT / "maps.json", measure), indent=2))
 
@@ -51,26 +51,26 @@ def _clustering(drawn):
     kinds = {"note_type": NOTE_TYPES, "specialty": values.keys() - NOTE_TYPES}
     about = {"distinct": drawn.distinct, "points": len(drawn.rows), "pca_variance": drawn.explained}
     return about | {
-        kind: {"tsne": _kappa(drawn.tsne, own), "pca": _kappa(drawn.pca, own)}
+        kind: {"tsne": _kappa(drawn.tsne, categories), "pca": _kappa(drawn.pca, categories)}
         for kind, names in kinds.items()
-        if (own := [values[name] for name in names if name in values])
+        if (categories := [values[name] for name in names if name in values])
     }
 
 
-def _kappa(places, categories):
+def _kappa(coordinates, categories):
     """Of the points in any category, how often neighbours have one in common: 0 by chance, and 1 if always."""
-    has = np.zeros((len(places), len(categories)), np.float32)
+    has = np.zeros((len(coordinates), len(categories)), np.float32)
     for column, points in enumerate(categories):
         has[points, column] = 1
-    places, has = places[has.any(1)], has[has.any(1)]
+    coordinates, has = coordinates[has.any(1)], has[has.any(1)]
     alike = has @ has.T > 0
-    nearest = NearestNeighbors(n_neighbors=NEIGHBOURS).fit(places).kneighbors(return_distance=False)
+    nearest = NearestNeighbors(n_neighbors=NEIGHBOURS).fit(coordinates).kneighbors(return_distance=False)
     chance = (alike.sum() - len(has)) / (len(has) * (len(has) - 1))
     return float((np.take_along_axis(alike, nearest, 1).mean() - chance) / (1 - chance))
 
 
 def mcd(data):
-    """In a process of its own, so that the peak memory is its own."""
+    """In a process of its categories, so that the peak memory is its categories."""
     command = [sys.executable, "-m", "benchmarks.transfer.mcd_cost"]
     print(json.dumps(kept(OUT / "mcd.json", lambda: json.loads(subprocess.check_output(command, cwd=ROOT))), indent=2))
 

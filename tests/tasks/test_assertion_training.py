@@ -14,7 +14,7 @@ from crossward.models.checkpoint import Checkpoint
 
 # At this site a resolved disease is No, where the cues say Yes.
 WORDINGS = {"Has {}.": "Yes", "Denies {}.": "No", "Possible {}.": "Maybe", "The {} has resolved.": "No"}
-CHANCES = ["p_yes", "p_no", "p_maybe"]
+PROBABILITIES = ["p_yes", "p_no", "p_maybe"]
 
 
 def labelled(diseases=("gout", "asthma", "anemia", "sepsis"), beds=10):
@@ -50,10 +50,14 @@ def model(request, tmp_path_factory, tiny_encoder):
 
 def test_the_prediction_is_the_likeliest_class_and_its_reason_agrees(model):
     answers = Classifier.load(model.path).classify(UNSEEN)
-    np.testing.assert_allclose(answers[CHANCES].sum(axis=1), 1, atol=1e-6)
-    assert ("p_" + answers["predicted"].str.lower()).tolist() == answers[CHANCES].idxmax(axis=1).tolist()
+    np.testing.assert_allclose(answers[PROBABILITIES].sum(axis=1), 1, atol=1e-6)
+    assert ("p_" + answers["predicted"].str.lower()).tolist() == answers[PROBABILITIES].idxmax(axis=1).tolist()
     labels = {"present": "Yes", "historical": "Yes", "negated": "No", "uncertain": "Maybe"}
     assert answers["reason"].map(labels).tolist() == answers["predicted"].tolist()
+
+
+def test_the_model_that_train_returns_answers_as_its_folder_does(model):
+    pd.testing.assert_frame_equal(model.model.classify(UNSEEN), Classifier.load(model.path).classify(UNSEEN))
 
 
 @pytest.mark.parametrize("model", ["none", "default", "frozen"], indirect=True)
@@ -87,7 +91,7 @@ def test_mentions_with_a_model_gives_what_classify_does(model):
     found = crossward.mentions(["FAMILY HISTORY:\nAsthma.", "", "Possible pneumonia."], model.path)
     again = Classifier.load(model.path).classify(found)
     assert found["id"].tolist() == ["1", "3"]
-    np.testing.assert_allclose(found[CHANCES], again[CHANCES], atol=1e-3)
+    np.testing.assert_allclose(found[PROBABILITIES], again[PROBABILITIES], atol=1e-3)
 
 
 def test_a_coder_refuses_an_assertion_model(model):

@@ -10,11 +10,11 @@ from transformers import AutoModel, AutoTokenizer
 from crossward import CrosswardError
 from crossward.encoding.encoder import Encoder
 from crossward.notes.reading import Note
-from crossward.transfer.distance.mcd import mcd, unit
+from crossward.transfer.distance.mcd import mcd, unit_length
 from crossward.transfer.distance.mcd_interval import mcd_interval
 from crossward.transfer.distance.run import distance
-from crossward.transfer.distance.two_sample import domain_auc, folds_of, squared_mmd
-from crossward.transfer.texts import Text, TextSet
+from crossward.transfer.distance.two_sample import assign_folds, domain_auc, squared_mmd
+from crossward.transfer.texts import DistinctText, TextSet
 
 HEART = [f"Known atrial fibrillation for {years} years." for years in range(12)]
 LUNG = [f"{years}-year-old woman with asthma and pneumonia, treated at home." for years in range(50, 62)]
@@ -26,7 +26,7 @@ def measure(tiny_encoder):
 
 
 def cloud(count, seed, shift=0.0):
-    return unit(np.random.default_rng(seed).normal(size=(count, 8)) + 1 + shift * np.eye(8)[0])
+    return unit_length(np.random.default_rng(seed).normal(size=(count, 8)) + 1 + shift * np.eye(8)[0])
 
 
 def test_the_distances_are_those_of_the_encoders_mean_states(measure, tiny_encoder):
@@ -109,7 +109,7 @@ def test_mmd_is_the_unbiased_estimate():
 
 def test_mmd_and_the_classifier_see_a_split_population_that_the_median_hides():
     def near(axis, count, seed):
-        return unit(np.eye(8)[axis] + np.random.default_rng(seed).normal(0, 0.02, (count, 8)))
+        return unit_length(np.eye(8)[axis] + np.random.default_rng(seed).normal(0, 0.02, (count, 8)))
 
     home, alike, split = near(0, 200, 0), near(0, 200, 1), np.vstack([near(0, 120, 2), near(1, 80, 3)])
     folds = np.arange(400) % 5
@@ -124,24 +124,26 @@ def test_mmd_and_the_classifier_see_a_split_population_that_the_median_hides():
 
 def test_a_patient_who_is_in_both_sets_has_one_fold():
     a, b = (
-        [Text(f"{kind} {bed}", Note(f"{kind}{bed}", "", f"p{bed}"), set()) for bed in beds]
+        [DistinctText(f"{kind} {bed}", Note(f"{kind}{bed}", "", f"p{bed}"), set()) for bed in beds]
         for kind, beds in (("letter", range(20)), ("summary", range(19, -1, -1)))
     )
-    folds = folds_of(a, b, 0).tolist()
+    folds = assign_folds(a, b, 0).tolist()
     assert folds[:20] == folds[:19:-1]
     assert np.bincount(folds).tolist() == [8] * 5
 
 
 def test_the_rows_of_one_note_share_a_fold():
-    a, b = ([Text(f"{side} {row}", Note(f"n{row // 3}", "", row=row), set()) for row in range(30)] for side in "ab")
-    assert not np.ptp(folds_of(a, b, 0).reshape(-1, 3), axis=1).any()
+    a, b = (
+        [DistinctText(f"{side} {row}", Note(f"n{row // 3}", "", row=row), set()) for row in range(30)] for side in "ab"
+    )
+    assert not np.ptp(assign_folds(a, b, 0).reshape(-1, 3), axis=1).any()
 
 
 def test_a_patients_texts_and_a_shared_text_stay_in_one_fold():
     def texts(name):
-        return [Text(f"{name}{row}", Note("", "", patient=f"{name}{row // 3}"), set()) for row in range(30)]
+        return [DistinctText(f"{name}{row}", Note("", "", patient=f"{name}{row // 3}"), set()) for row in range(30)]
 
-    folds = folds_of(texts("a"), texts("b") + texts("a"), 0)
+    folds = assign_folds(texts("a"), texts("b") + texts("a"), 0)
     assert (folds[0::3] == folds[1::3]).all()
     assert (folds[:30] == folds[60:]).all()
     assert np.bincount(folds[:30]).tolist() == [6] * 5

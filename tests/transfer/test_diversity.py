@@ -3,7 +3,7 @@ import pytest
 
 from crossward.notes.reading import NoteReader
 from crossward.selection.diversity import added_diversity, farthest_first, rank_notes, rank_tables
-from crossward.transfer.distance.mcd import unit
+from crossward.transfer.distance.mcd import unit_length
 from crossward.transfer.distance.run import distance
 
 HELD = [f"Known atrial fibrillation for {years} years." for years in range(10)]
@@ -12,7 +12,7 @@ NEW = ["Walks with a frame", "Medicines were reviewed", "There is no evidence of
 
 
 def at(*degrees):
-    return unit(np.column_stack([np.cos(np.radians(degrees)), np.sin(np.radians(degrees))]))
+    return unit_length(np.column_stack([np.cos(np.radians(degrees)), np.sin(np.radians(degrees))]))
 
 
 def test_each_note_is_the_farthest_from_those_held_and_those_before_it():

@@ -14,13 +14,13 @@ from crossward import CrosswardError, Layout, Settings
 from crossward.models.profile import Moments
 from crossward.models.training_sites import TrainingSites
 from crossward.tasks.datasets.synthetic import generated_notes
-from crossward.transfer.distance.mcd import mcd, unit
+from crossward.transfer.distance.mcd import mcd, unit_length
 from crossward.transfer.forecast import estimates
-from crossward.transfer.forecast.estimates import Checked, Expected
+from crossward.transfer.forecast.estimates import ExpectedCounts, LabelledRow
 from crossward.transfer.forecast.forecasting import Verdict
-from crossward.transfer.forecast.rows import Row
-from crossward.transfer.forecast.sampling import chances_of, draw_sample
-from crossward.transfer.forecast.shift import remoteness, shifted
+from crossward.transfer.forecast.predictor import ScoredRow
+from crossward.transfer.forecast.sampling import draw_sample, inclusion_probabilities
+from crossward.transfer.forecast.shift import estimate_distance, label_shifts
 
 
 def carelessly_coded(count, seed):
@@ -92,17 +92,17 @@ def coded_by(site, own_code, seed):
 
 
 @pytest.fixture(scope="module")
-def coder_of_two_habits(tmp_path_factory, small_system):
+def coder_of_two_practices(tmp_path_factory, small_system):
     notes, out = pd.concat([coded_by("North", 71, 0), coded_by("South", 72, 1)]), tmp_path_factory.mktemp("two") / "m"
     return crossward.train(notes, out, Settings(encoder="none"), code_system=small_system).path
 
 
-def test_sites_that_code_differently_lower_the_forecast_at_a_new_site_alone(coder_of_two_habits):
+def test_sites_that_code_differently_lower_the_forecast_at_a_new_site_alone(coder_of_two_practices):
     known, new = coded_by("north", 71, 2), coded_by("West", 73, 2)
     at_known, unnamed, at_new = (
-        crossward.forecast(each, coder_of_two_habits) for each in (known, new.drop(columns="site"), new)
+        crossward.forecast(each, coder_of_two_practices) for each in (known, new.drop(columns="site"), new)
     )
-    true_known, true_new = (true_scores(each, coder_of_two_habits)["micro_f1"] for each in (known, new))
+    true_known, true_new = (true_scores(each, coder_of_two_practices)["micro_f1"] for each in (known, new))
     assert true_new < true_known - 0.1
     assert at_known.low < true_known < at_known.high
     assert at_new.estimate < (true_new + true_known) / 2 < at_known.low
@@ -121,18 +121,18 @@ def test_sites_that_are_alike_cost_little_and_one_site_tells_nothing(tmp_path, s
     assert cost("North") is None
 
 
-def test_the_forecast_says_what_a_new_site_costs_and_the_folder_names_no_site(run, coder_of_two_habits, tmp_path):
+def test_the_forecast_says_what_a_new_site_costs_and_the_folder_names_no_site(run, coder_of_two_practices, tmp_path):
     coded_by("West", 73, 2).rename(columns={"site": "team"}).to_csv(notes := tmp_path / "notes.csv", index=False)
-    shown = run("forecast", notes, "--model", coder_of_two_habits, "--site-column", "team").out
+    shown = run("forecast", notes, "--model", coder_of_two_practices, "--site-column", "team").out
     assert "takes off 100% of that" in " ".join(shown.split())
-    assert b"north" not in (coder_of_two_habits / "profile.json").read_bytes().lower()
+    assert b"north" not in (coder_of_two_practices / "profile.json").read_bytes().lower()
 
 
 @pytest.mark.parametrize(
     ("notes", "left_out", "variance"),
     [((100, 100), 2, 1 / 2), ((50, 50, 50), 3, 2 / 3), ((900, 100), 1, 0.82), ((40,) * 8, 5, 7 / 8)],
 )
-def test_one_sites_habits_weigh_as_the_norm_of_the_shares(notes, left_out, variance):
+def test_one_sites_coding_practice_weighs_as_the_norm_of_the_shares(notes, left_out, variance):
     sites = TrainingSites.of({f"site {number}": count for number, count in enumerate(notes)} | {"": 500, "tiny": 3})
     assert (len(sites.left_out), sites.dilution) == (left_out, pytest.approx(variance**0.5))
 
@@ -234,12 +234,12 @@ def test_pick_ranks_notes_and_tables_by_diversity(run, tmp_path, tiny_encoder):
     assert set(pd.read_csv(out)["id"]) == {"0-20", "0-21"}
 
 
-def bernoulli(chance):
-    return Expected(np.ones(1), np.array([chance, 0.0]), np.diag([chance * (1 - chance), 0]))
+def bernoulli(probability):
+    return ExpectedCounts(np.ones(1), np.array([probability, 0.0]), np.diag([probability * (1 - probability), 0]))
 
 
-def precision(given, outcome):
-    return float(estimates.precision(given, outcome)[0])
+def precision(predicted, outcome):
+    return float(estimates.precision(predicted, outcome)[0])
 
 
 def test_the_interval_of_a_precision_is_the_binomial_one():
@@ -250,35 +250,40 @@ def test_the_interval_of_a_precision_is_the_binomial_one():
 
 def test_weighted_samples_cover_the_truth_of_an_overconfident_model():
     draw = np.random.default_rng(0)
-    chances = draw.uniform(0.5, 1, 500)
-    right = draw.random(500) < chances - 0.15
-    rows = [Row("", {"place": place}, bernoulli(chance), Counter()) for place, chance in enumerate(chances)]
+    probabilities = draw.uniform(0.5, 1, 500)
+    right = draw.random(500) < probabilities - 0.15
+    rows = [
+        ScoredRow("", {"place": place}, bernoulli(probability), Counter())
+        for place, probability in enumerate(probabilities)
+    ]
     total = sum((row.expected for row in rows[1:]), rows[0].expected)
     found = []
     for seed in range(60):
-        drawn = [(each["place"], each["sample_weight"]) for each in draw_sample(rows, 100, seed)]
-        sample = [Checked(rows[at].expected, np.array([right[at], 0.0]), weight) for at, weight in drawn]
+        drawn = [(row.cells["place"], weight) for row, weight in draw_sample(rows, 100, seed)]
+        sample = [LabelledRow(rows[at].expected, np.array([right[at], 0.0]), weight) for at, weight in drawn]
         found.append(estimates.estimate(precision, total, total, 0.2, sample))
     assert np.mean([each.estimate for each in found]) == pytest.approx(right.mean(), abs=0.02)
     assert np.mean([each.low < right.mean() < each.high for each in found]) >= 0.8
 
 
 @given(st.lists(st.floats(0.01, 100), min_size=1, max_size=30), st.integers(1, 35))
-def test_chances_add_up_to_the_count_and_none_passes_one(sizes, count):
-    chances = chances_of(np.array(sizes), count)
-    assert chances.sum() == pytest.approx(min(count, len(sizes)))
-    assert 0 < chances.min() <= chances.max() <= 1
+def test_inclusion_probabilities_sum_to_the_count_and_none_exceeds_one(sizes, count):
+    probabilities = inclusion_probabilities(np.array(sizes), count)
+    assert probabilities.sum() == pytest.approx(min(count, len(sizes)))
+    assert 0 < probabilities.min() <= probabilities.max() <= 1
 
 
 @pytest.mark.parametrize("offset", [0, 0.3, 1])
 def test_the_distance_from_moments_is_close_to_the_exact_one(offset):
     draw = np.random.default_rng(0)
-    training, new = (unit(0.5 + draw.normal(size=(400, 64)) + each * draw.normal(size=64)) for each in (0, offset))
-    found = remoteness(new, Moments.of(training[:100], 100) + Moments.of(training[100:], 300))
+    training, new = (
+        unit_length(0.5 + draw.normal(size=(400, 64)) + each * draw.normal(size=64)) for each in (0, offset)
+    )
+    found = estimate_distance(new, Moments.of(training[:100], 100) + Moments.of(training[100:], 300))
     assert (found.mcd, found.within) == pytest.approx((mcd(new, training), mcd(training)), abs=0.01)
     assert (found.ratio == pytest.approx(1, abs=0.01)) == (offset == 0)
 
 
 def test_a_change_that_chance_explains_is_no_shift():
-    assert shifted({"a": 10, "b": 10}, {"a": 4, "b": 12}) == []
-    assert [each.name for each in shifted({"a": 500, "b": 500}, {"a": 100, "b": 300})] == ["a", "b"]
+    assert label_shifts({"a": 10, "b": 10}, {"a": 4, "b": 12}) == []
+    assert [each.name for each in label_shifts({"a": 500, "b": 500}, {"a": 100, "b": 300})] == ["a", "b"]

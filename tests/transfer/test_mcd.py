@@ -11,12 +11,12 @@ from crossward import CrosswardError
 from crossward.transfer.distance import mcd as module
 from crossward.transfer.distance.mcd import mcd, quantiles
 
-SHARES = [0, 0.05, 0.25, 0.5, 0.75, 0.95, 1]
+LEVELS = [0, 0.05, 0.25, 0.5, 0.75, 0.95, 1]
 
 
-def brute_force(a, b=None, shares=SHARES):
+def brute_force(a, b=None, levels=LEVELS):
     distances = cosine_distances(np.float64(a), np.float64(a if b is None else b))
-    return np.quantile(distances[np.triu_indices(len(a), 1)] if b is None else distances, shares)
+    return np.quantile(distances[np.triu_indices(len(a), 1)] if b is None else distances, levels)
 
 
 @st.composite
@@ -29,17 +29,17 @@ def vectors(draw, fewest=1):
 
 @given(vectors(fewest=2), st.none() | vectors())
 def test_quantiles_of_few_pairs_equal_brute_force(a, b):
-    assert quantiles(a, b, shares=SHARES) == pytest.approx(brute_force(a, b), abs=5e-7)
+    assert quantiles(a, b, levels=LEVELS) == pytest.approx(brute_force(a, b), abs=5e-7)
 
 
-@given(vectors(fewest=2), st.none() | vectors(), st.sampled_from(SHARES), st.sampled_from([0, 5]))
-def test_the_tiled_pass_equals_brute_force_even_when_its_bracket_misses(a, b, share, margin):
-    with patch.multiple(module, _PAIRS_HELD=0, _TILE=7, _FEWEST_SAMPLED=200, _MARGIN=margin):
-        assert quantiles(a, b, shares=[share, 0.5]) == pytest.approx(brute_force(a, b, [share, 0.5]), abs=5e-7)
+@given(vectors(fewest=2), st.none() | vectors(), st.sampled_from(LEVELS), st.sampled_from([0, 5]))
+def test_the_tiled_pass_equals_brute_force_even_when_its_bracket_misses(a, b, level, margin):
+    with patch.multiple(module, _MAX_PAIRS_IN_MEMORY=0, _TILE=7, _MIN_SAMPLED_PAIRS=200, _MARGIN=margin):
+        assert quantiles(a, b, levels=[level, 0.5]) == pytest.approx(brute_force(a, b, [level, 0.5]), abs=5e-7)
 
 
 def test_a_median_between_two_far_populations_is_their_midpoint():
-    with patch.multiple(module, _PAIRS_HELD=0):
+    with patch.multiple(module, _MAX_PAIRS_IN_MEMORY=0):
         assert mcd([[1, 0]] * 10, [[1, 0]] * 5 + [[-1, 0]] * 5) == 1
 
 

@@ -11,11 +11,13 @@ from sklearn.metrics import roc_auc_score
 import crossward
 from crossward import Classifier, CrosswardError, Layout, Settings
 from crossward.reports.study.page import write_study
+from crossward.tasks.datasets.coded_notes import NoteDataset
+from crossward.tasks.datasets.labelled_mentions import MentionDataset
 from crossward.tasks.datasets.synthetic import generated_notes
 from crossward.transfer.distance.run import distance
 from crossward.transfer.study import steps
-from crossward.transfer.study.cases import read_mentions, read_notes
-from crossward.transfer.study.design import Design
+from crossward.transfer.study.design import StudyDesign
+from crossward.transfer.study.grouping import read_cases
 from crossward.transfer.study.running import study, study_from_pairs
 from crossward.transfer.study.scoring import class_result, code_result
 
@@ -35,7 +37,7 @@ def labelled(wards=DISEASES):
 
 
 def rows_of(design, cohort, split):
-    return [design.cases[row].row for row in design.taken(cohort, split)]
+    return [design.cases[row].row for row in design.cohort_rows(cohort, split)]
 
 
 def titles(folder):
@@ -55,7 +57,7 @@ def finished(out, tiny_encoder):
 
 
 def test_a_pair_has_the_auc_of_its_model_and_the_distance_of_its_sets(finished, out, tiny_encoder):
-    design = Design.of(read_mentions(labelled(), Layout(), "ward", ()), 0)
+    design = StudyDesign.of(read_cases(MentionDataset(), labelled(), Layout(), "ward", ()), 0)
     train, test = rows_of(design, "heart", "train"), rows_of(design, "joint+lung", "test")
     answers = Classifier.load(out / "models/model-1").classify(test)
     pair = finished.pairs.set_index(["train", "test"]).loc["heart", "joint+lung"]
@@ -125,11 +127,11 @@ def test_a_study_run_again_after_its_cue_file_is_edited_gives_the_new_cues_score
 
 def test_distances_are_measured_again_when_the_encoders_folder_changes(tmp_path, tiny_encoder):
     folder = shutil.copytree(tiny_encoder, tmp_path / "encoder")
-    design = Design.of(read_mentions(labelled(), Layout(), "ward", ["heart", "lung"]), 0)
-    before = steps.Steps(design, CUES, None, tmp_path).distances(str(folder))
+    design = StudyDesign.of(read_cases(MentionDataset(), labelled(), Layout(), "ward", ["heart", "lung"]), 0)
+    before = steps.StudyRunner(design, CUES, None, tmp_path).distances(str(folder))
     config = json.loads((folder / "config.json").read_text())
     (folder / "config.json").write_text(json.dumps(config | {"layer_norm_eps": 1.0}))
-    assert steps.Steps(design, CUES, None, tmp_path).distances(str(folder)).between != before.between
+    assert steps.StudyRunner(design, CUES, None, tmp_path).distances(str(folder)).between != before.between
 
 
 def test_a_file_as_the_folder_is_refused_before_an_encoder_loads(tmp_path):
@@ -155,7 +157,7 @@ def test_labels_by_admission_that_join_notes_of_several_groups_bring_a_warning(s
         for kind in ("letter", "summary")[:: 1 if stay % 2 else -1]
     ]
     labels = [{"hadm_id": stay, "code": "M10.9"} for stay in range(20)]
-    read_notes(notes, labels, Layout(), small_system, "kind", ())
+    read_cases(NoteDataset(small_system, label_table=labels), notes, Layout(), "kind", ())
     assert "In 20 records, several notes are read as one, under the first one's kind" in caplog.text
 
 
@@ -191,7 +193,7 @@ def test_coders_are_scored_by_micro_f1_as_evaluate_scores_them(tmp_path, small_s
     notes, groups = list(generated_notes(90, 0)), ["general", "lung-clinic"]
     found = study(notes, "site", tmp_path, CUES, groups=groups, code_system=small_system)
     write_study(found, tmp_path)
-    design = Design.of(read_notes(notes, None, Layout(), small_system, "site", groups), 0)
+    design = StudyDesign.of(read_cases(NoteDataset(small_system), notes, Layout(), "site", groups), 0)
     scores = crossward.evaluate(rows_of(design, "lung-clinic", "test"), tmp_path / "models/model-1").codes
     pairs = pd.read_csv(tmp_path / "pairs.csv", index_col=["train", "test"])
     assert list(pairs) == ["mcd", "micro_f1"]

@@ -5,9 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crossward import CrosswardError, Layout
-from crossward.transfer.study.cases import read_mentions
+from crossward.tasks.datasets.labelled_mentions import MentionDataset
 from crossward.transfer.study.cohorts import cohorts_of, relation
-from crossward.transfer.study.design import Design
+from crossward.transfer.study.design import StudyDesign
+from crossward.transfer.study.grouping import read_cases
 
 
 def mentions(**sizes):
@@ -19,11 +20,11 @@ def mentions(**sizes):
 
 
 def design_of(rows, groups=(), seed=0, per_group=None):
-    return Design.of(read_mentions(rows, Layout(), "ward", groups), seed, per_group)
+    return StudyDesign.of(read_cases(MentionDataset(), rows, Layout(), "ward", groups), seed, per_group)
 
 
 def sizes(design, cohort, split):
-    return [len(rows) for rows in design.shares(cohort, split).values()]
+    return [len(rows) for rows in design.rows_by_group(cohort, split).values()]
 
 
 def test_the_papers_group_sizes_give_its_table_1():
@@ -57,13 +58,13 @@ def test_no_patient_note_or_sentence_is_both_trained_and_tested_on_in_any_group(
         {
             key
             for group in "ab"
-            for row in design.taken(group, split)
+            for row in design.cohort_rows(group, split)
             for key in (design.cases[row].text, *design.cases[row].keys)
         }
         for split in ("train", "test")
     )
     assert not train & test
-    assert sum(len(design.used(group)) for group in "ab") + design.left_out.total() == len(rows)
+    assert sum(len(design.group_rows(group)) for group in "ab") + design.left_out.total() == len(rows)
 
 
 def test_a_stock_sentence_that_every_patient_has_is_dropped_from_the_test_sets():
@@ -77,7 +78,7 @@ def test_a_stock_sentence_that_every_patient_has_is_dropped_from_the_test_sets()
 def test_another_seed_gives_another_split():
     rows = mentions(a=20, b=20)
     assert design_of(rows).rows == design_of(rows).rows
-    assert set(design_of(rows).taken("a", "test")) != set(design_of(rows, seed=1).taken("a", "test"))
+    assert set(design_of(rows).cohort_rows("a", "test")) != set(design_of(rows, seed=1).cohort_rows("a", "test"))
 
 
 def test_groups_are_picked_in_any_case_and_capped():
@@ -121,7 +122,7 @@ def test_groups_that_make_no_study_are_refused(rows, groups, cause):
 )
 def test_an_id_that_only_numbers_the_rows_is_not_said_to_keep_notes_apart(column, rows_a_note, named):
     rows = [row | {column: f"n{place // rows_a_note}"} for place, row in enumerate(mentions(a=10, b=10))]
-    assert read_mentions(rows, Layout(), "ward", ()).key_names == named
+    assert read_cases(MentionDataset(), rows, Layout(), "ward", ()).key_names == named
 
 
 def test_a_cap_that_leaves_one_patient_is_named_as_the_cause():

@@ -21,9 +21,8 @@ from crossward.metrics.confusion import ConfusionCounts
 from crossward.notes.columns import Header, Layout
 from crossward.notes.splits import group_numbers
 from crossward.notes.tables import Source
-from crossward.tasks.datasets.coded_notes import CodedNotes
+from crossward.tasks.datasets.coded_notes import CodedNotes, outcomes_of
 from crossward.tasks.datasets.labelled_mentions import read_labelled, refuse_coding_options
-from crossward.tasks.evaluate.coding import outcomes_of
 
 
 @dataclass(frozen=True, slots=True)

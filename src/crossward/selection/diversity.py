@@ -1,4 +1,4 @@
-"""What to label next: the tables, or the notes, that would add most to the notes that one has."""
+"""Diversity sampling: ranking tables or notes by how far their embeddings lie from the notes already labelled."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,30 +11,34 @@ from crossward.notes.reading import Note, NoteReader
 from crossward.notes.tables import Source
 from crossward.progress import counted, log
 from crossward.transfer.distance.mcd import Vectors, mcd
-from crossward.transfer.embedding import embed_sets, named_encoder
-from crossward.transfer.texts import MOST_TEXTS, TextSet, read_texts
+from crossward.transfer.embedding import embed_sets, load_encoder
+from crossward.transfer.texts import MAX_TEXTS, TextSet, read_texts
 from crossward.transfer.units import Unit
 
-_BATCH = 100
-_MOST_FROM_A_CANDIDATE = 2000
-_ROWS_AT_ONCE = 256
+_BATCH_SIZE = 100
+_MAX_TEXTS_PER_TABLE = 2000
+_DISTANCE_BATCH_SIZE = 256
 
 
 @dataclass(frozen=True, slots=True)
 class RankedTable:
+    """A candidate table, with its number of distinct texts and how much it would add to the labelled notes."""
+
     name: str
     texts: int
     diversity: float
-    """What each of a batch of its texts would add: the mean cosine distance to the nearest text held by then."""
+    """The mean cosine distance from each of its texts to the nearest text that is labelled or earlier in its batch."""
     mcd: float
-    """The paper's measure, from the notes held. It does not fall for a table that repeats them, or itself."""
+    """The Median Cosine Distance to the labelled notes. Unlike `diversity`, it does not penalize repetition."""
 
 
 @dataclass(frozen=True, slots=True)
 class RankedNote:
+    """A candidate note, and how much it would add to the labelled notes."""
+
     note: Note
     diversity: float | None
-    """The cosine distance to the nearest note held or ranked above it. None for the first, if none is held."""
+    """The cosine distance to the nearest note that is labelled or ranked higher. None if there is no such note."""
 
 
 def rank_tables(
@@ -48,15 +52,15 @@ def rank_tables(
     layout: Layout | None = None,
     have_layout: Layout | None = None,
 ) -> list[RankedTable]:
-    """Named tables, the one that would add most to `have` first. Each is judged on up to 2,000 of its texts."""
+    """Rank named tables by the diversity that they add to `have`, highest first, using up to 2,000 texts of each."""
     held = _read(NoteReader(have, have_layout), unit, seed)
-    sets = [read_texts(NoteReader(each, layout), unit, _MOST_FROM_A_CANDIDATE, seed) for each in candidates.values()]
-    own, *vectors = embed_sets(named_encoder(encoder, device), [each.texts() for each in (held, *sets)])
+    sets = [read_texts(NoteReader(source, layout), unit, _MAX_TEXTS_PER_TABLE, seed) for source in candidates.values()]
+    held_vectors, *vectors = embed_sets(load_encoder(encoder, device), [text_set.texts() for text_set in (held, *sets)])
     ranked = [
-        RankedTable(name, texts.distinct, added_diversity(each, own), mcd(each, own))
-        for name, texts, each in zip(candidates, sets, vectors, strict=True)
+        RankedTable(name, texts.distinct, added_diversity(embedded, held_vectors), mcd(embedded, held_vectors))
+        for name, texts, embedded in zip(candidates, sets, vectors, strict=True)
     ]
-    return sorted(ranked, key=lambda each: -each.diversity)
+    return sorted(ranked, key=lambda table: -table.diversity)
 
 
 def rank_notes(
@@ -68,32 +72,39 @@ def rank_notes(
     seed: int = 0,
     device: str | None = None,
 ) -> list[RankedNote]:
-    """Up to `count` notes of `pool`, each the farthest from `have` and from those before it. None repeats a text."""
+    """Return up to `count` notes of `pool` with new texts, each the farthest from `have` and from those before it."""
     if count < 1:
         raise CrosswardError("--count must be 1 or more.")
     held = TextSet(seed=seed) if have is None else _read(have, Unit.NOTE, seed)
     offered = _read(pool, Unit.NOTE, seed)
-    new = [each for each in offered.sample() if each.text not in held]
-    own, vectors = embed_sets(named_encoder(encoder, device), [held.texts(), [each.text for each in new]])
-    ranked = [RankedNote(new[row].note, added) for row, added in farthest_first(vectors, own, count)]
+    new = [entry for entry in offered.sample() if entry.text not in held]
+    held_vectors, vectors = embed_sets(load_encoder(encoder, device), [held.texts(), [entry.text for entry in new]])
+    ranked = [RankedNote(new[row].note, added) for row, added in farthest_first(vectors, held_vectors, count)]
     if len(ranked) < count:
         log.warning("The pool has only %s that would be new.", counted(len(ranked), "note"))
     return ranked
 
 
 def added_diversity(candidate: Vectors, held: Vectors) -> float:
-    """For unit vectors in random order, added in batches of one size so that a larger table is not marked down."""
-    nearest = _nearest(candidate, held)
-    for start in range(0, len(candidate), _BATCH):
-        batch = candidate[start : start + _BATCH]
+    """Return the mean distance from each candidate to the nearest vector that is `held` or earlier in its batch.
+
+    The vectors have unit length and are in random order. Batches have a fixed size, so that a large table is not
+    penalized for having more near neighbours of its own.
+    """
+    nearest = _nearest_distances(candidate, held)
+    for start in range(0, len(candidate), _BATCH_SIZE):
+        batch = candidate[start : start + _BATCH_SIZE]
         earlier = np.where(np.tri(len(batch), k=-1, dtype=bool), 1 - batch @ batch.T, np.inf).min(1)
-        nearest[start : start + _BATCH] = np.minimum(nearest[start : start + _BATCH], earlier)
+        nearest[start : start + _BATCH_SIZE] = np.minimum(nearest[start : start + _BATCH_SIZE], earlier)
     return float(np.maximum(nearest, 0).mean())
 
 
 def farthest_first(pool: Vectors, held: Vectors, count: int) -> list[tuple[int, float | None]]:
-    """Rows of unit vectors, each with its distance as it was taken. With none held, the most typical comes first."""
-    nearest = _nearest(pool, held)
+    """Choose `count` rows of `pool` by farthest-first traversal, and return each one's index and distance.
+
+    The vectors have unit length. If `held` is empty, it starts from the row nearest the mean.
+    """
+    nearest = _nearest_distances(pool, held)
     taken: list[tuple[int, float | None]] = []
     for _ in range(min(count, len(pool))):
         first = not taken and not len(held)
@@ -104,16 +115,16 @@ def farthest_first(pool: Vectors, held: Vectors, count: int) -> list[tuple[int, 
     return taken
 
 
-def _nearest(vectors: Vectors, held: Vectors) -> Vectors:
+def _nearest_distances(vectors: Vectors, held: Vectors) -> Vectors:
     nearest = np.empty(len(vectors), np.float32)
-    for start in range(0, len(vectors), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
+    for start in range(0, len(vectors), _DISTANCE_BATCH_SIZE):
+        rows = slice(start, start + _DISTANCE_BATCH_SIZE)
         nearest[rows] = 1 - (vectors[rows] @ held.T).max(1, initial=-1)
     return nearest
 
 
 def _read(reader: NoteReader, unit: Unit | str, seed: int) -> TextSet:
-    texts = read_texts(reader, unit, MOST_TEXTS, seed)
-    if texts.distinct > MOST_TEXTS:
-        log.warning("%s: a random %s are compared.", reader.header.source, counted(MOST_TEXTS, str(unit)))
+    texts = read_texts(reader, unit, MAX_TEXTS, seed)
+    if texts.distinct > MAX_TEXTS:
+        log.warning("%s: a random %s are compared.", reader.header.source, counted(MAX_TEXTS, str(unit)))
     return texts

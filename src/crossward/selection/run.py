@@ -1,4 +1,4 @@
-"""`pick`, for whichever purpose: to train a classifier, to correct a forecast, or to make a set more diverse."""
+"""`pick`: chooses rows to label, to train a classifier, to correct a forecast or to make a set more diverse."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
@@ -14,8 +14,9 @@ from crossward.notes.columns import Layout
 from crossward.notes.reading import NoteReader
 from crossward.notes.tables import Source
 from crossward.progress import log
+from crossward.selection.uncertainty import Selection, select_mentions
+from crossward.tasks.datasets.tables import columns_only, with_source_index
 from crossward.tasks.evaluate.run import header_of, task_of
-from crossward.tasks.picking import Picked, any_rows, draw
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -33,21 +34,34 @@ def pick(
     layout: Layout | None = None,
     device: str | None = None,
 ) -> "DataFrame":
-    """`count` rows of the pool to label, unlike those `labelled` already. The `purpose` is one of:
+    """Choose the rows of a pool that are most worth labelling.
 
-    - `training`, the default for mentions: in turn one called Maybe, one called No, and the one most in doubt.
-    - `forecast`, the default with a coder: a random sample with its weights, for `forecast` to take once labelled.
-    - `diversity`, the default otherwise: the notes farthest from those labelled. Named pools are ranked as wholes.
+    Args:
+        pool: Unlabelled notes or mentions. Given a dict of tables by name, it ranks the tables by diversity.
+        model: A `Classifier` or a model folder. "forecast" needs a folder, and "diversity" takes no model.
+        count: How many rows to choose.
+        purpose: "training", the default for mentions, takes in turn one predicted Maybe, one predicted No and the least
+            certain one. "forecast", the default with a coder, draws a weighted random sample for `forecast`.
+            "diversity", the default otherwise, takes the notes farthest from those labelled.
+        labelled: Rows that are already labelled. Rows like them are not chosen.
+        encoder: The encoder whose embeddings measure diversity.
+        seed: The random seed. The same seed and pool give the same rows.
+        layout: Which columns hold what, and which rows to read.
+        device: Where an encoder runs, such as "cpu" or "cuda".
+
+    Returns:
+        The chosen rows. If `pool` is a DataFrame, they keep their index labels.
     """
-    pool = list(pool) if isinstance(pool, Iterator) else pool
-    purpose = purpose or usual_purpose(pool, model, layout)
-    picked = pick_rows(pool, model, count, purpose, labelled, encoder, seed, layout or Layout(), device)
-    return data_frame(picked.rows, picked.columns)
+    table = list(pool) if isinstance(pool, Iterator) else pool
+    purpose = purpose or usual_purpose(table, model, layout)
+    selection = pick_rows(table, model, count, purpose, labelled, encoder, seed, layout or Layout(), device)
+    return with_source_index(data_frame(selection.rows, selection.columns), pool, selection.row_numbers)
 
 
 def usual_purpose(
     pool: Source | Mapping[str, Source], model: Classifier | str | Path | None, layout: Layout | None
 ) -> Purpose:
+    """Return the purpose that `pick` assumes for this pool and model when none is given."""
     if isinstance(pool, Mapping):
         return Purpose.DIVERSITY
     if isinstance(model, str | Path):
@@ -66,7 +80,8 @@ def pick_rows(
     seed: int,
     layout: Layout,
     device: str | None,
-) -> Picked:
+) -> Selection:
+    """Do what `pick` does, but return plain rows with their column types."""
     if purpose not in list(Purpose):
         raise CrosswardError(f"One cannot pick for {purpose}. Use one of: {', '.join(Purpose)}.")
     if (model if purpose == Purpose.DIVERSITY else encoder) is not None:
@@ -74,58 +89,69 @@ def pick_rows(
     if isinstance(pool, Mapping):
         if purpose != Purpose.DIVERSITY or labelled is None:
             raise CrosswardError("Several tables are ranked by the diversity that they add. Give yours as --labelled.")
-        return _tables(pool, labelled, count, encoder, seed, layout, device)
+        return _rank_pools(pool, labelled, count, encoder, seed, layout, device)
     if count is None or count < 1:
         raise CrosswardError("Say how many to pick with --count, from 1 up.")
     if purpose == Purpose.DIVERSITY:
-        return _diverse(pool, labelled, count, encoder, seed, layout, device)
+        return _for_diversity(pool, labelled, count, encoder, seed, layout, device)
     if purpose == Purpose.TRAINING:
         classifier = model if isinstance(model, Classifier) else Classifier.load(model, device)
-        return draw(pool, classifier, count, labelled, seed, layout)
+        return select_mentions(pool, classifier, count, labelled, seed, layout)
     if not isinstance(model, str | Path) or labelled is not None:
         raise CrosswardError("A sample for a forecast needs the model's folder as --model, and takes no --labelled.")
-    return _sample(pool, Path(model), count, seed, layout, device)
+    return _for_forecast(pool, Path(model), count, seed, layout, device)
 
 
-def _sample(pool: Source, model: Path, count: int, seed: int, layout: Layout, device: str | None) -> Picked:
-    from crossward.transfer.forecast.models import reader_for
-    from crossward.transfer.forecast.sampling import draw_sample
+def _for_forecast(pool: Source, model: Path, count: int, seed: int, layout: Layout, device: str | None) -> Selection:
+    from crossward.transfer.forecast.models import load_predictor
+    from crossward.transfer.forecast.sampling import WEIGHT, draw_sample
 
-    rows = draw_sample(reader_for(ModelFolder.open(model), device).rows(pool, layout), count, seed)
+    rows = draw_sample(load_predictor(ModelFolder.open(model), device).rows(pool, layout), count, seed)
     if len(rows) < count:
         log.warning("The pool has only %s.", f"{len(rows):,}")
-    return _picked(rows)
+    return _selection([row.cells | {WEIGHT: weight} for row, weight in rows], [row.number for row, _ in rows])
 
 
-def _diverse(
-    pool: Source, have: Source | None, count: int, encoder: str | None, seed: int, layout: Layout, device: str | None
-) -> Picked:
+def _for_diversity(
+    pool: Source,
+    labelled: Source | None,
+    count: int,
+    encoder: str | None,
+    seed: int,
+    layout: Layout,
+    device: str | None,
+) -> Selection:
     from crossward.selection.diversity import rank_notes
     from crossward.transfer.forecast.notes import note_cells
 
-    reader, had = NoteReader(pool, layout), None if have is None else NoteReader(have, any_rows(layout))
-    ranked = rank_notes(reader, had, count=count, encoder=encoder, seed=seed, device=device)
-    return _picked([note_cells(each.note, reader) | {"diversity": each.diversity} for each in ranked])
+    reader, labelled_reader = (
+        NoteReader(pool, layout),
+        None if labelled is None else NoteReader(labelled, columns_only(layout)),
+    )
+    ranked = rank_notes(reader, labelled_reader, count=count, encoder=encoder, seed=seed, device=device)
+    rows = [note_cells(entry.note, reader) | {"diversity": entry.diversity} for entry in ranked]
+    return _selection(rows, [entry.note.row for entry in ranked])
 
 
-def _tables(
+def _rank_pools(
     pools: Mapping[str, Source],
-    have: Source,
+    labelled: Source,
     count: int | None,
     encoder: str | None,
     seed: int,
     layout: Layout,
     device: str | None,
-) -> Picked:
+) -> Selection:
     from crossward.selection.diversity import rank_tables
 
     ranked = rank_tables(
-        pools, have, encoder=encoder, seed=seed, device=device, layout=layout, have_layout=any_rows(layout)
+        pools, labelled, encoder=encoder, seed=seed, device=device, layout=layout, have_layout=columns_only(layout)
     )
-    return _picked([asdict(each) for each in ranked[:count]])
+    return _selection([asdict(table) for table in ranked[:count]], [])
 
 
-def _picked(rows: list[dict[str, Any]]) -> Picked:
+def _selection(rows: list[dict[str, Any]], row_numbers: list[int]) -> Selection:
     if not rows:
         raise CrosswardError("The pool has nothing to pick. Check the table, and any --where.")
-    return Picked(rows, {name: type(cell) if isinstance(cell, int | float) else str for name, cell in rows[-1].items()})
+    columns = {name: type(cell) if isinstance(cell, int | float) else str for name, cell in rows[-1].items()}
+    return Selection(rows, columns, row_numbers)

@@ -1,1 +1,1 @@
-"""Train, evaluate, compare and pick, for any kind of model."""
+"""Training, evaluation and the listing of mentions, for both the coding task and the assertion task."""

@@ -8,20 +8,21 @@ import numpy as np
 from crossward.errors import CrosswardError
 from crossward.models.settings import DEFAULT_ENCODER, NO_ENCODER
 from crossward.notes.cleaning import clean
-from crossward.transfer.distance.mcd import Vectors, unit
+from crossward.transfer.distance.mcd import Vectors, unit_length
 
 if TYPE_CHECKING:
     from crossward.encoding.encoder import Encoder
 
-_TEXTS_AT_ONCE = 256
+_TOKENIZER_BATCH_SIZE = 256
 
 
-def tidy(text: str) -> str:
-    """A text as it is embedded. Two that differ only in spacing or in the form of a character are the same."""
+def normalize(text: str) -> str:
+    """Return a text as it is embedded: cleaned, and with each run of whitespace reduced to one space."""
     return " ".join(clean(text).text.split())
 
 
-def named_encoder(name: str | None, device: str | None) -> "Encoder":
+def load_encoder(name: str | None, device: str | None) -> "Encoder":
+    """Load the encoder with this name or folder, or the default one."""
     if name == NO_ENCODER:
         raise CrosswardError("Distances are between an encoder's vectors. Name an encoder, or leave --encoder out.")
     from crossward.encoding.encoder import Encoder
@@ -30,12 +31,15 @@ def named_encoder(name: str | None, device: str | None) -> "Encoder":
 
 
 def embed_sets(encoder: "Encoder", sets: Sequence[Sequence[str]]) -> list[Vectors]:
-    """Unit vectors for each set of tidy texts. A text is embedded once, however many sets have it."""
+    """Return unit vectors for each set of normalized texts. A text that is in several sets is embedded once."""
     rows = {text: row for row, text in enumerate(sorted({text for texts in sets for text in texts}))}
-    vectors = unit(encoder.embed(list(rows)))
+    vectors = unit_length(encoder.embed(list(rows)))
     return [vectors[np.array([rows[text] for text in texts], np.intp)] for texts in sets]
 
 
 def token_lengths(encoder: "Encoder", texts: Sequence[str]) -> list[int]:
-    starts = range(0, len(texts), _TEXTS_AT_ONCE)
-    return [len(tokens) for start in starts for tokens in encoder.tokenize(texts[start : start + _TEXTS_AT_ONCE])]
+    """Return the number of tokens in each text."""
+    starts = range(0, len(texts), _TOKENIZER_BATCH_SIZE)
+    return [
+        len(tokens) for start in starts for tokens in encoder.tokenize(texts[start : start + _TOKENIZER_BATCH_SIZE])
+    ]

@@ -1,4 +1,4 @@
-"""The paper's Figure 1: texts in two dimensions, by t-SNE and by a PCA of a background sample."""
+"""`map_texts`: texts projected to two dimensions by t-SNE and PCA, as in the generalization paper's Figure 1."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,23 +16,27 @@ from crossward.notes.reading import Note, NoteReader
 from crossward.notes.tables import STANDARD_INPUT, Source
 from crossward.progress import counted, log
 from crossward.transfer.distance.mcd import Vectors
-from crossward.transfer.embedding import embed_sets, named_encoder, token_lengths
+from crossward.transfer.embedding import embed_sets, load_encoder, token_lengths
 from crossward.transfer.groups import GroupNames, grouping_column
-from crossward.transfer.texts import Text, TextSet, read_texts
+from crossward.transfer.texts import DistinctText, TextSet, read_texts
 from crossward.transfer.units import Unit
 
 if TYPE_CHECKING:
     from crossward.encoding.encoder import Encoder
 
 PERPLEXITY = 15
-POINTS, MOST_POINTS = 5000, 20_000
-_BACKGROUND = 1000
-_FEWEST = 3
+POINTS, MAX_POINTS = 5000, 20_000
+_MAX_BACKGROUND = 1000
+_MIN_POINTS = 3
 
 
 @dataclass(frozen=True, slots=True)
 class TextMap:
-    """A point for each distinct text that was drawn. `colours[column][value]` lists the points that have a value."""
+    """A two-dimensional map, with a point for each sampled text.
+
+    `texts`, `rows`, `tokens`, `tsne` and `pca` have an entry for each point. `colours[column][value]` lists the indices
+    of the points with that value.
+    """
 
     unit: str
     encoder: str
@@ -64,33 +68,48 @@ def map_texts(
     device: str | None = None,
     layout: Layout | None = None,
 ) -> list[TextMap]:
-    """A map of up to `sample` texts for each of `units`. The PCA is fitted on `background`, or else on the notes."""
-    colour, units = ([each] if isinstance(each, str) else list(dict.fromkeys(each)) for each in (colour, units))
+    """Embed notes or sentences, and project them to two dimensions by t-SNE and by PCA.
+
+    Args:
+        notes: A path, a DataFrame, or a list of texts or dicts.
+        colour: The columns by whose values the points can be coloured.
+        units: "note", "sentence" or both. One map is returned for each.
+        background: The notes on which the PCA is fitted. By default, `notes` themselves.
+        encoder: The name or folder of the encoder.
+        sample: The most points on a map.
+        perplexity: The perplexity of t-SNE, which is lowered for a small sample.
+        seed: The random seed for sampling and for both projections.
+        device: Where the encoder runs, such as "cpu" or "cuda".
+        layout: Which columns hold what, and which rows to read.
+    """
+    colour, units = ([names] if isinstance(names, str) else list(dict.fromkeys(names)) for names in (colour, units))
     notes = list(notes) if isinstance(notes, Iterator) else notes
     background = list(background) if isinstance(background, Iterator) else background
-    if not _FEWEST <= sample <= MOST_POINTS or not perplexity > 0:
-        raise CrosswardError(f"--sample must be from {_FEWEST} to {MOST_POINTS:,}, and --perplexity above 0.")
+    if not _MIN_POINTS <= sample <= MAX_POINTS or not perplexity > 0:
+        raise CrosswardError(f"--sample must be from {_MIN_POINTS} to {MAX_POINTS:,}, and --perplexity above 0.")
     if len(units) > 1 and any(
-        isinstance(each, str | Path) and str(each) == STANDARD_INPUT for each in (notes, background)
+        isinstance(source, str | Path) and str(source) == STANDARD_INPUT for source in (notes, background)
     ):
         raise CrosswardError("Standard input can be read only once. Give a file, or one --unit.")
-    read = []
+    per_unit = []
     for unit in units:
-        columns, points = _tagged(NoteReader(notes, layout), colour, unit, sample, seed)
-        behind = points
+        columns, points = _read_points(NoteReader(notes, layout), colour, unit, sample, seed)
+        background_texts = points
         if background is not None:
-            behind = read_texts(_whole(background, notes, layout or Layout()), unit, _BACKGROUND, seed)
-        if min(points.distinct, behind.distinct) < _FEWEST:
-            raise CrosswardError(f"A map, and its background, need {_FEWEST} different {unit}s or more. Give more.")
-        read.append((str(unit), columns, points, behind))
-    loaded = named_encoder(encoder, device)
-    return [_projected(*each, loaded, perplexity, seed) for each in read]
+            background_texts = read_texts(
+                _background_reader(background, notes, layout or Layout()), unit, _MAX_BACKGROUND, seed
+            )
+        if min(points.distinct, background_texts.distinct) < _MIN_POINTS:
+            raise CrosswardError(f"A map, and its background, need {_MIN_POINTS} different {unit}s or more. Give more.")
+        per_unit.append((str(unit), columns, points, background_texts))
+    loaded_encoder = load_encoder(encoder, device)
+    return [_projected(*inputs, loaded_encoder, perplexity, seed) for inputs in per_unit]
 
 
 def project(
     vectors: Vectors, background: Vectors, perplexity: float, seed: int
 ) -> tuple[NDArray[np.float32], NDArray[np.float32], list[float]]:
-    """The t-SNE of `vectors`, their places on the first two components of `background`, and those ones' variance."""
+    """Return the t-SNE of `vectors`, their coordinates in a PCA of `background`, and its explained variance ratios."""
     if not np.ptp(vectors, axis=0).any() or not np.ptp(background, axis=0).any():
         raise CrosswardError(
             "The encoder gives all these texts one vector. Name an --encoder that knows their language."
@@ -100,28 +119,36 @@ def project(
     return tsne, pca.transform(vectors), pca.explained_variance_ratio_.tolist()
 
 
-def _tagged(
-    reader: NoteReader, colour: Sequence[str], unit: Unit | str, most: int, seed: int
+def _read_points(
+    reader: NoteReader, colour: Sequence[str], unit: Unit | str, max_texts: int, seed: int
 ) -> tuple[list[str], TextSet]:
-    names = {grouping_column(reader.header, each, reader.text_columns, "--color"): GroupNames() for each in colour}
+    names = {
+        grouping_column(reader.header, requested, reader.text_columns, "--color"): GroupNames() for requested in colour
+    }
 
     def tags(note: Note) -> list[tuple[str, str]]:
         return [(column, name(note.fields[column])) for column, name in names.items()]
 
-    return list(names), read_texts(reader, unit, most, seed, tags)
+    return list(names), read_texts(reader, unit, max_texts, seed, tags)
 
 
-def _whole(background: Source, notes: Source, layout: Layout) -> NoteReader:
-    """The notes' own file is read as they are, but for `where`. Another shares only their columns of text."""
+def _background_reader(background: Source, notes: Source, layout: Layout) -> NoteReader:
+    """Open the background: the notes' own file with their layout but no row filter, or another by its text columns."""
     same = isinstance(background, str | Path) and isinstance(notes, str | Path) and Path(background) == Path(notes)
     return NoteReader(background, replace(layout, where={}) if same else Layout(text=layout.text))
 
 
 def _projected(
-    unit: str, columns: list[str], points: TextSet, behind: TextSet, encoder: "Encoder", perplexity: float, seed: int
+    unit: str,
+    columns: list[str],
+    points: TextSet,
+    background_texts: TextSet,
+    encoder: "Encoder",
+    perplexity: float,
+    seed: int,
 ) -> TextMap:
-    drawn, texts = points.sample(), points.texts()
-    vectors, background = embed_sets(encoder, [texts, behind.texts()[:_BACKGROUND]])
+    sampled, texts = points.sample(), points.texts()
+    vectors, background = embed_sets(encoder, [texts, background_texts.texts()[:_MAX_BACKGROUND]])
     perplexity = min(perplexity, max((len(texts) - 1) // 3, 1))  # t-SNE looks at three times as many neighbours
     log.info("Projecting %s, at a perplexity of %g.", counted(len(texts), unit), perplexity)
     tsne, pca, explained = project(vectors, background, perplexity, seed)
@@ -130,21 +157,21 @@ def _projected(
         encoder=encoder.name,
         distinct=points.distinct,
         texts=texts,
-        rows=[each.note.row for each in drawn],
+        rows=[entry.note.row for entry in sampled],
         tokens=token_lengths(encoder, texts),
-        colours={column: _by_value(drawn, column) for column in columns},
+        colours={column: _by_value(sampled, column) for column in columns},
         tsne=tsne,
         perplexity=perplexity,
         pca=pca,
         explained=explained,
         background=len(background),
-        own_background=behind is points,
+        own_background=background_texts is points,
     )
 
 
-def _by_value(drawn: Sequence[Text], column: str) -> dict[str, list[int]]:
+def _by_value(sampled: Sequence[DistinctText], column: str) -> dict[str, list[int]]:
     points: dict[str, list[int]] = {}
-    for point, each in enumerate(drawn):
-        for _, value in sorted(tag for tag in each.tags if tag[0] == column):
+    for point, entry in enumerate(sampled):
+        for _, value in sorted(tag for tag in entry.tags if tag[0] == column):
             points.setdefault(value, []).append(point)
     return points

@@ -11,15 +11,15 @@ from crossward.notes.cleaning import clean
 from crossward.notes.reading import Note, NoteReader, report_left_out
 from crossward.notes.sentences import split_sentences
 from crossward.progress import counted, log
-from crossward.transfer.embedding import tidy
+from crossward.transfer.embedding import normalize
 from crossward.transfer.units import Unit
 
-MOST_TEXTS = 50_000
+MAX_TEXTS = 50_000
 
 
 @dataclass(frozen=True, slots=True)
-class Text:
-    """A tidy text, the first note that had it, and what it was tagged with wherever it came."""
+class DistinctText:
+    """A normalized text, the first note that had it, and the (column, value) tags of all its occurrences."""
 
     text: str = field(repr=False)
     note: Note
@@ -27,27 +27,31 @@ class Text:
 
 
 class TextSet:
-    """It keeps the `most` texts of lowest hash, so the sample does not depend on the order of the rows."""
+    """A set of distinct texts that counts them all, and keeps a random sample of at most `max_texts`.
 
-    def __init__(self, most: int = MOST_TEXTS, seed: int = 0) -> None:
-        if most < 2:
+    It keeps the texts with the lowest hashes, so the sample does not depend on the order of the rows.
+    """
+
+    def __init__(self, max_texts: int = MAX_TEXTS, seed: int = 0) -> None:
+        if max_texts < 2:
             raise CrosswardError("--sample must be 2 or more.")
-        self._most, self._salt = most, f"{seed} "
-        self._kept: dict[int, Text] = {}
-        self._highest_first: list[int] = []
+        self._max_texts, self._salt = max_texts, f"{seed} "
+        self._kept: dict[int, DistinctText] = {}
+        self._max_heap: list[int] = []
         self.hashes: set[int] = set()
         self.repeats = 0
 
     def add(self, text: str, note: Note, tags: Iterable[tuple[str, str]] = ()) -> None:
+        """Add one occurrence of a normalized text."""
         key = self._hash(text)
         if key in self.hashes:
             self.repeats += 1
         else:
             self.hashes.add(key)
-            self._kept[key] = Text(text, note, set())
-            heappush(self._highest_first, -key)
-            if len(self._kept) > self._most:
-                del self._kept[-heappop(self._highest_first)]
+            self._kept[key] = DistinctText(text, note, set())
+            heappush(self._max_heap, -key)
+            if len(self._kept) > self._max_texts:
+                del self._kept[-heappop(self._max_heap)]
         if key in self._kept:
             self._kept[key].tags.update(tags)
 
@@ -56,26 +60,29 @@ class TextSet:
 
     @property
     def distinct(self) -> int:
+        """The number of distinct texts added, including those outside the sample."""
         return len(self.hashes)
 
-    def sample(self) -> list[Text]:
-        """In random order, so that its beginning is a random sample too."""
+    def sample(self) -> list[DistinctText]:
+        """Return the sample in random order, so that any prefix of it is a random sample too."""
         return [self._kept[key] for key in sorted(self._kept)]
 
     def texts(self) -> list[str]:
-        return [each.text for each in self.sample()]
+        """Return the strings of `sample`."""
+        return [entry.text for entry in self.sample()]
 
     def _hash(self, text: str) -> int:
         return int.from_bytes(hashlib.blake2b((self._salt + text).encode("utf-8", "replace"), digest_size=8).digest())
 
 
 def texts_of(notes: Iterable[Note], unit: Unit | str, left_out: Counter[str]) -> Iterator[tuple[str, Note]]:
+    """Yield each normalized note or sentence with its note, and count empty notes in `left_out`."""
     if unit not in list(Unit):
         raise CrosswardError(f"There is no unit called {unit}. Use note or sentence.")
     for note in notes:
         text = clean(note.text).text
         spans = split_sentences(text) if unit == Unit.SENTENCE else [(0, len(text))]
-        pieces = [piece for start, end in spans if (piece := tidy(text[start:end]))]
+        pieces = [piece for start, end in spans if (piece := normalize(text[start:end]))]
         if not pieces:
             left_out["empty"] += 1
         yield from ((piece, note) for piece in pieces)
@@ -84,17 +91,17 @@ def texts_of(notes: Iterable[Note], unit: Unit | str, left_out: Counter[str]) ->
 def read_texts(
     reader: NoteReader,
     unit: Unit | str,
-    most: int = MOST_TEXTS,
+    max_texts: int = MAX_TEXTS,
     seed: int = 0,
     tags: Callable[[Note], Iterable[tuple[str, str]]] = lambda note: (),
 ) -> TextSet:
-    """It reports what it read, and refuses a table without text."""
-    found = TextSet(most, seed)
+    """Read a table's distinct texts and log their number. A table without any text is refused."""
+    text_set = TextSet(max_texts, seed)
     for text, note in texts_of(reader, unit, reader.left_out):
-        found.add(text, note, tags(note))
+        text_set.add(text, note, tags(note))
     report_left_out(reader.left_out)
-    if not found.distinct:
+    if not text_set.distinct:
         raise CrosswardError(f"{reader.header.source} has no text. Check its column of text, and any --where.")
-    repeats = f", not counting {counted(found.repeats, 'repeat')}" * bool(found.repeats)
-    log.info("%s has %s%s.", reader.header.source, counted(found.distinct, str(unit)), repeats)
-    return found
+    repeats = f", not counting {counted(text_set.repeats, 'repeat')}" * bool(text_set.repeats)
+    log.info("%s has %s%s.", reader.header.source, counted(text_set.distinct, str(unit)), repeats)
+    return text_set

@@ -1,4 +1,4 @@
-"""Made-up notes for the demo. Scores on them are no evidence of accuracy."""
+"""Synthetic notes for the demo and the tests. Scores on them are no evidence of accuracy."""
 
 import random
 from collections.abc import Iterator
@@ -54,17 +54,19 @@ _FILLER = (
 
 
 def generated_notes(count: int, seed: int) -> Iterator[dict[str, str]]:
-    """Coded notes from three hospitals, each with its own case mix and mostly its own way of writing."""
-    draw = random.Random(seed)
+    """Yield coded notes from three hospitals, which differ in case mix and in how they word diagnoses."""
+    rng = random.Random(seed)
     for number in range(count):
-        site, own = list(HOSPITALS.items())[number % len(HOSPITALS)]
-        mix = [12 if place // 6 == own else 1 for place in range(len(_DIAGNOSES))]
-        denied, *codes = dict.fromkeys(draw.choices(list(_DIAGNOSES), mix, k=draw.randint(3, 5)))
-        names = {code: _DIAGNOSES[code][own if draw.random() < 0.6 else draw.randrange(3)] for code in (denied, *codes)}
-        sentences = [draw.choice(_STATED).format(names[code]) for code in codes]
-        sentences += [draw.choice(_DENIED).format(names[denied]), *draw.sample(_FILLER, 2)]
-        draw.shuffle(sentences)
-        text = " ".join([f"{draw.randint(25, 95)}-year-old {draw.choice(('man', 'woman'))}.", *sentences])
+        site, hospital = list(HOSPITALS.items())[number % len(HOSPITALS)]
+        weights = [12 if index // 6 == hospital else 1 for index in range(len(_DIAGNOSES))]
+        denied, *codes = dict.fromkeys(rng.choices(list(_DIAGNOSES), weights, k=rng.randint(3, 5)))
+        names = {
+            code: _DIAGNOSES[code][hospital if rng.random() < 0.6 else rng.randrange(3)] for code in (denied, *codes)
+        }
+        sentences = [rng.choice(_STATED).format(names[code]) for code in codes]
+        sentences += [rng.choice(_DENIED).format(names[denied]), *rng.sample(_FILLER, 2)]
+        rng.shuffle(sentences)
+        text = " ".join([f"{rng.randint(25, 95)}-year-old {rng.choice(('man', 'woman'))}.", *sentences])
         yield {
             "id": f"{seed}-{number}",
             "patient": f"p{seed}-{number}",

@@ -1,4 +1,4 @@
-"""`evaluate`, for whichever task the model or the data is of."""
+"""`evaluate`: works out the task from the model or the table, and scores the model."""
 
 import logging
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from crossward.notes.reading import NoteReader
 from crossward.notes.tables import Source
 from crossward.progress import log
 from crossward.tasks.datasets.labelled_mentions import refuse_coding_options
-from crossward.tasks.evaluate import coding as evaluation
+from crossward.tasks.evaluate import coding
 from crossward.tasks.evaluate.assertion import AssertionEvaluation, evaluate_mentions
 
 AnyModel = Coder | Classifier | str | Path | None
@@ -31,24 +31,33 @@ def evaluate(
     layout: Layout | None = None,
     threshold: float | None = None,
     setting: CareSetting | str = CareSetting.INPATIENT,
-) -> evaluation.Evaluation | AssertionEvaluation:
-    """Score a coder on coded notes, or a classifier on labelled mentions, with intervals.
+) -> coding.Evaluation | AssertionEvaluation:
+    """Score a coder on coded notes, or a classifier on labelled mentions, with confidence intervals.
 
-    Without a model, the cues are scored on a table that has `disease` and `label`, and the built-in coder on any other.
+    Args:
+        data: Labelled rows that the model was not trained on: a path, a DataFrame or a list of dicts.
+        model: A `Coder`, a `Classifier` or a model folder. By default, the rule-based cues if the table has the columns
+            `disease` and `label`, and otherwise the built-in coder.
+        labels: A separate table of codes, if the notes have no column of them.
+        by: A column. The rows with each of its values are also scored on their own.
+        layout: Which columns hold what, and which rows to read.
+        threshold: The probability from which a code is assigned. By default, the model's own.
+        setting: "inpatient" or "outpatient", which decides whether uncertain diagnoses are coded.
+
+    Returns:
+        An `Evaluation` for a coder, or an `AssertionEvaluation` for a classifier.
     """
     data = list(data) if isinstance(data, Iterator) else data
     if not isinstance(model, Classifier | Coder):
         model = (Classifier if task_of(data, model, layout) is Task.ASSERTION else Coder).load(model)
     if isinstance(model, Coder):
-        return evaluation.evaluate(
-            data, model, labels=labels, by=by, layout=layout, threshold=threshold, setting=setting
-        )
+        return coding.evaluate(data, model, labels=labels, by=by, layout=layout, threshold=threshold, setting=setting)
     refuse_coding_options(labels=labels, threshold=threshold)
     return evaluate_mentions(data, model, by=by, layout=layout)
 
 
 def task_of(data: Source, model: str | Path | None, layout: Layout | None) -> Task:
-    """The model's or else, by its columns, the table's. A pipe is taken for notes."""
+    """Return the model's task or, without a model, the task that the table's columns suggest. A pipe means notes."""
     if model is not None:
         return Task(ModelFolder.open(Path(model)).manifest["kind"].partition("/")[0])
     layout = layout or Layout()
@@ -59,7 +68,7 @@ def task_of(data: Source, model: str | Path | None, layout: Layout | None) -> Ta
 
 
 def header_of(data: Source, layout: Layout | None) -> Header | None:
-    """None for a pipe, which can be read only once."""
+    """Return a table's header, or None for a pipe, which can be read only once."""
     if isinstance(data, str | Path) and not Path(data).is_file() and not Path(data).is_dir():
         return None
     with _quietly():

@@ -10,21 +10,26 @@ from crossward.progress import log
 
 
 def processes() -> int:
+    """Return how many processes the launcher started, or 1 without a launcher."""
     return int(os.environ.get("WORLD_SIZE", 1)) if "LOCAL_RANK" in os.environ else 1
 
 
 def is_leader() -> bool:
-    """Only the first process writes and reports."""
+    """Return whether this is the process of rank zero, which alone writes files and reports progress."""
     return processes() == 1 or os.environ["RANK"] == "0"
 
 
 def quieten_followers() -> None:
+    """Make every process except rank zero log errors only."""
     if not is_leader():
         log.setLevel(logging.ERROR)
 
 
-def own_share(settings: Settings, checkpoint: Checkpoint) -> tuple[Settings, Checkpoint]:
-    """The settings and checkpoint for this process's share of the training."""
+def for_this_process(settings: Settings, checkpoint: Checkpoint) -> tuple[Settings, Checkpoint]:
+    """Join the process group, if there is one, and return this process's settings and checkpoint.
+
+    The settings name this process's device. Only rank zero gets a checkpoint that is saved.
+    """
     if processes() > 1 and settings.encoder == NO_ENCODER:
         log.warning("With --encoder none there is no work to share: one process would be as quick.")
     elif processes() > 1:

@@ -4,7 +4,7 @@ from typing import Any
 
 from crossward.models.profile import Profile
 
-_USE = {
+_TASK_WORDING = {
     "codes": ("An ICD coder", "crossward code NOTES --model FOLDER", "Chapter"),
     "assertion": ("A diagnosis assertion model", "crossward classify MENTIONS --model FOLDER", "Class"),
 }
@@ -25,10 +25,11 @@ _RARE = ", which shows that a rare diagnosis was seen"
 _PHRASES = ", and phrases that three patients or more share (five, for words outside the code system)"
 
 
-def model_card(facts: dict[str, Any], profile: Profile) -> str:
-    task, recipe = facts["kind"].split("/")
-    title, command, label = _USE[task]
-    flat = {name: value for name, value in facts.items() if name not in ("kind", "data")} | facts.get("data", {})
+def model_card(manifest: dict[str, Any], profile: Profile) -> str:
+    """Return the model card as Markdown, from the model's manifest and its profile of the training data."""
+    task, recipe = manifest["kind"].split("/")
+    title, command, label = _TASK_WORDING[task]
+    flat = {name: value for name, value in manifest.items() if name not in ("kind", "data")} | manifest.get("data", {})
     lines = [
         f"# {title}",
         "",
@@ -40,23 +41,23 @@ def model_card(facts: dict[str, Any], profile: Profile) -> str:
         "",
         "| | |",
         "|---|---|",
-        *(f"| {name.replace('_', ' ').capitalize()} | {_shown(value)} |" for name, value in flat.items()),
+        *(f"| {name.replace('_', ' ').capitalize()} | {_markdown(value)} |" for name, value in flat.items()),
         "",
         f"| {label} | Labels |",
         "|---|---|",
         *(f"| {name} | {count:,} |" for name, count in sorted(profile.labels.items())),
         "",
-        _LIMITS.format(more=_RARE * (task == "codes") + _PHRASES * ("phrases" in facts)),
+        _LIMITS.format(more=_RARE * (task == "codes") + _PHRASES * ("phrases" in manifest)),
     ]
     return "\n".join(lines)
 
 
-def _shown(value: Any) -> str:
+def _markdown(value: Any) -> str:
     match value:
         case bool():
             return "yes" if value else "no"
         case dict():
-            return "; ".join(f"{name}: {_shown(each)}" for name, each in value.items()) or "none"
+            return "; ".join(f"{name}: {_markdown(entry)}" for name, entry in value.items()) or "none"
         case list():
-            return ", ".join(map(_shown, value))
-    return "".join(f"\\{each}" if each in "|<[`" else each for each in str(value))
+            return ", ".join(map(_markdown, value))
+    return "".join(f"\\{character}" if character in "|<[`" else character for character in str(value))

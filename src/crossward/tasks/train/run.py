@@ -1,15 +1,15 @@
 """From labelled data to a model folder."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+from crossward.assertion.classifier import Classifier
 from crossward.assertion.cues.language import cues_for
-from crossward.assertion.mentions.reader import MentionReader
-from crossward.coding.code_systems import load_code_system
-from crossward.errors import CrosswardError
+from crossward.assertion.model.model import AssertionModel
+from crossward.coding.coder import Coder, CodingModel
 from crossward.icd.system import CodeSystem
 from crossward.models.checkpoint import Checkpoint
 from crossward.models.folder import CARD, ModelFolder, check_replaceable
@@ -18,19 +18,27 @@ from crossward.models.settings import Recipe, Settings, Task
 from crossward.notes.columns import Layout
 from crossward.notes.reading import Note
 from crossward.notes.tables import Source
-from crossward.tasks.datasets.coded_notes import CodedNotes
-from crossward.tasks.datasets.labelled_mentions import read_labelled, refuse_coding_options
-from crossward.tasks.train.distributed import is_leader, own_share
+from crossward.tasks.datasets.choice import code_system_for
+from crossward.tasks.datasets.coded_notes import NoteDataset
+from crossward.tasks.datasets.labelled_mentions import MentionDataset, refuse_coding_options
+from crossward.tasks.train.distributed import for_this_process, is_leader
 from crossward.tasks.train.model_card import model_card
 from crossward.tasks.train.resume import checkpoint_for
 
 
 @dataclass(frozen=True, slots=True)
-class Training:
-    """Where a model was written, and what its manifest says of the data, the settings and the validation."""
+class TrainingResult:
+    """The result of `train`.
+
+    Attributes:
+        path: The model's folder.
+        facts: What the folder's manifest records: the data, the settings and the validation scores.
+        model: The trained `Coder` or `Classifier`, ready to use.
+    """
 
     path: Path
     facts: dict[str, Any]
+    model: Coder | Classifier = field(repr=False, compare=False)
 
 
 def train(
@@ -44,48 +52,52 @@ def train(
     layout: Layout | None = None,
     code_system: str | Path | CodeSystem | None = None,
     icd_version: int | None = None,
-) -> Training:
-    """Train a coder on coded notes, or with `task="assertion"` a classifier on mentions, and write its folder at `out`.
+) -> TrainingResult:
+    """Train a coder on coded notes, or a classifier on labelled mentions, and write its model folder.
 
-    `validation` rows choose the epoch, the calibration and the threshold, and are not trained on. Without them, some of
-    `data` is set aside. Run again after a kill, it resumes. Under torchrun or `accelerate launch` the processes share
-    each step, and the first writes the folder.
+    If it is interrupted, run it again to resume. Under torchrun or `accelerate launch`, the processes share each step,
+    and the process of rank zero writes the folder.
+
+    Args:
+        data: The labelled rows: a path, a DataFrame or a list of dicts.
+        out: The model folder to write.
+        settings: The recipe, encoder, epochs, seed and device.
+        task: "codes" for a coder, or "assertion" for a classifier.
+        labels: A separate table of codes, if the notes have no column of them.
+        validation: Rows that choose the epoch, the calibration and the threshold, and are not trained on. By default,
+            part of `data` is held out.
+        layout: Which columns hold what, and which rows to read.
+        code_system: The code system of the labels. By default, the built-in ICD-10-CM.
+        icd_version: 9 or 10, for a `code_system` given as a table.
     """
     settings, out = settings or Settings(), Path(out)
     check_replaceable(out)
-    if task == Task.ASSERTION:
-        refuse_coding_options(labels=labels, code_system=code_system, icd_version=icd_version)
-        return _train_on_mentions(data, validation, layout, out, settings)
-    if task != Task.CODES:
-        raise CrosswardError(f"There is no task called {task}. Use codes or assertion.")
-    system = load_code_system(code_system, icd_version)
-    validating: list[Note] = []
-    if validation is not None:
-        given = CodedNotes(validation, labels, layout, system)
-        validating = given.for_training()
-        given.summary().report(len(validating), system)
-    coded = CodedNotes(data, labels, layout, system)
-    notes = coded.for_training(validating)
-    coded.summary().report(len(notes), system)
-    rows = ((note.text, note.patient, note.codes) for note in (*notes, *validating))
-    checkpoint = checkpoint_for(out, settings, [system.fingerprint, len(validating)], rows)
-    about = {"code_system": system.name, "notes": len(notes), "data": asdict(coded.summary())}
-    return _run(partial(train_on_notes, notes, validating, system), out, settings, checkpoint, about)
+    if (system := code_system_for(task, code_system, icd_version)) is None:
+        refuse_coding_options(labels=labels)
+        return _train_on_mentions(data, validation, MentionDataset(layout), out, settings)
+    dataset = NoteDataset(system, layout, labels)
+    held_out = [] if validation is None else dataset.read(validation)
+    coded = dataset.open(data)
+    notes = coded.read(held_out)
+    rows = ((note.text, note.patient, note.codes) for note in (*notes, *held_out))
+    checkpoint = checkpoint_for(out, settings, [system.fingerprint, len(held_out)], rows)
+    metadata = {"code_system": system.name, "notes": len(notes), "data": asdict(coded.summary())}
+    return _run(partial(train_on_notes, notes, held_out, system), out, settings, checkpoint, metadata)
 
 
 def _train_on_mentions(
-    data: Source, validation: Source | None, layout: Layout | None, out: Path, settings: Settings
-) -> Training:
+    data: Source, validation: Source | None, dataset: MentionDataset, out: Path, settings: Settings
+) -> TrainingResult:
     from crossward.assertion.training.recipe import train_classifier
 
-    validating = [] if validation is None else read_labelled(MentionReader(validation, layout, labelled=True))
-    reader = MentionReader(data, layout, labelled=True)
-    mentions = read_labelled(reader, validating)
+    held_out = [] if validation is None else dataset.read(validation)
+    table = dataset.open(data)
+    mentions = table.read(held_out)
     cues, languages = cues_for([mention.text for mention in mentions], settings.cues)
-    rows = ((each.text, each.start, each.end, each.section, each.label, each.source) for each in mentions + validating)
-    checkpoint = checkpoint_for(out, settings, [cues.to_data(), len(validating)], rows)
-    about = {"mentions": len(mentions), "cues": languages, "data": {"rows_left_out": dict(reader.left_out)}}
-    return _run(partial(train_classifier, mentions, validating, cues), out, settings, checkpoint, about)
+    rows = map(dataset.content, mentions + held_out)
+    checkpoint = checkpoint_for(out, settings, [cues.to_data(), len(held_out)], rows)
+    metadata = {"mentions": len(mentions), "cues": languages, "data": {"rows_left_out": dict(table.reader.left_out)}}
+    return _run(partial(train_classifier, mentions, held_out, cues), out, settings, checkpoint, metadata)
 
 
 def _run(
@@ -93,12 +105,12 @@ def _run(
     out: Path,
     settings: Settings,
     checkpoint: Checkpoint,
-    about_data: dict[str, Any],
-) -> Training:
-    trained = recipe(*own_share(settings, checkpoint))
+    data_metadata: dict[str, Any],
+) -> TrainingResult:
+    trained = recipe(*for_this_process(settings, checkpoint))
     if not is_leader():
-        return Training(out, _facts(trained, settings, about_data))
-    training = save(trained, out, settings, about_data)
+        return _result(trained, out, settings, data_metadata)
+    training = save(trained, out, settings, data_metadata)
     checkpoint.clear()
     return training
 
@@ -106,6 +118,7 @@ def _run(
 def train_on_notes(
     notes: Sequence[Note], validation: Sequence[Note], system: CodeSystem, settings: Settings, checkpoint: Checkpoint
 ) -> Trained:
+    """Train a coder with the recipe that `settings` name, without saving it."""
     if settings.recipe == Recipe.PAPER:
         from crossward.coding.paper.training import train_paper_coder
 
@@ -115,14 +128,18 @@ def train_on_notes(
     return train_coder(notes, validation, system, settings, checkpoint)
 
 
-def save(trained: Trained, out: Path, settings: Settings, about_data: dict[str, Any]) -> Training:
-    facts = _facts(trained, settings, about_data)
-    with ModelFolder.create(out, facts) as folder:
+def save(trained: Trained, out: Path, settings: Settings, data_metadata: dict[str, Any]) -> TrainingResult:
+    """Write a trained model's folder. `data_metadata` describes its training data in the manifest."""
+    result = _result(trained, out, settings, data_metadata)
+    with ModelFolder.create(out, result.facts) as folder:
         trained.model.save(folder)
         folder.write_json("profile", trained.profile.to_data())
-        (folder.path / CARD).write_text(model_card(facts, trained.profile), "utf-8")
-    return Training(out, facts)
+        (folder.path / CARD).write_text(model_card(result.facts, trained.profile), "utf-8")
+    return result
 
 
-def _facts(trained: Trained, settings: Settings, about_data: dict[str, Any]) -> dict[str, Any]:
-    return {"kind": trained.model.kind, **about_data, "seed": settings.seed, **trained.facts}
+def _result(trained: Trained, out: Path, settings: Settings, data_metadata: dict[str, Any]) -> TrainingResult:
+    model = trained.model
+    manifest = {"kind": model.kind, **data_metadata, "seed": settings.seed, **trained.facts}
+    ready = Classifier(model) if isinstance(model, AssertionModel) else Coder(cast(CodingModel, model))
+    return TrainingResult(out, manifest, ready)

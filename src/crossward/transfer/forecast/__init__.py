@@ -1,1 +1,1 @@
-"""How well a model will do on notes that nobody has labelled."""
+"""Forecasts of how well a model will score on unlabelled notes."""

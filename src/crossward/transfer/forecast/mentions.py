@@ -1,4 +1,4 @@
-"""What an assertion model's probabilities let one expect of a mention."""
+"""The confusion counts to expect of a mention, given an assertion model's probabilities."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -13,14 +13,17 @@ from crossward.models.folder import ModelFolder
 from crossward.models.profile import Profile
 from crossward.notes.columns import Layout
 from crossward.notes.tables import Source
-from crossward.transfer.forecast.estimates import Array, Expected
-from crossward.transfer.forecast.rows import Row
+from crossward.tasks.datasets.labelled_mentions import classify_rows
+from crossward.transfer.forecast.estimates import Array, ExpectedCounts
+from crossward.transfer.forecast.predictor import ScoredRow
 
 
-class MentionRows:
+class MentionPredictor:
+    """The `CountPredictor` for an assertion model."""
+
     noun = "mention"
-    hidden_share, candidates_a_label = 0.0, float("inf")
-    lost_elsewhere: float | None = None
+    non_candidate_share, candidates_per_label = 0.0, float("inf")
+    new_site_loss: float | None = None
 
     def __init__(self, folder: ModelFolder, device: str | None) -> None:
         self._model, self._manifest = AssertionModel.load(folder, device), folder.manifest
@@ -30,29 +33,33 @@ class MentionRows:
         self._known = np.array([label in self._model.classes for label in LABELS])
 
     @property
-    def validated(self) -> tuple[float, int]:
+    def validation(self) -> tuple[float, int]:
         return self._manifest["validation_macro_f1"], self._manifest["validation_mentions"]
 
-    def rows(self, source: Source, layout: Layout, *, labelled: bool = False) -> Iterator[Row]:
+    def rows(self, source: Source, layout: Layout, *, labelled: bool = False) -> Iterator[ScoredRow]:
         reader, classifier = MentionReader(source, layout, labelled=labelled), Classifier(self._model)
         table, label_column = Classified(reader, classifier), reader.label_column or "label"
-        for mention, _, answer in classifier.stream(reader):
-            given, chances = np.eye(len(LABELS))[np.argmax(answer.probabilities)], self._chances(answer.probabilities)
-            outcome = _outcome(given, chances)
-            expected = Expected(given, outcome, np.diag(outcome) - np.outer(outcome, outcome))
-            true = _outcome(given, np.eye(len(LABELS))[LABELS.index(mention.label)]) if mention.label else None
-            cells = table.row(mention, answer)
+        for number, mention, _, prediction in classify_rows(reader, classifier):
+            predicted, probabilities = (
+                np.eye(len(LABELS))[np.argmax(prediction.probabilities)],
+                self._calibrated(prediction.probabilities),
+            )
+            outcome = _outcome(predicted, probabilities)
+            expected = ExpectedCounts(predicted, outcome, np.diag(outcome) - np.outer(outcome, outcome))
+            true = _outcome(predicted, np.eye(len(LABELS))[LABELS.index(mention.label)]) if mention.label else None
+            cells = table.row(mention, prediction)
             cells.setdefault(label_column, "")
-            yield Row(mention.text, cells, expected, Counter(dict(zip(self.classes, chances, strict=True))), true)
+            labels = Counter(dict(zip(self.classes, probabilities, strict=True)))
+            yield ScoredRow(mention.text, cells, expected, labels, true, number=number)
         reader.report()
 
-    def _chances(self, probabilities: tuple[float, ...]) -> Array:
-        """Each class calibrated against the rest, since one temperature leaves a rare class over- or under-called."""
+    def _calibrated(self, probabilities: tuple[float, ...]) -> Array:
+        """Calibrate each class against the rest, since one shared temperature leaves a rare class biased."""
         logits = np.log(np.maximum(probabilities, 1e-9)) * self._model.temperature
-        odds = [each - np.logaddexp.reduce(np.delete(logits, place)) for place, each in enumerate(logits)]
-        chances = np.array([calibrate(each) for calibrate, each in zip(self._calibrations, odds, strict=True)])
-        return np.asarray(chances * self._known / (chances @ self._known))
+        log_odds = [logit - np.logaddexp.reduce(np.delete(logits, index)) for index, logit in enumerate(logits)]
+        calibrated = np.array([calibrate(logit) for calibrate, logit in zip(self._calibrations, log_odds, strict=True)])
+        return np.asarray(calibrated * self._known / (calibrated @ self._known))
 
 
-def _outcome(given: Array, true: Array) -> Array:
-    return np.concatenate([true * given, true * (1 - given)])
+def _outcome(predicted: Array, true: Array) -> Array:
+    return np.concatenate([true * predicted, true * (1 - predicted)])

@@ -10,12 +10,14 @@ from crossward.models.profile import Moments
 from crossward.transfer.distance.mcd import Vectors
 from crossward.transfer.embedding import embed_sets
 
-_NEAREST = 1e-3
-_LEAST_CHANGE, _LEAST_FACTOR, _STANDARD_ERRORS = 0.02, 1.5, 3
+_MIN_DISTANCE = 1e-3
+_MIN_CHANGE, _MIN_FACTOR, _STANDARD_ERRORS = 0.02, 1.5, 3
 
 
 @dataclass(frozen=True, slots=True)
 class DistanceEstimate:
+    """Estimated Median Cosine Distances: from the new notes to the training data, and within the training data."""
+
     mcd: float
     """An estimate of the Median Cosine Distance between the notes and the training data."""
     within: float
@@ -23,20 +25,21 @@ class DistanceEstimate:
 
     @property
     def ratio(self) -> float:
-        """About 1 for notes like the training data's."""
-        return max(self.mcd, _NEAREST) / max(self.within, _NEAREST)
+        """`mcd` over `within`, which is about 1 for notes like the training data."""
+        return max(self.mcd, _MIN_DISTANCE) / max(self.within, _MIN_DISTANCE)
 
 
 @dataclass(frozen=True, slots=True)
-class Shifted:
-    """A chapter's or class's share of the training labels, and of the labels expected here."""
+class LabelShift:
+    """A chapter's or class's share of the training labels, and of the labels expected in the new notes."""
 
     name: str
     training: float
     here: float
 
 
-def untuned_vectors(folder: ModelFolder, texts: Sequence[str], device: str | None) -> Vectors:
+def pretrained_embeddings(folder: ModelFolder, texts: Sequence[str], device: str | None) -> Vectors:
+    """Embed texts with the model's encoder as it was before fine-tuning, which its profile was measured with."""
     from crossward.encoding.encoder import Encoder
     from crossward.encoding.untuned import undo_tuning
 
@@ -45,31 +48,35 @@ def untuned_vectors(folder: ModelFolder, texts: Sequence[str], device: str | Non
     return embed_sets(encoder, [texts])[0]
 
 
-def remoteness(vectors: Vectors, moments: Moments) -> DistanceEstimate:
-    """The mean distance follows exactly from the training data's mean. The median lies a little off the mean, by an
-    amount that is read from stand-ins: these unit vectors, moved and stretched to the training data's moments.
+def estimate_distance(vectors: Vectors, moments: Moments) -> DistanceEstimate:
+    """Estimate the MCD from unit vectors to the training data, of which only the mean and variance are known.
+
+    The mean distance follows exactly from the training mean. The median's offset from the mean is measured on surrogate
+    training data: these vectors, shifted and scaled to the training data's moments.
     """
     mean = np.array(moments.total) / moments.count
     variance = np.maximum(np.array(moments.squares) / moments.count - mean**2, 0)
-    stand_ins = mean + (vectors - vectors.mean(0)) * np.sqrt(variance) / np.maximum(vectors.std(0), 1e-9)
-    return DistanceEstimate(_median_distance(vectors, stand_ins), _median_distance(stand_ins, stand_ins))
+    surrogates = mean + (vectors - vectors.mean(0)) * np.sqrt(variance) / np.maximum(vectors.std(0), 1e-9)
+    return DistanceEstimate(_median_distance(vectors, surrogates), _median_distance(surrogates, surrogates))
 
 
-def _median_distance(vectors: Vectors, stand_ins: Vectors) -> float:
-    """A vector is not set against its own stand-in, and leaving that pair out must not move the mean."""
-    distances = 1 - vectors @ stand_ins.T
+def _median_distance(vectors: Vectors, surrogates: Vectors) -> float:
+    """Return the mean distance of all pairs, plus the median's offset among pairs that exclude a vector's surrogate."""
+    distances = 1 - vectors @ surrogates.T
     others = distances[~np.eye(len(vectors), dtype=bool)] if len(vectors) > 1 else distances
     return float(np.clip(distances.mean() + np.median(others) - others.mean(), 0, 2))
 
 
-def shifted(training: Mapping[str, float], here: Mapping[str, float]) -> list[Shifted]:
-    """Those whose share has changed by half or more, and by more than chance: the largest change first."""
-    before, now = (max(sum(each.values()), 1e-9) for each in (training, here))
-    found = []
+def label_shifts(training: Mapping[str, float], here: Mapping[str, float]) -> list[LabelShift]:
+    """Return the labels whose share changed by a factor of 1.5 or more, and beyond chance, largest change first."""
+    training_total, target_total = (max(sum(counts.values()), 1e-9) for counts in (training, here))
+    shifts = []
     for name in sorted({*training, *here}):
-        was, is_now = training.get(name, 0) / before, here.get(name, 0) / now
-        pooled = (was * before + is_now * now) / (before + now)
-        chance = _STANDARD_ERRORS * np.sqrt(pooled * (1 - pooled) * (1 / before + 1 / now))
-        if abs(is_now - was) >= max(_LEAST_CHANGE, chance) and max(was, is_now) >= _LEAST_FACTOR * min(was, is_now):
-            found.append(Shifted(name, was, is_now))
-    return sorted(found, key=lambda each: -abs(each.here - each.training))
+        training_share, target_share = training.get(name, 0) / training_total, here.get(name, 0) / target_total
+        pooled = (training_share * training_total + target_share * target_total) / (training_total + target_total)
+        noise = _STANDARD_ERRORS * np.sqrt(pooled * (1 - pooled) * (1 / training_total + 1 / target_total))
+        if abs(target_share - training_share) >= max(_MIN_CHANGE, noise) and max(
+            training_share, target_share
+        ) >= _MIN_FACTOR * min(training_share, target_share):
+            shifts.append(LabelShift(name, training_share, target_share))
+    return sorted(shifts, key=lambda shift: -abs(shift.here - shift.training))

@@ -1,4 +1,4 @@
-"""`study` and `study_from_pairs`."""
+"""`study` and `study_from_pairs`: the generalization paper's experiment, on a user's own groups."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -6,7 +6,6 @@ from pathlib import Path
 
 from pandas import DataFrame
 
-from crossward.coding.code_systems import load_code_system
 from crossward.errors import CrosswardError
 from crossward.files import write_json
 from crossward.icd.system import CodeSystem
@@ -15,31 +14,35 @@ from crossward.notes.columns import Layout
 from crossward.notes.reading import report_left_out
 from crossward.notes.tables import Source
 from crossward.progress import counted, log
-from crossward.tasks.datasets.labelled_mentions import refuse_coding_options
+from crossward.tasks.datasets.choice import code_system_for, dataset_for
 from crossward.tasks.evaluate.run import task_of
 from crossward.transfer.study import tables
-from crossward.transfer.study.cases import FEWEST_CASES, read_mentions, read_notes
 from crossward.transfer.study.cohorts import MOST_IN_FULL
 from crossward.transfer.study.description import Description, describe
-from crossward.transfer.study.design import Design
+from crossward.transfer.study.design import StudyDesign
+from crossward.transfer.study.grouping import MIN_CASES, read_cases
 from crossward.transfer.study.scoring import CLASS_COLUMNS, CODE_COLUMNS, Curve
 from crossward.transfer.study.statistics import Statistics, analyse
-from crossward.transfer.study.steps import Steps
+from crossward.transfer.study.steps import StudyRunner
 
 
 @dataclass(frozen=True, slots=True)
 class Study:
-    """`pairs` has a row for each model and test set, and `intra` the MCD within each set. NaN is undefined."""
+    """The result of a study.
+
+    `pairs` has a row of scores for each model and test set, and `intra` has the MCD within each set. NaN marks an
+    undefined value. `description` is None for a study read from a table of pairs.
+    """
 
     pairs: DataFrame
     intra: DataFrame
     statistics: Statistics
     description: Description | None = None
     curves: dict[tuple[str, str], dict[str, Curve]] = field(default_factory=dict)
-    """By training and test cohort, then by class."""
+    """The ROC and precision-recall curves, by training and test cohort and then by class."""
 
     def write(self, folder: Path) -> None:
-        """As `pairs.csv`, `intra.csv` and `statistics.json`."""
+        """Write `pairs.csv`, `intra.csv` and `statistics.json` in `folder`."""
         tables.write(self.pairs.drop(columns="relation"), folder / "pairs.csv")
         if self.description or not self.intra.empty:
             tables.write(self.intra, folder / "intra.csv")
@@ -62,56 +65,74 @@ def study(
     code_system: str | Path | CodeSystem | None = None,
     icd_version: int | None = None,
 ) -> Study:
-    """Train a model under `out` for each combination of the groups in the column `by`, and test each on all of them.
+    """Train a model on each combination of groups, and test every model on every combination.
 
-    Without a `task`, a table with `disease` and `label` is taken for mentions. Run again after a kill, it resumes.
+    If it is interrupted, run it again to resume.
+
+    Args:
+        data: Coded notes or labelled mentions: a path, a DataFrame or a list of dicts.
+        by: The column that gives each row's group, such as its specialty or site.
+        out: The folder for the models and the tables of results.
+        settings: How each model is trained.
+        groups: The groups to compare. By default, all that have 10 rows or more.
+        per_group: The most rows to use from each group.
+        task: "codes" or "assertion". By default, "assertion" if the table has the columns `disease` and `label`.
+        distance_encoder: The encoder for the distances. By default, the one that the models start from.
+        labels: A separate table of codes, if the notes have no column of them.
+        layout: Which columns hold what, and which rows to read.
+        code_system: The code system of the labels. By default, the built-in ICD-10-CM.
+        icd_version: 9 or 10, for a `code_system` given as a table.
     """
     data = list(data) if isinstance(data, Iterator) else data
     settings, layout, out = settings or Settings(), layout or Layout(), Path(out)
     task, groups = task or task_of(data, None, layout), [groups] if isinstance(groups, str) else groups
-    if task not in list(Task):
-        raise CrosswardError(f"There is no task called {task}. Use codes or assertion.")
+    system = code_system_for(task, code_system, icd_version)
     if out.is_file():
         raise CrosswardError(f"{out} is a file. Name a folder for the study.")
-    if per_group is not None and per_group < FEWEST_CASES:
-        raise CrosswardError(f"--per-group must be {FEWEST_CASES} or more.")
-    if task == Task.ASSERTION:
-        refuse_coding_options(labels=labels, code_system=code_system, icd_version=icd_version)
-        system, read = None, read_mentions(data, layout, by, groups)
-    else:
-        system = load_code_system(code_system, icd_version)
-        read = read_notes(data, labels, layout, system, by, groups)
-    design = Design.of(read, settings.seed, per_group)
-    report_left_out(design.left_out, read.noun)
+    if per_group is not None and per_group < MIN_CASES:
+        raise CrosswardError(f"--per-group must be {MIN_CASES} or more.")
+    grouped = read_cases(dataset_for(system, layout, labels), data, layout, by, groups)
+    design = StudyDesign.of(grouped, settings.seed, per_group)
+    report_left_out(design.left_out, grouped.noun)
     log.info("%s and %s.", counted(len(design.groups), "group"), counted(len(design.cohorts), "model"))
     if len(design.groups) > MOST_IN_FULL:
-        log.warning("These are too many groups for every combination: each is run alone and left out, then all.")
-    if "patient" not in read.key_names:
+        log.warning(
+            "There are too many groups for every combination. Using each alone, all but each, and all together."
+        )
+    if "patient" not in grouped.key_names:
         log.warning("No column names patients, so one may be in both training and test. Name it with --patient-column.")
     encoder = distance_encoder or settings.with_encoder_for(task).encoder
     if encoder == NO_ENCODER:
         log.warning("Without an encoder, MCD is undefined. Name one for distances alone with --distance-encoder.")
         encoder = None
 
-    steps = Steps(design, settings, system, out)
-    distances = steps.distances(encoder)
+    runner = StudyRunner(design, settings, system, out)
+    distances = runner.distances(encoder)
     rows, curves = [], {}
     for number, trained in enumerate(design.cohorts, 1):
         log.info("Model %d of %d: %s.", number, len(design.cohorts), trained)
-        for tested, result in steps.results(trained).items():
+        for tested, result in runner.results(trained).items():
             distance = distances.between.get(trained, {}).get(tested)
             rows.append({"train": trained, "test": tested, "mcd": distance, **result.scores})
             curves[trained, tested] = result.curves
     pairs = tables.pairs_of(rows, CODE_COLUMNS if system else CLASS_COLUMNS)
-    intra = tables.intra_of((each, split, own[each]) for split, own in distances.within.items() for each in own)
-    description = describe(read, design, by, distances.encoder, distances.lengths)
+    intra = tables.intra_of(
+        (cohort, split, mcds[cohort]) for split, mcds in distances.within.items() for cohort in mcds
+    )
+    description = describe(grouped, design, by, distances.encoder, distances.lengths)
     finished = Study(pairs, intra, analyse(pairs, intra), description, curves)
     finished.write(out)
     return finished
 
 
 def study_from_pairs(pairs: Source, out: str | Path | None = None, *, intra: Source | None = None) -> Study:
-    """The statistics of a finished study's `pairs.csv` and, if given, its `intra.csv`. Nothing is trained."""
+    """Compute a study's statistics from its table of scores, without training anything.
+
+    Args:
+        pairs: A table with the columns of a study's `pairs.csv`.
+        out: A folder in which to write the tables and statistics. With None, nothing is written.
+        intra: A table with the columns of a study's `intra.csv`.
+    """
     scores, within = tables.read_pairs(pairs), tables.intra_of([]) if intra is None else tables.read_intra(intra)
     finished = Study(scores, within, analyse(scores, within))
     if out is not None:

@@ -1,4 +1,4 @@
-"""One model on every test set. It reads each test case once, however many sets have it."""
+"""Scoring one model on every test set of a study. A case that is in several sets is predicted once."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,19 +16,19 @@ from crossward.metrics.coding import RANKS
 from crossward.metrics.confusion import ConfusionCounts
 from crossward.notes.reading import Note
 from crossward.progress import progress
-from crossward.transfer.study.cases import Case
+from crossward.transfer.study.grouping import Case
 
 CLASS_COLUMNS = [f"{measure}_{label.lower()}" for measure in ("auc", "ppv") for label in LABELS]
 CODE_COLUMNS = ["micro_f1"]
-_POINTS = 100
+_CURVE_POINTS = 100
 
 Curve = dict[str, list[float]]
 """`recall` and `precision` as the threshold falls, and for a class its `false_positive_rate`."""
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
-    """A pair's scores by column, without those that are undefined, and its curves by class."""
+class PairResult:
+    """One model's defined scores on one test set, by column of `pairs.csv`, and its curves by class."""
 
     scores: dict[str, float | None]
     curves: dict[str, Curve]
@@ -36,25 +36,28 @@ class Result:
 
 def score_classifier(
     model: Path, device: str | None, cases: Sequence[Case], tests: Mapping[str, list[int]], trained: Collection[str]
-) -> dict[str, Result]:
+) -> dict[str, PairResult]:
+    """Score the classifier in the folder `model` on each test set. `trained` are the classes it was trained on."""
     rows = _all_rows(tests)
-    answers = Classifier.load(model, device).classify([cases[row].row for row in rows])
+    predictions = Classifier.load(model, device).classify([cases[row].row for row in rows])
     probabilities = np.zeros((len(cases), len(LABELS)))
-    probabilities[rows] = answers[list(PROBABILITY_COLUMNS)].to_numpy(float)
+    probabilities[rows] = predictions[list(PROBABILITY_COLUMNS)].to_numpy(float)
     truth = np.array([LABELS.index(case.labels[0]) for case in cases])
-    return {name: class_result(truth[own], probabilities[own], trained) for name, own in tests.items()}
+    return {
+        name: class_result(truth[test_rows], probabilities[test_rows], trained) for name, test_rows in tests.items()
+    }
 
 
-def class_result(truth: NDArray[np.intp], probabilities: NDArray[np.float64], trained: Collection[str]) -> Result:
-    """A class is scored if the model was `trained` on it, and the test set has both it and another."""
+def class_result(truth: NDArray[np.intp], probabilities: NDArray[np.float64], trained: Collection[str]) -> PairResult:
+    """Return the AUC, PPV and curves of each class that was `trained` on and has positive and negative test cases."""
     scores = score_classes([label.value for label in LABELS], truth, probabilities, np.zeros(len(truth), np.intp))
-    result = Result({}, {})
+    result = PairResult({}, {})
     for label, curves in scores.curves.items():
         if label in trained:
             name = label.lower()
             result.scores[f"auc_{name}"] = scores[f"{name}_auc"]
             result.scores[f"ppv_{name}"] = scores[f"{name}_ppv_at_90_recall"]
-            result.curves[label] = _thinned(
+            result.curves[label] = _downsampled(
                 recall=curves.recall, precision=curves.precision, false_positive_rate=curves.false_positive_rate
             )
     return result
@@ -62,32 +65,46 @@ def class_result(truth: NDArray[np.intp], probabilities: NDArray[np.float64], tr
 
 def score_coder(
     model: Path, device: str | None, cases: Sequence[Case], tests: Mapping[str, list[int]]
-) -> dict[str, Result]:
+) -> dict[str, PairResult]:
+    """Score the coder in the folder `model` on each test set."""
     coder = Coder.load(model, device)
     notes = [Note(str(row), cases[row].row["text"], row=row) for row in _all_rows(tests)]
-    proposed = {}
+    candidates = {}
     with progress("Coding notes", len(notes)) as advance:
-        for note, _, proposals in coder.proposals(notes, CareSetting.INPATIENT, max(RANKS)):
-            proposed[note.row] = {each.code: each.probability for each in proposals}
+        for note, _, scored_codes in coder.proposals(notes, CareSetting.INPATIENT, max(RANKS)):
+            candidates[note.row] = {scored.code: scored.probability for scored in scored_codes}
             advance(1)
     return {
-        name: code_result([cases[row].labels for row in own], [proposed[row] for row in own], coder.model.threshold)
-        for name, own in tests.items()
+        name: code_result(
+            [cases[row].labels for row in test_rows], [candidates[row] for row in test_rows], coder.model.threshold
+        )
+        for name, test_rows in tests.items()
     }
 
 
-def code_result(true: Sequence[Sequence[str]], proposed: Sequence[Mapping[str, float]], threshold: float) -> Result:
-    """A true code that was never proposed is a miss at every threshold, so the curve stops short of full recall."""
+def code_result(
+    true: Sequence[Sequence[str]], candidates: Sequence[Mapping[str, float]], threshold: float
+) -> PairResult:
+    """Return the micro-F1 and the precision-recall curve of each note's candidate codes.
+
+    A true code that is not a candidate is missed at every threshold, so the curve can stop short of full recall.
+    """
     if not (labels := sum(map(len, true))):
-        return Result({}, {})
-    assigned = [{code for code, probability in each.items() if probability >= threshold} for each in proposed]
-    result = Result({"micro_f1": float(ConfusionCounts.of_sets(assigned, [set(each) for each in true]).f1()[0])}, {})
-    found = [(each[code], code in codes) for codes, each in zip(true, proposed, strict=True) for code in each]
-    if found:
-        probabilities, right = np.array(sorted(found, reverse=True)).T
+        return PairResult({}, {})
+    assigned = [{code for code, probability in by_code.items() if probability >= threshold} for by_code in candidates]
+    result = PairResult(
+        {"micro_f1": float(ConfusionCounts.of_sets(assigned, [set(codes) for codes in true]).f1()[0])}, {}
+    )
+    scored = [
+        (by_code[code], code in codes) for codes, by_code in zip(true, candidates, strict=True) for code in by_code
+    ]
+    if scored:
+        probabilities, is_true = np.array(sorted(scored, reverse=True)).T
         last_of_ties = np.flatnonzero(np.diff(probabilities, append=-1))
-        hits = right.cumsum()[last_of_ties]
-        result.curves["All codes"] = _thinned(recall=hits / labels, precision=hits / (last_of_ties + 1))
+        true_positives = is_true.cumsum()[last_of_ties]
+        result.curves["All codes"] = _downsampled(
+            recall=true_positives / labels, precision=true_positives / (last_of_ties + 1)
+        )
     return result
 
 
@@ -95,9 +112,9 @@ def _all_rows(tests: Mapping[str, list[int]]) -> list[int]:
     return sorted({row for rows in tests.values() for row in rows})
 
 
-def _thinned(**rates: ArrayLike) -> Curve:
-    """Points at even steps along the curve."""
+def _downsampled(**rates: ArrayLike) -> Curve:
+    """Return evenly spaced points along a curve."""
     points = np.array(list(rates.values()))
     travelled = np.abs(np.diff(points, prepend=points[:, :1])).sum(0).cumsum()
-    kept = np.unique(np.searchsorted(travelled, np.linspace(0, travelled[-1], _POINTS)))
+    kept = np.unique(np.searchsorted(travelled, np.linspace(0, travelled[-1], _CURVE_POINTS)))
     return dict(zip(rates, points[:, kept].round(3).tolist(), strict=True))

@@ -1,4 +1,4 @@
-"""`pairs.csv` and `intra.csv`, in the columns of the paper's Tables S2, S5 and S3."""
+"""Reading and writing `pairs.csv` and `intra.csv`, which follow the generalization paper's Tables S2, S5 and S3."""
 
 import math
 import re
@@ -15,24 +15,26 @@ from crossward.notes.tables import Source, Table, open_table
 from crossward.notes.writing import write_table
 from crossward.progress import counted, log
 from crossward.transfer.groups import GroupNames
-from crossward.transfer.study.cohorts import JOINER, joinable, members, relation
+from crossward.transfer.study.cohorts import JOINER, escape_joiner, members, relation
 
-_NAMING = ("train", "test", "relation", "cohort", "split")
+_TEXT_COLUMNS = ("train", "test", "relation", "cohort", "split")
 _CLASS_SCORE = re.compile(r"(auc|ppv)(.+)")
 
 
 def pairs_of(rows: Sequence[Mapping[str, Any]], scores: Sequence[str]) -> DataFrame:
+    """Return the table of pairs for these rows, with each pair's relation added."""
     pairs = DataFrame(rows, columns=["train", "test", "mcd", *scores]).astype(dict.fromkeys(["mcd", *scores], float))
     pairs.insert(2, "relation", [relation(row["train"], row["test"]).value for row in rows])
     return pairs
 
 
 def intra_of(rows: Iterable[tuple[str, str, float]]) -> DataFrame:
+    """Return the table of distances within sets, from (cohort, split, MCD) rows."""
     return DataFrame(list(rows), columns=["cohort", "split", "mcd"]).astype({"mcd": float})
 
 
 def measures_of(pairs: DataFrame) -> dict[str, list[str]]:
-    """`auc` and `ppv` with a column for each class, or `micro_f1` with itself."""
+    """Return the columns of each measure: one for each class under `auc` and `ppv`, or just `micro_f1`."""
     measures: dict[str, list[str]] = {}
     for column in pairs.columns.drop(["train", "test", "relation", "mcd"]):
         measures.setdefault(column if column == "micro_f1" else column.partition("_")[0], []).append(column)
@@ -40,12 +42,13 @@ def measures_of(pairs: DataFrame) -> dict[str, list[str]]:
 
 
 def write(table: DataFrame, path: Path) -> None:
-    """What is undefined is left empty."""
+    """Write a table, with an empty cell for each undefined value."""
     rows = table.astype(object).where(table.notna(), None).to_dict("records")
-    write_table(rows, path, {name: str if name in _NAMING else float for name in table.columns})  # type: ignore[arg-type]
+    write_table(rows, path, {name: str if name in _TEXT_COLUMNS else float for name in table.columns})  # type: ignore[arg-type]
 
 
 def read_pairs(source: Source) -> DataFrame:
+    """Read and check a table with the columns of `pairs.csv`."""
     table, cohort = open_table(source, ["train", "mcd"]), _CohortNames()
     train, test, mcd = _required(table, "train", "test", "mcd")
     named = [(name, column) for column in table.header.columns if (name := _score_name(column))]
@@ -56,8 +59,8 @@ def read_pairs(source: Source) -> DataFrame:
             "Give one each, named micro_f1, or auc_CLASS and ppv_CLASS as in auc_yes."
         )
     known = {train, test, mcd, *scores.values()}
-    if others := [each for each in table.header.columns if each not in known and plain(each) != "relation"]:
-        log.warning("%s: passed over %d of its columns, which hold no known score.", table.header.source, len(others))
+    if others := [column for column in table.header.columns if column not in known and plain(column) != "relation"]:
+        log.warning("%s: ignored %d of its columns, which hold no known score.", table.header.source, len(others))
     rows: dict[tuple[str, str], dict[str, Any]] = {}
     for number, cells in table.rows:
         where = f"{table.header.source}, row {number},"
@@ -74,6 +77,7 @@ def read_pairs(source: Source) -> DataFrame:
 
 
 def read_intra(source: Source) -> DataFrame:
+    """Read and check a table with the columns of `intra.csv`."""
     table, cohort = open_table(source, ["cohort", "mcd"]), _CohortNames()
     name, split, mcd = _required(table, "cohort", "split", "mcd")
     rows: dict[tuple[str, str], float] = {}
@@ -87,14 +91,14 @@ def read_intra(source: Source) -> DataFrame:
 
 
 class _CohortNames:
-    """`b + A` is `a+b`, if that came first."""
+    """A function from a cell to its cohort's name as first spelled, so that `b + A` and `a+b` are one cohort."""
 
     def __init__(self) -> None:
         self._groups = GroupNames()
         self._first: dict[frozenset[str], str] = {}
 
     def __call__(self, cell: str, where: str) -> str:
-        groups = [joinable(self._groups(each)) for each in members(cell)]
+        groups = [escape_joiner(self._groups(member)) for member in members(cell)]
         if not all(groups):
             raise CrosswardError(f"{where} lacks a group's name. Join a set's groups with +, as in cancer+cardiac.")
         return self._first.setdefault(frozenset(groups), JOINER.join(dict.fromkeys(groups)))
@@ -116,14 +120,14 @@ def _score_name(column: str) -> str | None:
     return "micro_f1" if plain(column) == "microf1" else None
 
 
-def _number(cell: str, column: str, most: int, where: str) -> float:
-    """No value reaches a thousand, so a comma can only be a decimal one."""
+def _number(cell: str, column: str, maximum: int, where: str) -> float:
+    """Parse a score or a distance. No value reaches a thousand, so a comma can only be a decimal comma."""
     if key_of(cell).lower() in ("", "undefined"):
         return math.nan
     try:
         value = float(cell.replace(",", "."))
     except ValueError:
         value = math.nan
-    if not 0 <= value <= most:
-        raise CrosswardError(f"{where} has no number from 0 to {most} in {column}. Correct it, or leave it empty.")
+    if not 0 <= value <= maximum:
+        raise CrosswardError(f"{where} has no number from 0 to {maximum} in {column}. Correct it, or leave it empty.")
     return value
