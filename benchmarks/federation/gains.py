@@ -43,7 +43,7 @@ def score_each_model_once():
 
 
 def _listed(tallies):
-    return [each.tolist() for each in (tallies.right, tallies.given, tallies.true)]
+    return [column.tolist() for column in (tallies.right, tallies.given, tallies.true)]
 
 
 def simulated(corpus, out, settings, schedule=None, **options):
@@ -59,7 +59,7 @@ def plain_fedavg(examples, notes, settings, out):
     if not (out / "hub/model").exists():
         parts = split_by_site(notes, examples.sites(notes, "site"))
         sites = {
-            name: Site(out / name, LocalResources(settings, examples.system), own, []) for name, own in parts.items()
+            name: Site(out / name, LocalResources(settings, examples.system), rows, []) for name, rows in parts.items()
         }
         hub = Coordinator(
             out / "hub", LocalResources(settings, examples.system), Schedule(averaging="fedavg"), list(parts)
@@ -95,17 +95,17 @@ def codiesp(data, seeds=SEEDS):
             models["plain FedAvg, first seed"] = plain_fedavg(examples, notes, settings, out / "fedavg")
         run = {name: examples.tallies(model, test, None) for name, model in models.items()}
         for site in sorted(set(sites)):
-            own = [note for note, each in zip(test, sites, strict=True) if each == site]
+            site_notes = [note for note, name in zip(test, sites, strict=True) if name == site]
             run[f"{site} alone"] = examples.tallies(out / "local" / site, test, None)[np.flatnonzero(sites == site)]
-            run[f"{site} joined"] = examples.tallies(out / "sites" / site, own, None)
+            run[f"{site} joined"] = examples.tallies(out / "sites" / site, site_notes, None)
         runs.append(run)
-        print(f"seed {seed}:", {name: round(float(each.f1()[0]), 3) for name, each in run.items()}, flush=True)
+        print(f"seed {seed}:", {name: round(float(counts.f1()[0]), 3) for name, counts in run.items()}, flush=True)
 
     def statistic(weights):
         def f1(name, runs=runs):
             site = name.split()[0]
-            own = weights[:, sites == site] if site in sites else weights
-            return np.mean([run[name].f1(own) for run in runs if name in run], 0)
+            site_weights = weights[:, sites == site] if site in sites else weights
+            return np.mean([run[name].f1(site_weights) for run in runs if name in run], 0)
 
         gains = {f"gain of {site}": f1(f"{site} joined") - f1(f"{site} alone") for site in sorted(set(sites))}
         others = {
@@ -121,9 +121,9 @@ def codiesp(data, seeds=SEEDS):
 
 
 def summary(name, report):
-    rows = {each: round(report[each]["overall"], 3) for each in ("shared", "pooled", "adapted", "used")}
-    gains = {site: [round(x, 3) for x in (each["value"], *each["interval"])] for site, each in report["gains"].items()}
-    print(name, rows, "gains:", gains, f"mean gain {mean(each[0] for each in gains.values()):.3f}", flush=True)
+    rows = {model: round(report[model]["overall"], 3) for model in ("shared", "pooled", "adapted", "used")}
+    gains = {site: [round(x, 3) for x in (gain["value"], *gain["interval"])] for site, gain in report["gains"].items()}
+    print(name, rows, "gains:", gains, f"mean gain {mean(gain[0] for gain in gains.values()):.3f}", flush=True)
 
 
 def ruccod(data):
@@ -133,7 +133,7 @@ def ruccod(data):
 
 
 def paper(data):
-    """Two rounds of one epoch on 24 notes, against the paper's twenty of five: undertrained."""
+    """Two rounds of one epoch on 24 notes, as a check that the federated ICD-10 paper's recipe runs."""
     (few := OUT / "few").mkdir(parents=True, exist_ok=True)
     for split, count in (("train", 8), ("test", 4)):
         table = pd.read_csv(data / f"codiesp-en/{split}.csv", dtype=str)

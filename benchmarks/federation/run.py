@@ -1,4 +1,4 @@
-"""Federation's gains, and its cost at the paper's size: python -m benchmarks.federation.run"""
+"""Federation's gains, and its cost at the federated ICD-10 paper's size: python -m benchmarks.federation.run"""
 
 from benchmarks.federation import gains, transfer
 from benchmarks.harness import arguments

@@ -1,4 +1,4 @@
-"""A fine-tuned bert-base with the paper's 17,745 codes, through three real rounds with three sites on loopback."""
+"""A fine-tuned bert-base with the federated ICD-10 paper's 17,745 codes: three rounds, three sites on loopback."""
 
 import json
 import shutil
@@ -30,25 +30,27 @@ def measure():
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     commands = [crossward("-q", "federate", "serve", "hub", "--listen", "127.0.0.1")]
-    for place, site in enumerate(HOSPITALS):
-        notes = pd.DataFrame(generated_notes(NOTES, place)).assign(codes=";".join(codes[place::3]))
+    for index, site in enumerate(HOSPITALS):
+        notes = pd.DataFrame(generated_notes(NOTES, index)).assign(codes=";".join(codes[index::3]))
         notes.to_csv(OUT / f"{site}.csv", index=False)
         subprocess.run(crossward("federate", "keygen", f"{site}.key"), cwd=OUT, check=True, capture_output=True)
         access = "--coordinator", f"127.0.0.1:{port}", "--ca", "hub/ca.crt", "--key", f"{site}.key"
         commands.append(
             crossward("-q", "federate", "join", f"{site}.csv", *access, "--encoder", BERT_BASE, "--out", site)
         )
-    plan = "--recipe", "paper", "--no-attention", "--encoder", BERT_BASE, "--rounds", 3, "--epochs", 1
+    options = "--recipe", "paper", "--no-attention", "--encoder", BERT_BASE, "--rounds", 3, "--epochs", 1
     keys = [f"--site={site}={site}.key.pub" for site in HOSPITALS]
     subprocess.run(
-        crossward("federate", "init", "hub", "--host", "127.0.0.1", "--port", port, *keys, *plan), cwd=OUT, check=True
+        crossward("federate", "init", "hub", "--host", "127.0.0.1", "--port", port, *keys, *options),
+        cwd=OUT,
+        check=True,
     )
 
     processes = [subprocess.Popen(command, cwd=OUT, stdout=subprocess.DEVNULL) for command in commands]
     peaks = {}
     try:
-        while any(each.poll() is None for each in processes):
-            if any(each.poll() for each in processes):
+        while any(process.poll() is None for process in processes):
+            if any(process.poll() for process in processes):
                 raise SystemExit("A process failed.")
             state = (
                 json.loads(record.read_text())["state"] if (record := OUT / "hub/record.json").exists() else "starting"
@@ -56,8 +58,8 @@ def measure():
             peaks[state] = max(peaks.get(state, 0), round(memory() / 2**30, 2))
             time.sleep(0.5)
     finally:
-        for each in processes:
-            each.terminate()
+        for process in processes:
+            process.terminate()
     rounds = [step for step in json.loads(record.read_text())["steps"] if step["name"].startswith("round")]
     size = sum(file.stat().st_size for file in (OUT / "hub/model").rglob("*.safetensors"))
     return {"peak_gib": peaks, "rounds": rounds, "model_bytes": size}

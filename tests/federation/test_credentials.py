@@ -123,7 +123,7 @@ def test_a_site_key_is_never_overwritten(tmp_path, existing):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["precious"]
 
 
-def test_the_wrong_half_of_a_key_is_refused(tmp_path):
+def test_the_wrong_file_of_a_key_pair_is_refused(tmp_path):
     make_site_key(tmp_path / "east")
     with pytest.raises(CrosswardError, match="is a private key"):
         read_site_key(tmp_path / "east")

@@ -33,12 +33,12 @@ def brief_scorer():
 def start(tmp_path):
     started = []
 
-    def start(*words):
+    def start(*arguments):
         path = tmp_path / f"{len(started)}.log"
         with path.open("w") as log:
-            command = [sys.executable, "-m", "crossward", "federate", *map(str, words)]
+            command = [sys.executable, "-m", "crossward", "federate", *map(str, arguments)]
             started.append(subprocess.Popen(command, cwd=tmp_path, stdout=log, stderr=log))
-        started[-1].said = path.read_text
+        started[-1].output = path.read_text
         return started[-1]
 
     yield start
@@ -49,21 +49,28 @@ def start(tmp_path):
 
 @pytest.fixture
 def hub(run, tmp_path, monkeypatch, small_system):
-    """Makes the coordinator's folder, and gives the words with which a site joins it."""
+    """Makes the coordinator's folder, and returns the arguments with which a site joins it."""
     monkeypatch.chdir(tmp_path)
     pd.DataFrame(generated_notes(30, seed=1)).to_csv("notes.csv", index=False)
-    pd.DataFrame([each[:2] for each in small_system.entries.values()], columns=["code", "description"]).to_csv(
+    pd.DataFrame([entry[:2] for entry in small_system.entries.values()], columns=["code", "description"]).to_csv(
         "codes.csv", index=False
     )
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
 
-    def hub(sites, *plan):
+    def hub(sites, *options):
         assert [run("federate", "keygen", site).status for site in sites] == [0] * len(sites)
         keys = [f"--site={site}={site}.pub" for site in sites]
         assert (
             run(
-                "federate", "init", "hub", "--host=127.0.0.1", f"--port={port}", "--code-system=codes.csv", *keys, *plan
+                "federate",
+                "init",
+                "hub",
+                "--host=127.0.0.1",
+                f"--port={port}",
+                "--code-system=codes.csv",
+                *keys,
+                *options,
             ).status
             == 0
         )
@@ -79,15 +86,15 @@ def wait_for(state, process):
         if (record := process.record).exists() and json.loads(record.read_text())["state"].startswith(state):
             return
         time.sleep(0.05)
-    pytest.fail(process.said())
+    pytest.fail(process.output())
 
 
 def simulated(folder, encoder):
     settings, examples = Settings(encoder=str(encoder), fine_tune=True), Examples(load_code_system("codes.csv"))
     notes = examples.read("notes.csv")
     sites = {
-        name: Site(folder / name, LocalResources(settings, examples.system), own, [])
-        for name, own in split_by_site(notes, examples.sites(notes, "site")).items()
+        name: Site(folder / name, LocalResources(settings, examples.system), rows, [])
+        for name, rows in split_by_site(notes, examples.sites(notes, "site")).items()
     }
     Coordinator(folder, LocalResources(settings, examples.system), Schedule(3), list(sites)).run(LocalSites(sites))
     return folder / "model"
@@ -97,7 +104,7 @@ def test_three_sites_get_the_simulations_weights_though_a_site_and_the_coordinat
     hub, start, run, tmp_path, tiny_encoder
 ):
     joins = hub(list(HOSPITALS), "--encoder", tiny_encoder, "--fine-tune", "--rounds=3")
-    sites = {site: start(*words, "--encoder", tiny_encoder) for site, words in joins.items()}
+    sites = {site: start(*arguments, "--encoder", tiny_encoder) for site, arguments in joins.items()}
     coordinator = start("serve", "hub", "--listen=127.0.0.1")
     coordinator.record = tmp_path / "hub/record.json"
     wait_for("round 1", coordinator)
@@ -110,14 +117,14 @@ def test_three_sites_get_the_simulations_weights_though_a_site_and_the_coordinat
     coordinator = start("serve", "hub", "--listen=127.0.0.1")
     expected = simulated(tmp_path / "simulated", tiny_encoder)
     for process in (coordinator, *sites.values()):
-        assert process.wait(DEADLINE) == 0, process.said()
+        assert process.wait(DEADLINE) == 0, process.output()
 
-    assert "Resuming after round" in coordinator.said()
-    assert "Only these leave this site" in sites["general"].said()
+    assert "Resuming after round" in coordinator.output()
+    assert "Only these leave this site" in sites["general"].output()
     for file in ("attention.safetensors", "scorer.safetensors", "encoder/model.safetensors"):
         for model in (tmp_path / "hub/model", tmp_path / "at-general/shared"):
             real = load_file(model / file)
-            assert all(np.allclose(real[name], each, atol=1e-4) for name, each in load_file(expected / file).items())
+            assert all(np.allclose(real[name], array, atol=1e-4) for name, array in load_file(expected / file).items())
     assert Coder.load(tmp_path / "at-general/model").code("Known gout.", top=1)[0].codes[0].code == "M10.9"
     record = json.loads(run("federate", "status", "hub", "--json").out)["record"]
     assert (record["state"], record["delivered"], list(record["scores"])) == (
@@ -132,5 +139,5 @@ def test_a_mismatch_ends_both_commands_with_a_message(hub, start):
     joins = hub(["general"], "--encoder=none", "--cues=es")
     processes = start("serve", "hub", "--listen=127.0.0.1"), start(*joins["general"], "--encoder=none", "--cues=en")
     assert [process.wait(DEADLINE) for process in processes] == [2, 2]
-    assert "The site general has other cues" in processes[0].said()
-    assert "The coordinator has other cues" in processes[1].said()
+    assert "The site general has other cues" in processes[0].output()
+    assert "The coordinator has other cues" in processes[1].output()

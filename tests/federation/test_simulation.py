@@ -1,5 +1,7 @@
 import json
 import re
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -34,8 +36,8 @@ def test_a_simulation_writes_coders_that_score_as_its_report_says(tmp_path, smal
         generated_notes(60, seed=1), test, "site", tmp_path, settings, Schedule(2), code_system=small_system
     )
     assert all(Coder.load(path).code("Known gout.", top=1)[0].codes for path in model_folders(tmp_path))
-    by_site = {site: each["micro_f1"] for site, each in evaluate(test, tmp_path / "global", by="site").by.items()}
-    assert {site: each.value for site, each in result.shared.by_site.items()} == pytest.approx(by_site)
+    by_site = {site: score["micro_f1"] for site, score in evaluate(test, tmp_path / "global", by="site").by.items()}
+    assert {site: score.value for site, score in result.shared.by_site.items()} == pytest.approx(by_site)
     assert result.shared.weighted_average == pytest.approx(test.site.map(by_site).mean())
 
     write_simulation(result, tmp_path)
@@ -46,7 +48,7 @@ def test_a_simulation_writes_coders_that_score_as_its_report_says(tmp_path, smal
 
 
 @pytest.fixture(scope="module")
-def at_odds(tmp_path_factory, small_system):
+def disagreeing_sites(tmp_path_factory, small_system):
     """Two large sites code gout as M10.9. The small one, which writes it alike, codes it as L40.9."""
 
     def notes(count, seed):
@@ -63,15 +65,17 @@ def at_odds(tmp_path_factory, small_system):
     return out, test
 
 
-def test_an_adapted_model_follows_its_own_site_where_the_others_outvote_it(at_odds):
-    out, _ = at_odds
+def test_an_adapted_model_follows_its_own_site_where_the_others_outvote_it(disagreeing_sites):
+    out, _ = disagreeing_sites
     (adapted,) = out.glob("work/*/sites/c/adapted")
-    shared, own = (Coder.load(path).code("Known gout.", top=1)[0].codes[0].code for path in (out / "global", adapted))
-    assert (shared, own) == ("M10.9", "L40.9")
+    shared, personalized = (
+        Coder.load(path).code("Known gout.", top=1)[0].codes[0].code for path in (out / "global", adapted)
+    )
+    assert (shared, personalized) == ("M10.9", "L40.9")
 
 
-def test_the_shared_model_forecasts_from_the_sites_summed_profiles(at_odds):
-    out, test = at_odds
+def test_the_shared_model_forecasts_from_the_sites_summed_profiles(disagreeing_sites):
+    out, test = disagreeing_sites
     found = forecast(test, out / "global")
     assert found.low < evaluate(test, out / "global").codes["micro_f1"] < found.high
     elsewhere = forecast(test.assign(site="d"), out / "global")
@@ -101,3 +105,16 @@ def test_one_site_is_no_federation(tmp_path):
     rows = [row | {"site": "only"} for row in generated_notes(9, seed=1)]
     with pytest.raises(CrosswardError, match="two sites or more"):
         simulate(rows, rows, "site", tmp_path, Settings(encoder="none"))
+
+
+def test_a_simulation_without_an_encoder_imports_neither_flower_nor_torch(tmp_path):
+    pd.DataFrame(mentions(range(8))).to_csv(tmp_path / "mentions.csv", index=False)
+    script = """
+import sys
+import crossward.cli.commands.federate, crossward.federation.recipes.coder, crossward.reports.federation
+from crossward import Settings, simulate
+simulate("mentions.csv", "mentions.csv", "site", "out", Settings(encoder="none"), task="assertion")
+print([name for name in ("flwr", "cryptography", "torch", "transformers") if name in sys.modules])
+"""
+    ran = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert ran.stdout == "[]\n"

@@ -19,7 +19,7 @@ import pytest
 
 from crossward.errors import CrosswardError
 from crossward.federation.deployment import credentials
-from crossward.federation.deployment.flower import coordinator, gateway, greeting, grid
+from crossward.federation.deployment.flower import coordinator, gateway, grid, handshake
 from crossward.federation.deployment.flower.site import FAILURE, join
 from crossward.federation.protocol.messages import Payload
 
@@ -59,7 +59,7 @@ class Deployment(ExitStack):
         keys = {name: credentials.read_site_key(self.folder / f"{name}.key.pub") for name in reversed(NAMES)}
         listen = ("127.0.0.1", port or self.port)
         return coordinator.serve(
-            self.folder, keys, listen=listen, quorum=None, patience=0, on_waiting=self.waiting.append
+            self.folder, keys, listen=listen, quorum=None, timeout=0, on_waiting=self.waiting.append
         )
 
     def start(self, role, *arguments):
@@ -98,10 +98,10 @@ def deployment(tmp_path_factory):
             "foreign.py": f"open({str(deployment.folder / 'foreign-app-ran')!r}, 'w')\napp = None".encode(),
         }
         patch.setattr(coordinator, "_APP", foreign)
-        with socket.socket() as deaf:
-            deaf.bind(("127.0.0.1", 0))
+        with socket.socket() as unused_port:
+            unused_port.bind(("127.0.0.1", 0))
             for variable in ("http_proxy", "https_proxy"):
-                patch.setenv(variable, f"http://127.0.0.1:{deaf.getsockname()[1]}")
+                patch.setenv(variable, f"http://127.0.0.1:{unused_port.getsockname()[1]}")
             patch.setenv("PATH", "")
             for name in NAMES:
                 deployment.start("site", name)
@@ -138,16 +138,16 @@ def test_three_sites_answer_in_order_of_name_and_arrays_survive(deployment, site
     assert [name for name, _ in replies] == NAMES
     assert deployment.waiting[0] == NAMES
     for name, reply in replies:
-        assert reply.facts == {"term": "гипертония", "site": name}
+        assert reply.metadata == {"term": "гипертония", "site": name}
         assert list(reply.arrays) == list(arrays)
         for key, array in arrays.items():
             np.testing.assert_array_equal(reply.arrays[key], array, strict=True)
             assert reply.arrays[key].flags.writeable
 
 
-def test_facts_may_be_larger_than_the_limit_on_a_body(sites):
-    facts = {"counts": "7" * (gateway.LARGEST_BODY + 1)}
-    assert all(reply.facts["counts"] == facts["counts"] for _, reply in sites.ask(Payload("echo", facts)))
+def test_metadata_may_be_larger_than_the_limit_on_a_body(sites):
+    metadata = {"counts": "7" * (gateway.MAX_BODY_BYTES + 1)}
+    assert all(reply.metadata["counts"] == metadata["counts"] for _, reply in sites.ask(Payload("echo", metadata)))
 
 
 def test_a_foreign_app_is_not_run(deployment, sites):
@@ -178,7 +178,7 @@ def test_a_certificate_for_another_host_is_refused(deployment):
 
 
 def test_another_version_of_flower_is_refused(deployment, monkeypatch):
-    monkeypatch.setattr(greeting, "package_version", "1.41.0")
+    monkeypatch.setattr(handshake, "package_version", "1.41.0")
     with pytest.raises(CrosswardError, match=r"Flower '1\.42\.0' and this site runs '1\.41\.0'"):
         deployment.join()
 
@@ -189,7 +189,7 @@ def test_a_fast_clock_is_named_as_the_cause(deployment, monkeypatch):
         def now(cls, tz):
             return datetime.now(tz) + timedelta(minutes=2)
 
-    monkeypatch.setattr(greeting, "datetime", Fast)
+    monkeypatch.setattr(handshake, "datetime", Fast)
     with pytest.raises(CrosswardError, match="clock"):
         deployment.join()
 
@@ -197,7 +197,7 @@ def test_a_fast_clock_is_named_as_the_cause(deployment, monkeypatch):
 @pytest.mark.parametrize("address", ["localhost", "localhost:", ":9092", "localhost:99999", "http://localhost:9092"])
 def test_a_malformed_address_is_refused(address, tmp_path):
     with pytest.raises(CrosswardError, match="HOST:PORT"):
-        greeting.Greeter(address, tmp_path / "ca.crt", tmp_path / "key")
+        handshake.Handshake(address, tmp_path / "ca.crt", tmp_path / "key")
 
 
 @pytest.mark.parametrize(
@@ -210,17 +210,17 @@ def test_a_malformed_address_is_refused(address, tmp_path):
     ],
 )
 def test_only_the_fleet_api_is_published(deployment, path):
-    signed = greeting.Greeter(deployment.address, deployment.ca, deployment.folder / "east.key")._headers()
+    signed = handshake.Handshake(deployment.address, deployment.ca, deployment.folder / "east.key")._headers()
     url = f"https://{deployment.address}{path}"
-    assert httpx.post(url, headers=signed, verify=credentials.trusting(deployment.ca)).status_code == 404
+    assert httpx.post(url, headers=signed, verify=credentials.client_tls_context(deployment.ca)).status_code == 404
 
 
 def test_a_body_over_the_limit_is_refused_unread(deployment):
-    signed = greeting.Greeter(deployment.address, deployment.ca, deployment.folder / "east.key")._headers()
-    headers = {**signed, "host": deployment.address, "content-length": gateway.LARGEST_BODY + 1}
+    signed = handshake.Handshake(deployment.address, deployment.ca, deployment.folder / "east.key")._headers()
+    headers = {**signed, "host": deployment.address, "content-length": gateway.MAX_BODY_BYTES + 1}
     lines = ["POST /v1/fleet/push-object HTTP/1.1", *(f"{name}: {value}" for name, value in headers.items()), "", ""]
     plain = socket.create_connection(("127.0.0.1", deployment.port), timeout=60)
-    with credentials.trusting(deployment.ca).wrap_socket(plain, server_hostname="127.0.0.1") as connection:
+    with credentials.client_tls_context(deployment.ca).wrap_socket(plain, server_hostname="127.0.0.1") as connection:
         connection.sendall("\r\n".join(lines).encode())
         assert connection.recv(12) == b"HTTP/1.1 413"
 
@@ -228,11 +228,11 @@ def test_a_body_over_the_limit_is_refused_unread(deployment):
 def test_local_ports_are_on_loopback_and_give_nothing_without_the_secret(deployment, sites):
     assert answered(sites, "echo") == NAMES
     listening = [
-        (each.laddr, "http" if "--isolation=process" in process.cmdline() else "https")
+        (connection.laddr, "http" if "--isolation=process" in process.cmdline() else "https")
         for process in psutil.Process().children(recursive=True)
         if not is_gone(process) and str(deployment.folder) in " ".join(process.cmdline())
-        for each in process.net_connections()
-        if each.status == psutil.CONN_LISTEN and each.laddr.port != deployment.port
+        for connection in process.net_connections()
+        if connection.status == psutil.CONN_LISTEN and connection.laddr.port != deployment.port
     ]
     assert [address.ip for address, _ in listening] == ["127.0.0.1"] * 4
     for address, scheme in listening:
@@ -259,24 +259,24 @@ def test_an_unreadable_reply_is_a_failure(sites, monkeypatch):
 
 
 def test_a_quorum_goes_on_without_a_slow_site_whose_late_reply_is_not_mistaken_for_the_next(deployment, sites):
-    lenient = replace(sites, quorum=2, patience=1)
+    lenient = replace(sites, quorum=2, timeout=1)
     with deployment.holding("east"):
         assert answered(lenient, "hasty") == ["north", "west"]
-    assert answered(lenient, "next", least=3) == NAMES
+    assert answered(lenient, "next", min_replies=3) == NAMES
 
 
-@pytest.mark.parametrize(("slow", "least"), [(["east", "west"], None), (["east"], 3)])
-def test_a_request_waits_below_the_quorum_or_when_it_needs_everyone(deployment, sites, slow, least):
-    lenient = replace(sites, quorum=2, patience=0)
+@pytest.mark.parametrize(("slow", "min_replies"), [(["east", "west"], None), (["east"], 3)])
+def test_a_request_waits_below_the_quorum_or_when_it_needs_everyone(deployment, sites, slow, min_replies):
+    lenient = replace(sites, quorum=2, timeout=0)
     deployment.waiting.clear()
     with ThreadPoolExecutor() as pool, ExitStack() as holds:
         for name in slow:
             holds.enter_context(deployment.holding(name))
-        asking = pool.submit(answered, lenient, "patient", least=least)
+        asking = pool.submit(answered, lenient, "patient", min_replies=min_replies)
         wait_for(lambda: slow in deployment.waiting)
         time.sleep(0.5)
         assert not asking.done()
-    assert len(asking.result()) >= (least or 2)
+    assert len(asking.result()) >= (min_replies or 2)
 
 
 def test_a_request_may_go_to_some_sites_and_need_none(deployment, sites):
@@ -284,7 +284,7 @@ def test_a_request_may_go_to_some_sites_and_need_none(deployment, sites):
     assert not (deployment.folder / "north-got-some").exists()
     assert answered(sites, "none", only=[]) == []
     with deployment.holding("east"):
-        assert answered(sites, "optional", only=["east"], least=0) == []
+        assert answered(sites, "optional", only=["east"], min_replies=0) == []
 
 
 def test_a_killed_site_takes_its_supernode_along_and_is_asked_again_when_it_is_back(deployment, sites):
@@ -327,12 +327,14 @@ def test_a_superlink_that_dies_is_reported(tmp_path):
 
 
 def test_of_two_processes_with_one_key_the_later_stays(deployment):
-    earlier, later = (greeting.Greeter(deployment.address, deployment.ca, deployment.folder / "west.key") for _ in "12")
+    earlier, later = (
+        handshake.Handshake(deployment.address, deployment.ca, deployment.folder / "west.key") for _ in "12"
+    )
     deployment.processes["west"].kill()
     deployment.processes["west"].wait()
-    assert earlier.greet() == later.greet()
+    assert earlier.node_id() == later.node_id()
     with pytest.raises(CrosswardError, match="Another process has joined"):
-        earlier.greet()
+        earlier.node_id()
 
 
 def test_a_killed_coordinator_starts_again_on_its_port_and_the_site_rejoins(tmp_path):

@@ -21,9 +21,9 @@ def site(folder: Path, port: int, name: str) -> None:
         (folder / f"{name}-got-{request.kind}").touch()
         while (folder / f"hold-{name}").exists():
             time.sleep(0.1)
-        if request.facts.get("fail") == name:
+        if request.metadata.get("fail") == name:
             raise ValueError("could not read the note of Philippa Quarrington")
-        return Payload(request.kind, {**request.facts, "site": name}, request.arrays)
+        return Payload(request.kind, {**request.metadata, "site": name}, request.arrays)
 
     key = folder / f"{name}.key"
     join(f"127.0.0.1:{port}", folder / "ca.crt", key, answer, work=folder / name, until=lambda: "last" in kinds)
@@ -32,7 +32,7 @@ def site(folder: Path, port: int, name: str) -> None:
 def coordinator(folder: Path, port: int, kind: str, *names: str) -> None:
     """Ask once, and print who answered."""
     keys = {name: read_site_key(folder / f"{name}.key.pub") for name in names}
-    with serve(folder, keys, listen=("127.0.0.1", port), quorum=None, patience=0, on_waiting=lambda _: None) as sites:
+    with serve(folder, keys, listen=("127.0.0.1", port), quorum=None, timeout=0, on_waiting=lambda _: None) as sites:
         print(json.dumps({name: reply.kind for name, reply in sites.ask(Payload(kind))}))
 
 

@@ -1,9 +1,9 @@
-"""A federation's status, and a simulation's report."""
+"""The tables that the `federate` commands print, and a simulation's report files."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from crossward.federation.client.model_selection import SiteReport
-from crossward.federation.deployment.status import RunStatus
 from crossward.federation.recipes.base import Choice
 from crossward.federation.server.history import History
 from crossward.federation.simulation.evaluation import ModelScore, Simulation
@@ -12,21 +12,26 @@ from crossward.metrics.confusion import Estimate
 from crossward.reports.figures import ReportTable, figure, with_interval
 from crossward.reports.pages import write_page
 
+if TYPE_CHECKING:  # A simulation's report must not need the packages that only a deployment needs.
+    from crossward.federation.deployment.status import RunStatus
 
-def status_grids(status: RunStatus) -> list[ReportTable]:
+
+def status_tables(status: "RunStatus") -> list[ReportTable]:
+    """The tables of `federate status`, for a coordinator or for a site."""
     if status.record:
         return [
             ReportTable("Keys", ["Site", "Fingerprint"], list(status.fingerprints.items())),
-            *record_grids(status.record),
+            *history_tables(status.record),
         ]
-    sent = [[each["kind"], each["time"], f"{each['bytes']:,}", each["sha256"][:16]] for each in status.sent]
+    sent = [[entry["kind"], entry["time"], f"{entry['bytes']:,}", entry["sha256"][:16]] for entry in status.sent]
     return [
         ReportTable("Sent from this site", ["Message", "Time", "Bytes", "SHA-256"], sent),
-        *map(site_grid, filter(None, [status.report])),
+        *map(site_table, filter(None, [status.report])),
     ]
 
 
-def record_grids(record: History) -> list[ReportTable]:
+def history_tables(history: History) -> list[ReportTable]:
+    """The tables of a run's steps and of its sites."""
     steps = [
         [
             step["name"],
@@ -35,28 +40,34 @@ def record_grids(record: History) -> list[ReportTable]:
             f"{(step['bytes_sent'] + step['bytes_received']) / 1e6:,.1f}",
             f"{step['seconds']:,.1f}",
         ]
-        for step in record.steps
+        for step in history.steps
     ]
     sites = [
         [
             name,
-            f"{record.notes[name]:,}" if name in record.notes else "",
-            figure(record.scores[name]) if name in record.scores else "",
+            f"{history.notes[name]:,}" if name in history.notes else "",
+            figure(history.scores[name]) if name in history.scores else "",
         ]
-        for name in record.sites
+        for name in history.sites
     ]
-    waiting = f", waiting for {', '.join(record.waiting_for)}" if record.waiting_for else ""
+    waiting = f", waiting for {', '.join(history.waiting_for)}" if history.waiting_for else ""
     return [
         ReportTable(
-            f"Last recorded: {record.state}{waiting}", ["Step", "Missing", "Loss before it", "MB", "Seconds"], steps
+            f"Last recorded: {history.state}{waiting}", ["Step", "Missing", "Loss before it", "MB", "Seconds"], steps
         ),
         ReportTable("Sites", ["", "Training rows", "Shared model's validation F1"], sites),
     ]
 
 
-def site_grid(report: SiteReport) -> ReportTable:
+def site_table(report: SiteReport) -> ReportTable:
+    """The table of a site's three models, with their validation F1 and which one was kept."""
     rows = [
-        [name, _shown(score), _gain(report.over_adapted.get(name)), "kept" if name == report.kept else ""]
+        [
+            name,
+            _format_estimate(score),
+            _format_gain(report.over_adapted.get(name)),
+            "kept" if name == report.kept else "",
+        ]
         for name, score in report.scores.items()
     ]
     note = (
@@ -68,19 +79,20 @@ def site_grid(report: SiteReport) -> ReportTable:
 
 
 def simulation_grids(simulation: Simulation) -> list[ReportTable]:
+    """The tables of a simulation: local-only models, jointly trained models, gains, and validation scores."""
     columns = ["", *(f"{site} ({count:,})" for site, count in simulation.tested.items()), "Weighted mean"]
 
     def cells(name: str, row: ModelScore) -> list[str]:
-        return [name, *(figure(each.value) for each in row.by_site.values()), figure(row.weighted_average)]
+        return [name, *(figure(score.value) for score in row.by_site.values()), figure(row.weighted_average)]
 
     together = {"Shared": simulation.shared, "Adapted at each site": simulation.adapted, "Pooled": simulation.pooled}
     gains = [
-        [site, report.kept, _shown(simulation.used.by_site[site]), _gain(simulation.gains.get(site))]
+        [site, report.kept, _format_estimate(simulation.used.by_site[site]), _format_gain(simulation.gains.get(site))]
         for site, report in simulation.sites.items()
         if site in simulation.tested
     ]
     validation = [
-        [site, *(figure(report.scores[each].value) if each in report.scores else "" for each in Choice)]
+        [site, *(figure(report.scores[name].value) if name in report.scores else "" for name in Choice)]
         for site, report in simulation.sites.items()
     ]
     metric = simulation.metric
@@ -88,14 +100,14 @@ def simulation_grids(simulation: Simulation) -> list[ReportTable]:
         ReportTable(
             f"Each site's own model on every site: test {metric}",
             columns,
-            [cells(*each) for each in simulation.local.items()],
+            [cells(name, score) for name, score in simulation.local.items()],
             "In brackets: test rows, by which the mean is weighted.",
         ),
         ReportTable(
             f"Models trained together: test {metric}",
             columns,
-            [cells(*each) for each in together.items()],
-            "Pooled is what moving all the notes to one place would give.",
+            [cells(name, score) for name, score in together.items()],
+            "The pooled model is trained on all the sites' data in one place.",
         ),
         ReportTable(
             "What each site gains by joining",
@@ -108,11 +120,12 @@ def simulation_grids(simulation: Simulation) -> list[ReportTable]:
 
 
 def write_simulation(simulation: Simulation, folder: Path) -> None:
+    """Write a simulation's `report.json` and `report.html` in `folder`."""
     write_json(simulation.to_data(), folder / "report.json")
     mix = simulation.mix
     shares = {
-        name: [(each.get(name, 0), each.get(name, 0) / max(sum(each.values()), 1)) for each in mix.values()]
-        for name in sorted({name for each in mix.values() for name in each})
+        name: [(counts.get(name, 0), counts.get(name, 0) / max(sum(counts.values()), 1)) for counts in mix.values()]
+        for name in sorted({name for counts in mix.values() for name in counts})
     }
     largest = max(share for row in shares.values() for _, share in row)
     values = {"plan": simulation.plan, "sites": list(mix), "shares": shares, "largest": largest}
@@ -125,11 +138,11 @@ def write_simulation(simulation: Simulation, folder: Path) -> None:
     )
 
 
-def _shown(estimate: Estimate) -> str:
+def _format_estimate(estimate: Estimate) -> str:
     return with_interval(estimate.value, estimate.interval)
 
 
-def _gain(gain: Estimate | None) -> str:
+def _format_gain(gain: Estimate | None) -> str:
     if gain is None:
         return ""
     return f"{gain.value:+.3f}" + (" ({:+.3f} to {:+.3f})".format(*gain.interval) if gain.interval else "")

@@ -1,4 +1,4 @@
-"""`crossward federate`."""
+"""The `crossward federate` commands."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -17,18 +17,19 @@ app = Typer(no_args_is_help=True, rich_markup_mode=None, help="Train one model a
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="The coordinator's folder.")]
 TaskOption = Annotated[Task, Option(help="A coder, or an assertion model.")]
-RecipeOption = Annotated[Recipe, Option(help="Ours, or the paper's: FedAvg, 20 rounds of 5 epochs.")]
-ShareWords = Annotated[
+RecipeOption = Annotated[Recipe, Option(help="crossward's own, or the published one with FedAvg.")]
+ShareWordEmbeddings = Annotated[
     bool,
-    Option("--share-word-embeddings", help="Paper's coder: train and send the word table, which shows a site's words."),
+    Option("--share-word-embeddings", help="With --recipe paper: send word embeddings, which show a site's words."),
 ]
 
 
 def schedule_options(
-    rounds: Annotated[int | None, Option(min=1, metavar="N", help="Rounds, each of --epochs at every site.")] = None,
-    averaging: Annotated[Averaging | None, Option(help="Weigh a code's weights by its notes, or all by notes.")] = None,
-    share_word_embeddings: ShareWords = False,
+    rounds: Annotated[int | None, Option(min=1, metavar="N", help="Number of rounds, of --epochs each.")] = None,
+    averaging: Annotated[Averaging | None, Option(help="Weight sites per code, or by their number of notes.")] = None,
+    share_word_embeddings: ShareWordEmbeddings = False,
 ) -> Schedule:
+    """The `Schedule` that the options of `init` and `simulate` describe."""
     return Schedule(rounds, averaging, share_word_embeddings)
 
 
@@ -49,7 +50,7 @@ def init(
     folder: Folder,
     *,
     host: Annotated[list[str], Option(metavar="NAME|IP", help="How the sites reach this machine. Repeat for several.")],
-    port: Annotated[int, Option(min=1, max=65535, help="The one port that the sites dial.")] = 9092,
+    port: Annotated[int, Option(min=1, max=65535, help="The port that the sites connect to.")] = 9092,
     site: Annotated[
         list[str] | None, Option(metavar="NAME=KEY.pub", help="A site and its public key. Repeat for each.")
     ] = None,
@@ -65,20 +66,21 @@ def init(
     settings: Callable[[Recipe, str | None], Settings],
 ) -> None:
     """At the coordinator: make its folder and certificates, and say what is to be trained."""
-    from crossward.federation.deployment import run as deployment
+    from crossward.federation.deployment import run
 
-    pairs = [each.partition("=") for each in site or ()]
+    pairs = [pair.partition("=") for pair in site or ()]
     keys = {name: Path(path) for name, _, path in pairs if path}
     if len(keys) < len(pairs):
         raise CrosswardError("--site takes NAME=KEY.pub, with a different name for each site.")
-    own = (ca, certificate, key) if ca and certificate and key else None
-    if not own and (ca or certificate or key):
+    certificates = (ca, certificate, key) if ca and certificate and key else None
+    if not certificates and (ca or certificate or key):
         raise CrosswardError("Give --ca, --certificate and --key together, or none of them.")
-    made = deployment.init(
+    federation = run.init(
         folder, host, port, keys, settings(recipe, encoder), schedule,
-        task=task, code_system=code_system, icd_version=icd_version, certificates=own,
+        task=task, code_system=code_system, icd_version=icd_version, certificates=certificates,
     )  # fmt: skip
-    print(f"Give each site {folder / 'ca.crt'}, the address {host[0]}:{port} and the encoder, {made.settings.encoder}.")
+    encoder = federation.settings.encoder
+    print(f"Give each site {folder / 'ca.crt'}, the address {host[0]}:{port} and the encoder, {encoder}.")
     print(f"With every site's key in {folder / 'sites'} as NAME.pub, run: crossward federate serve {folder}")
 
 
@@ -87,15 +89,15 @@ def serve(
     folder: Folder,
     listen: Annotated[str, Option(metavar="IP", help="The address to listen on.")] = "0.0.0.0",
     quorum: Annotated[
-        int | None, Option(min=1, metavar="N", help="Go on with this many sites. Without it, every site is needed.")
+        int | None, Option(min=1, metavar="N", help="Continue with this many sites. Without it, every site is needed.")
     ] = None,
     patience: Annotated[float, Option(min=0, metavar="SECONDS", help="How long a quorum waits for the rest.")] = 600,
 ) -> None:
-    """At the coordinator: run the training. After a kill, the same command goes on."""
-    from crossward.federation.deployment import run as deployment
-    from crossward.reports.federation import record_grids
+    """At the coordinator: run the training. If interrupted, run it again to resume."""
+    from crossward.federation.deployment import run
+    from crossward.reports.federation import history_tables
 
-    print_grids(record_grids(deployment.serve(folder, listen=listen, quorum=quorum, patience=patience)))
+    print_grids(history_tables(run.serve(folder, listen=listen, quorum=quorum, timeout=patience)))
     log.info("The shared model is %s.", folder / "model")
 
 
@@ -117,22 +119,20 @@ def join(
     cues: options.CueSources = None,
     device: options.Device = None,
     batch_tokens: options.BatchTokens = 4096,
-    share_word_embeddings: ShareWords = False,
+    share_word_embeddings: ShareWordEmbeddings = False,
     layout: Layout,
 ) -> None:
-    """At a site: take part with its own table. After a kill, the same command goes on."""
+    """At a site: join the training with its own data. If interrupted, run it again to resume."""
     from crossward.coding.code_systems import load_code_system
-    from crossward.federation.deployment import run as deployment
+    from crossward.federation.deployment import run
     from crossward.federation.protocol.resources import LocalResources
-    from crossward.reports.federation import site_grid
+    from crossward.reports.federation import site_table
 
     settings = Settings(encoder=encoder, device=device, batch_tokens=batch_tokens, cues=tuple(cues or ()))
     system = load_code_system(code_system, icd_version) if task == Task.CODES else None
-    equipment = LocalResources(settings, system, share_word_embeddings)
-    report = deployment.join(
-        data, out, coordinator, ca, key, equipment, labels=labels, validation=validation, layout=layout
-    )
-    print_grids([site_grid(report)])
+    resources = LocalResources(settings, system, share_word_embeddings)
+    report = run.join(data, out, coordinator, ca, key, resources, labels=labels, validation=validation, layout=layout)
+    print_grids([site_table(report)])
     log.info("The model to use is %s.", out / "model")
 
 
@@ -143,13 +143,13 @@ def status(
 ) -> None:
     """Show the sites, rounds and scores."""
     from crossward.federation.deployment.status import read_status
-    from crossward.reports.federation import status_grids
+    from crossward.reports.federation import status_tables
 
-    found = read_status(folder)
+    run_status = read_status(folder)
     if as_json:
-        print_json(found.to_data())
+        print_json(run_status.to_data())
     else:
-        print_grids(status_grids(found))
+        print_grids(status_tables(run_status))
 
 
 @app.command()
@@ -170,11 +170,11 @@ def simulate(
     settings: Callable[[Recipe, str | None], Settings],
     layout: Layout,
 ) -> None:
-    """Run a federation in one process, beside training alone and training pooled."""
-    from crossward.federation.simulation import run as simulation
+    """Run a federation in one process, and compare it with local-only and pooled training."""
+    from crossward.federation.simulation import run
     from crossward.reports.federation import simulation_grids, write_simulation
 
-    result = simulation.simulate(
+    result = run.simulate(
         data, test, by, out, settings(recipe, encoder), schedule,
         task=task, labels=labels, layout=layout, code_system=code_system, icd_version=icd_version,
     )  # fmt: skip

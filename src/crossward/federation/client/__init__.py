@@ -1,1 +1,1 @@
-"""A site."""
+"""The client side of a federation: a site, which holds the notes and answers the coordinator."""

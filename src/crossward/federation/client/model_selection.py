@@ -1,4 +1,4 @@
-"""Which model a site ends up using: the adapted one, unless another beats it by more than a standard error."""
+"""Model selection at a site, among the shared model, the adapted one and the local-only one."""
 
 import json
 import os
@@ -21,7 +21,14 @@ REPORT = "report.json"
 
 @dataclass(frozen=True, slots=True)
 class SiteReport:
-    """F1 on the site's own validation data: micro for a coder, and macro for an assertion model."""
+    """The result of a site's model selection, stored as `report.json` in its folder.
+
+    Attributes:
+        kept: The name of the selected model.
+        validated: The number of validation rows.
+        scores: Each model's F1 on those rows: micro for a coder, macro for an assertion model.
+        over_adapted: Each other model's F1 minus the adapted model's, paired by row.
+    """
 
     kept: str
     validated: int
@@ -30,45 +37,54 @@ class SiteReport:
 
     @classmethod
     def read(cls, folder: Path) -> Self | None:
+        """The report in a site's folder, or None if the site has not finished."""
         if not (folder / REPORT).exists():
             return None
         data = json.loads((folder / REPORT).read_bytes())
-        parts = ({name: Estimate(**each) for name, each in data[part].items()} for part in ("scores", "over_adapted"))
+        parts = ({name: Estimate(**score) for name, score in data[part].items()} for part in ("scores", "over_adapted"))
         return cls(data["kept"], data["validated"], *parts)
 
 
-def choose(
-    choices: Iterable[tuple[Choice, Trained, ConfusionCounts]],
-    local: ClientRecipe,
+def select_model(
+    candidates: Iterable[tuple[Choice, Trained, ConfusionCounts]],
+    recipe: ClientRecipe,
     folder: Path,
-    federated: dict[str, Any],
+    federated_metadata: dict[str, Any],
 ) -> SiteReport:
-    """Write each model under its name in `folder`, and the one that is kept as `model` too."""
-    tallies: dict[str, ConfusionCounts] = {}
-    for choice, trained, tallied in choices:
-        tallies[choice] = tallied
-        about = {"notes": trained.profile.notes} if choice == Choice.LOCAL_ONLY else federated
-        save(trained, folder / choice, local.settings, local.facts | about | {"federated": choice.value})
+    """Save every candidate model, select one by validation F1, and return the report.
+
+    Args:
+        candidates: Each model's name, the model, and its confusion counts on the validation rows.
+        recipe: The site's recipe, which supplies the settings and the patient groups for the bootstrap.
+        folder: Where each model is saved under its name. The selected one is also saved as `model`.
+        federated_metadata: Extra manifest entries for the models that the federation helped to train.
+    """
+    confusion: dict[str, ConfusionCounts] = {}
+    for choice, trained, counts in candidates:
+        confusion[choice] = counts
+        metadata = {"notes": trained.profile.notes} if choice == Choice.LOCAL_ONLY else federated_metadata
+        save(trained, folder / choice, recipe.settings, recipe.facts | metadata | {"federated": choice.value})
         log.info("Wrote the %s model.", choice)
     gains = {
-        name: each.estimate(local.groups, tallies[Choice.ADAPTED])
-        for name, each in tallies.items()
+        name: counts.estimate(recipe.groups, confusion[Choice.ADAPTED])
+        for name, counts in confusion.items()
         if name != Choice.ADAPTED
     }
-    scores = {name: each.estimate(local.groups) for name, each in tallies.items()}
-    report = SiteReport(best_choice(gains), len(local.groups), scores, gains)
+    scores = {name: counts.estimate(recipe.groups) for name, counts in confusion.items()}
+    report = SiteReport(best_choice(gains), len(recipe.groups), scores, gains)
     copy_model(folder / report.kept, folder / "model")
     write_json(asdict(report), folder / REPORT)
     return report
 
 
 def best_choice(over_adapted: dict[str, Estimate]) -> str:
+    """The name of the model to keep: the adapted one, unless another beats it by more than a standard error."""
     winners = {name: gain.value for name, gain in over_adapted.items() if gain.value > gain.standard_error}
     return max(winners, key=winners.__getitem__, default=Choice.ADAPTED)
 
 
 def copy_model(source: Path, target: Path) -> None:
-    """By hard links where the disk has them, since a model's files never change."""
+    """Copy a model folder. Its files never change, so hard links are used where the file system supports them."""
     check_replaceable(target)
     with replacing(target) as draft:
         try:

@@ -1,4 +1,4 @@
-"""A site's side of a run: what it answers, and so all that ever leaves it."""
+"""A site's replies to the coordinator. Everything that leaves a site is returned by `Site.answer`."""
 
 import json
 from collections.abc import Sequence
@@ -8,15 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from crossward.coding.training.recipe import can_afford_tuning
 from crossward.errors import CrosswardError
-from crossward.federation.client.model_selection import SiteReport, choose
+from crossward.federation.client.model_selection import SiteReport, select_model
 from crossward.federation.examples import Examples
-from crossward.federation.protocol.messages import Payload
+from crossward.federation.protocol.messages import Payload, array_problem
 from crossward.federation.protocol.resources import MISMATCHES, LocalResources
 from crossward.federation.protocol.run_config import RunConfig, digest
-from crossward.federation.recipes import local_half, shared_half
-from crossward.federation.recipes.base import ClientRecipe, Data, SiteResult
-from crossward.federation.server.aggregation import fault_in
-from crossward.federation.server.coordinator import federated_facts
+from crossward.federation.recipes import client_recipe, server_recipe
+from crossward.federation.recipes.base import ClientRecipe, Data, SiteResult, federated_metadata
 from crossward.models.checkpoint import Checkpoint
 from crossward.models.folder import Arrays
 from crossward.models.settings import Task
@@ -31,170 +29,188 @@ DECLARATION = """\
 Only these leave this site:
   - weight updates: of the code vectors, the scorer and, if it is fine-tuned, the encoder {words}
   - how many notes there are, and how many have each code or label
-  - for each code, how many notes hold one of its official terms, and how many of those have the code
+  - for each code, how many notes contain one of its official terms, and how many of those have the code
   - the profile's sums: validation losses and score histograms, chapter counts and embedding moments
-  - a (phrase, code) count, with the phrase's own, only if the phrase is made of the code system's words
-    and three patients here have both
-No note, id or note vector leaves. The coordinator sees this site's updates and counts on their own, and the
+  - a (phrase, code) count, and the phrase's total count, only if the phrase is made of the code system's
+    words and at least three patients here have both the phrase and the code
+No note, id or note vector leaves. The coordinator sees this site's updates and counts individually, and the
 counts show which rare diagnoses it has. There is no secure aggregation and no differential privacy."""
 
 
 def declaration(share_word_embeddings: bool) -> str:
-    shared = "with its word table,\n    whose changes show which words these notes hold"
-    return DECLARATION.format(words=shared if share_word_embeddings else "without its word table")
+    """The list of what leaves a site, which `federate join` prints before it connects."""
+    with_embeddings = "with its word embeddings,\n    whose updates show which words these notes contain"
+    return DECLARATION.format(words=with_embeddings if share_word_embeddings else "without its word embeddings")
 
 
 class Site:
-    """It keeps its data and model loaded, but needs nothing from earlier requests that a restart would lose."""
+    """One hospital's client in a federation: it holds the labelled data and answers the coordinator's requests.
+
+    The requests come in this order: `hello`, `count`, `train` (once a round), `prepare`, `fit_scorer` (once a scorer
+    round), `validate` and `finish`. A site can be restarted at any point. If it has lost the state that `prepare`
+    builds, it replies `unprepared`, and the coordinator repeats that step.
+
+    Args:
+        folder: Where the checkpoint, the message log and the models go. After the `count` request, the folder can be
+            reused only with the same data and the same `federation`.
+        resources: The site's encoder, code system and cues.
+        examples: The coded notes or labelled mentions to train on.
+        validation: The rows to validate on. If it is empty, they are held out from `examples`.
+        federation: An identifier of the federation, such as the fingerprint of its CA.
+
+    Attributes:
+        refusal: The error to report if the coordinator's configuration does not match this site's, else None.
+        finished: Whether the shared model has been received.
+    """
 
     def __init__(
         self,
         folder: Path,
-        equipment: LocalResources,
+        resources: LocalResources,
         examples: Sequence[Any],
         validation: Sequence[Any],
         federation: str = "",
     ) -> None:
-        """Once it has counted, the folder belongs to these examples and to the `federation` of this name."""
-        self.folder, self.equipment, self._examples = folder, equipment, (examples, validation)
-        self._data = Examples(equipment.system).digest(examples, validation)
-        self._state = Checkpoint(folder / "checkpoint.safetensors", digest([self._data, federation]))
-        self._plan: RunConfig | None = None
-        self._local: ClientRecipe
+        self.folder, self.resources, self._examples = folder, resources, (examples, validation)
+        self._data_digest = Examples(resources.system).digest(examples, validation)
+        self._checkpoint = Checkpoint(folder / "checkpoint.safetensors", digest([self._data_digest, federation]))
+        self._config: RunConfig | None = None
+        self._recipe: ClientRecipe
         self._learner: Learner | None = None
         self._sums: Data = {}
-        self._prepared = ""
+        self._prepared_key = ""
         self.refusal: CrosswardError | None = None
-        self.finished = bool((saved := self._state.load(or_refuse=True)) and saved.facts)
+        self.finished = bool((saved := self._checkpoint.load(or_refuse=True)) and saved.facts)
 
     def answer(self, request: Payload) -> Payload:
-        self._log("received", request)
+        """The reply to one request. Both are recorded in the message log."""
+        self._log_message("received", request)
         reply = self._answer(request)
-        self._log("sent", reply)
+        self._log_message("sent", reply)
         return reply
 
-    def conclude(self) -> SiteReport:
-        """With the shared model in hand: adapt it, train one alone, and keep the best. Nothing more is sent."""
-        saved = self._state.load()
+    def finalize(self) -> SiteReport:
+        """Personalize the shared model, train a local-only one, and select the best of the three. Nothing is sent."""
+        saved = self._checkpoint.load()
         assert saved is not None
-        facts, plan = saved.facts, RunConfig.from_data(saved.facts["plan"])
+        metadata, config = saved.facts, RunConfig.from_data(saved.facts["plan"])
         result = SiteResult(
-            facts["sums"], saved.arrays.get("weights", {}), saved.arrays.get("scorer", {}), facts["validation"]
+            metadata["sums"], saved.arrays.get("weights", {}), saved.arrays.get("scorer", {}), metadata["validation"]
         )
-        if mismatch := self.equipment.mismatch(plan):
-            raise CrosswardError(f"The run that {self.folder} was in {MISMATCHES[mismatch]}")
-        self._take_up(plan)
-        _checked(result.scorer, self._prepare(facts, result.weights))
-        shared = shared_half(plan, self.equipment).model(result)
-        choices = self._local.choices(result, self._is_counted(facts), self._learner, shared)
-        return choose(choices, self._local, self.folder, federated_facts(plan, facts))
+        if mismatch := self.resources.mismatch(config):
+            raise CrosswardError(f"The run recorded in {self.folder} {MISMATCHES[mismatch]}")
+        self._configure(config)
+        _checked(result.scorer, self._prepare(metadata, result.weights))
+        shared_model = server_recipe(config, self.resources).model(result)
+        candidates = self._recipe.choices(result, self._is_counted(metadata), self._learner, shared_model)
+        return select_model(candidates, self._recipe, self.folder, federated_metadata(config, metadata))
 
     def _answer(self, request: Payload) -> Payload:
-        facts = request.facts
-        if facts["plan"].get("crossward") != self.equipment.version:
+        metadata = request.metadata
+        if metadata["plan"].get("crossward") != self.resources.version:
             return self._refuse("crossward")
-        plan = RunConfig.from_data(facts["plan"])
-        if mismatch := self.equipment.mismatch(plan):
+        config = RunConfig.from_data(metadata["plan"])
+        if mismatch := self.resources.mismatch(config):
             return self._refuse(mismatch)
         if request.kind == "hello":
-            return Payload("hello", {"notes": len(self._examples[0]), "can_tune": self._can_tune()})
-        self._take_up(plan)
-        notes = {"notes": self._count["notes"]}
+            return Payload("hello", {"notes": len(self._examples[0]), "can_tune": self._can_fine_tune()})
+        self._configure(config)
+        notes = {"notes": self._counts["notes"]}
         match request.kind:
             case "count":
-                self._state.save({})
-                return Payload("count", self._count)
+                self._checkpoint.save({})
+                return Payload("count", self._counts)
             case "train":
-                losses, update = self._train(plan, facts, request.arrays)
+                losses, update = self._train(config, metadata, request.arrays)
                 return Payload("train", notes | losses, update)
             case "prepare":
-                return Payload("prepare", notes, self._prepare(facts, request.arrays))
-            case "fit_scorer" | "validate" if not self._prepared:
+                return Payload("prepare", notes, self._prepare(metadata, request.arrays))
+            case "fit_scorer" | "validate" if not self._prepared_key:
                 return Payload("unprepared")
             case "fit_scorer":
-                seed = derive_seed(plan.seed, self._data, "scorer", facts["round"])
-                return Payload(
-                    "fit_scorer", notes, self._local.fit_scorer(_checked(request.arrays, self._first_scorer), seed)
-                )
+                seed = derive_seed(config.seed, self._data_digest, "scorer", metadata["round"])
+                scorer = _checked(request.arrays, self._initial_scorer)
+                return Payload("fit_scorer", notes, self._recipe.fit_scorer(scorer, seed))
             case "validate":
-                return Payload(
-                    "validate",
-                    self._local.validate(self._sums, self._learner, _checked(request.arrays, self._first_scorer)),
-                )
+                scorer = _checked(request.arrays, self._initial_scorer)
+                return Payload("validate", self._recipe.validate(self._sums, self._learner, scorer))
             case "finish":
-                scorer = {name[7:]: each for name, each in request.arrays.items() if name.startswith("scorer/")}
-                weights = {name: each for name, each in request.arrays.items() if not name.startswith("scorer/")}
-                self._state.save(facts, weights=weights, scorer=scorer)
+                arrays = request.arrays.items()
+                scorer = {name.removeprefix("scorer/"): array for name, array in arrays if name.startswith("scorer/")}
+                weights = {name: array for name, array in arrays if not name.startswith("scorer/")}
+                self._checkpoint.save(metadata, weights=weights, scorer=scorer)
                 self.finished = True
                 return Payload("finish")
-        raise CrosswardError("The coordinator asked for something that crossward does not do.")
+        raise CrosswardError("The coordinator sent a kind of request that crossward does not know.")
 
     def _refuse(self, mismatch: str) -> Payload:
         self.refusal = CrosswardError(f"The coordinator {MISMATCHES[mismatch]}")
         return Payload("mismatch", {"of": mismatch})
 
-    def _can_tune(self) -> bool:
-        encoder = self.equipment.unused_encoder
+    def _can_fine_tune(self) -> bool:
+        encoder = self.resources.unused_encoder
         return (
-            self.equipment.task == Task.CODES and encoder is not None and can_afford_tuning(encoder, self._examples[0])
+            self.resources.task == Task.CODES and encoder is not None and can_afford_tuning(encoder, self._examples[0])
         )
 
-    def _take_up(self, plan: RunConfig) -> None:
-        if plan != self._plan:
-            self._local = local_half(plan, self.equipment, *self._examples)
-            self._count = self._local.count()
-            self._plan, self._learner, self._sums, self._prepared = plan, None, {}, ""
+    def _configure(self, config: RunConfig) -> None:
+        """Set up the recipe and count the data, unless that is already done for this configuration."""
+        if config != self._config:
+            self._recipe = client_recipe(config, self.resources, *self._examples)
+            self._counts = self._recipe.count()
+            self._config, self._learner, self._sums, self._prepared_key = config, None, {}, ""
 
-    def _is_counted(self, facts: Data) -> bool:
-        return digest(self._count) in facts["counted"]
+    def _is_counted(self, metadata: Data) -> bool:
+        """Whether this site's counts are part of the coordinator's sums."""
+        return digest(self._counts) in metadata["counted"]
 
-    def _load(self, facts: Data, weights: Arrays) -> None:
-        sums = {name: facts["sums"][name] for name in ("notes", "labels")}
+    def _load_weights(self, metadata: Data, weights: Arrays) -> None:
+        """Load the shared weights into the learner, which is rebuilt if the label counts have changed."""
+        sums = {name: metadata["sums"][name] for name in ("notes", "labels")}
         if sums != self._sums:
-            if not self._is_counted(facts):
-                log.warning(
-                    "These notes were not among those counted, so codes that only this site has are not learned."
-                )
-            self._sums, self._learner = sums, self._local.learner(sums, self._is_counted(facts))
-        self._prepared = ""
+            if not self._is_counted(metadata):
+                log.warning("This site missed the counting step, so codes that only it has will not be learned.")
+            self._sums, self._learner = sums, self._recipe.learner(sums, self._is_counted(metadata))
+        self._prepared_key = ""
         if self._learner:
             self._learner.load_weights(_checked(weights, self._learner.weights()))
 
-    def _train(self, plan: RunConfig, facts: Data, weights: Arrays) -> tuple[Data, Arrays]:
+    def _train(self, config: RunConfig, metadata: Data, weights: Arrays) -> tuple[Data, Arrays]:
+        """Train for one round. Returns the validation loss before training, and the change in the weights."""
         from crossward.encoding.training_loop import Loop
 
-        self._load(facts, weights)
-        if not (learner := self._learner) or facts["round"] not in range(plan.rounds):
-            raise CrosswardError("The coordinator asked for a round that the plan does not have.")
+        self._load_weights(metadata, weights)
+        if not (learner := self._learner) or metadata["round"] not in range(config.rounds):
+            raise CrosswardError("The coordinator asked for a training round that is not in the run's configuration.")
         loss, validated = learner.validate_weights()
-        loop, first = Loop(learner, plan.rounds * plan.epochs), facts["round"] * plan.epochs
-        log.info("Training round %d of %d.", facts["round"] + 1, plan.rounds)
-        with progress("Training", plan.epochs * len(learner.batches(0))) as advance:
-            for epoch in range(first, first + plan.epochs):
-                loop.run(epoch, derive_seed(plan.seed, self._data, epoch), advance)
+        loop, first_epoch = Loop(learner, config.rounds * config.epochs), metadata["round"] * config.epochs
+        log.info("Training round %d of %d.", metadata["round"] + 1, config.rounds)
+        with progress("Training", config.epochs * len(learner.batches(0))) as advance:
+            for epoch in range(first_epoch, first_epoch + config.epochs):
+                loop.run(epoch, derive_seed(config.seed, self._data_digest, epoch), advance)
         del loop
         update = learner.weights()
-        for name, each in update.items():
-            each -= weights[name]
+        for name, array in update.items():
+            array -= weights[name]
         return {"loss": loss, "validated": validated}, update
 
-    def _prepare(self, facts: Data, weights: Arrays) -> Arrays:
-        """This site's first scorer for these weights. Scoring the held-out notes is done only once for them."""
-        wanted = Payload("prepare", facts["sums"], weights).sha256
-        if wanted != self._prepared:
-            self._load(facts, weights)
-            self._first_scorer = self._local.prepare(facts["sums"], self._is_counted(facts), self._learner)
-            self._prepared = wanted
-        return self._first_scorer
+    def _prepare(self, metadata: Data, weights: Arrays) -> Arrays:
+        """The site's initial scorer for these weights. It is cached, since scoring the held-out notes is slow."""
+        key = Payload("prepare", metadata["sums"], weights).sha256
+        if key != self._prepared_key:
+            self._load_weights(metadata, weights)
+            self._initial_scorer = self._recipe.prepare(metadata["sums"], self._is_counted(metadata), self._learner)
+            self._prepared_key = key
+        return self._initial_scorer
 
-    def _log(self, direction: str, parcel: Payload) -> None:
+    def _log_message(self, direction: str, payload: Payload) -> None:
         time = datetime.now(UTC).isoformat(timespec="seconds")
         line = {
             "time": time,
             "direction": direction,
-            "kind": parcel.kind[:20],
-            "bytes": parcel.size,
-            "sha256": parcel.sha256,
+            "kind": payload.kind[:20],
+            "bytes": payload.size,
+            "sha256": payload.sha256,
         }
         self.folder.mkdir(parents=True, exist_ok=True)
         with (self.folder / MESSAGES).open("a", encoding="utf-8") as messages:
@@ -202,6 +218,6 @@ class Site:
 
 
 def _checked(arrays: Arrays, like: Arrays) -> Arrays:
-    if fault := fault_in(arrays, like):
-        raise CrosswardError(f"The coordinator sent {fault}. It was refused.")
+    if problem := array_problem(arrays, like):
+        raise CrosswardError(f"The coordinator sent {problem}. It was refused.")
     return arrays

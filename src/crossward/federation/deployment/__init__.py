@@ -1,1 +1,1 @@
-"""A federation of real processes, over TLS."""
+"""A federation of separate machines, connected over TLS."""

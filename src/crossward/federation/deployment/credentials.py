@@ -47,13 +47,13 @@ def make_certificates(folder: Path, hosts: Sequence[str]) -> None:
         decipher_only=False,
     )
     ca = (
-        _draft("crossward CA", ca_key, ca_key)
+        _certificate_builder("crossward CA", ca_key, ca_key)
         .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
         .add_extension(signs_certificates, critical=True)
         .sign(ca_key, hashes.SHA384())
     )
     certificate = (
-        _draft("crossward coordinator", key, ca_key)
+        _certificate_builder("crossward coordinator", key, ca_key)
         .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
         .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
         .add_extension(x509.SubjectAlternativeName(names), critical=False)
@@ -65,31 +65,31 @@ def make_certificates(folder: Path, hosts: Sequence[str]) -> None:
 
 
 def adopt_certificates(folder: Path, hosts: Sequence[str], ca: Path, certificate: Path, key: Path) -> None:
-    """Copy in the hospital's own certificates, if a site that dials any of `hosts` would accept them."""
+    """Copy a hospital's own certificates into `folder`, after checking that they are valid for all of `hosts`."""
     _alternative_names(hosts)
     for host in hosts:
-        _rehearse(ca, certificate, key, host)
-    # Only the certificates are copied: a PEM file may hold a key too, and ca.crt is handed to every site.
-    chain, authorities = _certificates(certificate), _certificates(ca)
+        _check_handshake(ca, certificate, key, host)
+    # Only the certificates are copied: a PEM file may hold a key too, and ca.crt is sent to every site.
+    chain, authorities = _read_certificates(certificate), _read_certificates(ca)
     _write(folder / KEY, _read(key), private=True)
     _write(folder / CERTIFICATE, chain)
     _write(folder / CA, authorities)
 
 
 def check_certificates(folder: Path) -> None:
-    """Refuse a coordinator's certificates that are missing, mixed up or out of date."""
-    _rehearse(folder / CA, folder / CERTIFICATE, folder / KEY, host=None)
+    """Raise an error if the coordinator's certificates are missing, mismatched or expired."""
+    _check_handshake(folder / CA, folder / CERTIFICATE, folder / KEY, host=None)
 
 
-def trusting(ca: Path) -> ssl.SSLContext:
+def client_tls_context(ca: Path) -> ssl.SSLContext:
     """TLS settings for a client that trusts this CA and no other."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.load_verify_locations(cadata=_certificates(ca).decode())
+    context.load_verify_locations(cadata=_read_certificates(ca).decode())
     return context
 
 
-def explain_distrust(error: ssl.SSLCertVerificationError, host: str | None, ca: Path) -> str:
-    """What is wrong with a certificate, as the end of a sentence about it."""
+def explain_verification_error(error: ssl.SSLCertVerificationError, host: str | None, ca: Path) -> str:
+    """Why a certificate failed verification, as the end of a sentence that starts with its name."""
     if error.verify_code in _OTHER_HOST:
         return f"is for another host than {host}. Use a name that it lists, or have one issued for this name."
     if error.verify_code in _OUT_OF_DATE:
@@ -100,11 +100,11 @@ def explain_distrust(error: ssl.SSLCertVerificationError, host: str | None, ca: 
 def make_site_key(path: Path) -> None:
     """Write a private key at `path`, and beside it `path.pub`, which goes to the coordinator."""
     public = path.with_name(f"{path.name}.pub")
-    for taken in filter(os.path.lexists, (path, public)):
-        raise CrosswardError(f"{taken} exists, and a key is never overwritten. Name another file.")
+    for existing in filter(os.path.lexists, (path, public)):
+        raise CrosswardError(f"{existing} exists, and a key is never overwritten. Name another file.")
     key = ec.generate_private_key(ec.SECP384R1())
     _write(path, key.private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption()), private=True)
-    _write(public, f"{openssh(key.public_key())}\n".encode())
+    _write(public, f"{to_openssh(key.public_key())}\n".encode())
 
 
 def read_site_key(path: Path) -> str:
@@ -114,7 +114,7 @@ def read_site_key(path: Path) -> str:
         raise CrosswardError(
             f"{path} is a private key, which must stay at its site. Give the .pub file that was made with it."
         )
-    return openssh(parse_site_key(content.decode("utf-8-sig", errors="replace"), str(path)))
+    return to_openssh(parse_site_key(content.decode("utf-8-sig", errors="replace"), str(path)))
 
 
 def parse_site_key(line: str, source: str) -> ec.EllipticCurvePublicKey:
@@ -127,7 +127,7 @@ def parse_site_key(line: str, source: str) -> ec.EllipticCurvePublicKey:
 
 
 def read_private_key(path: Path) -> ec.EllipticCurvePrivateKey:
-    """The key with which a site proves who it is."""
+    """A site's private key, with which it signs its requests."""
     content = _read(path)
     if content.startswith(b"ecdsa-"):
         raise CrosswardError(f"{path} is a public key. Give the private key: the file of the same name without .pub.")
@@ -138,13 +138,13 @@ def read_private_key(path: Path) -> ec.EllipticCurvePrivateKey:
     raise CrosswardError(f"{path} is not a P-384 private key in OpenSSH format without a passphrase. {_MAKE_A_KEY}")
 
 
-def openssh(key: ec.EllipticCurvePublicKey) -> str:
+def to_openssh(key: ec.EllipticCurvePublicKey) -> str:
     """A public key as the line in its .pub file."""
     return key.public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH).decode()
 
 
 def fingerprint(public: str) -> str:
-    """The start of the SHA-256 of a site's public key or a PEM certificate, for two people to read to each other."""
+    """The start of the SHA-256 of a site's public key or a PEM certificate, short enough to compare by phone."""
     if "BEGIN CERTIFICATE" in public:
         digest = x509.load_pem_x509_certificate(public.encode()).fingerprint(hashes.SHA256())
     else:
@@ -154,7 +154,9 @@ def fingerprint(public: str) -> str:
 
 def _alternative_names(hosts: Sequence[str]) -> list[x509.GeneralName]:
     if not hosts:
-        raise CrosswardError("A certificate needs a host. Give the DNS name or IP address that the sites will dial.")
+        raise CrosswardError(
+            "A certificate needs a host. Give the DNS name or IP address that the sites will connect to."
+        )
     names: list[x509.GeneralName] = []
     for host in hosts:
         try:
@@ -168,7 +170,9 @@ def _alternative_names(hosts: Sequence[str]) -> list[x509.GeneralName]:
     return names
 
 
-def _draft(name: str, key: ec.EllipticCurvePrivateKey, ca_key: ec.EllipticCurvePrivateKey) -> x509.CertificateBuilder:
+def _certificate_builder(
+    name: str, key: ec.EllipticCurvePrivateKey, ca_key: ec.EllipticCurvePrivateKey
+) -> x509.CertificateBuilder:
     now = datetime.now(UTC)
     return (
         x509.CertificateBuilder()
@@ -183,33 +187,36 @@ def _draft(name: str, key: ec.EllipticCurvePrivateKey, ca_key: ec.EllipticCurveP
     )
 
 
-def _rehearse(ca: Path, certificate: Path, key: Path, host: str | None) -> None:
-    """Shake hands in memory, so that the judge is the TLS library that the sites will use."""
-    _certificates(certificate)
+def _check_handshake(ca: Path, certificate: Path, key: Path, host: str | None) -> None:
+    """Run a TLS handshake in memory, so that the files are checked by the same library that the sites will use."""
+    _read_certificates(certificate)
     if b"ENCRYPTED" in _read(key):
         raise CrosswardError(f"{key} has a passphrase. Give a copy without one: `openssl pkey -in {key} -out {KEY}`.")
-    serving, dialling = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), trusting(ca)
-    dialling.check_hostname = host is not None
+    server_context, client_context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), client_tls_context(ca)
+    client_context.check_hostname = host is not None
     try:
-        serving.load_cert_chain(certificate, key)
+        server_context.load_cert_chain(certificate, key)
     except ssl.SSLError:
         raise CrosswardError(f"{key} is not the private key of {certificate}. Give its key, in PEM format.") from None
 
-    up, down = ssl.MemoryBIO(), ssl.MemoryBIO()
-    client, server = dialling.wrap_bio(down, up, server_hostname=host), serving.wrap_bio(up, down, server_side=True)
+    to_server, to_client = ssl.MemoryBIO(), ssl.MemoryBIO()
+    client, server = (
+        client_context.wrap_bio(to_client, to_server, server_hostname=host),
+        server_context.wrap_bio(to_server, to_client, server_side=True),
+    )
     try:
         for side in (client, server) * 3:
             with suppress(ssl.SSLWantReadError):
                 side.do_handshake()
     except ssl.SSLCertVerificationError as error:
-        raise CrosswardError(f"{certificate} {explain_distrust(error, host, ca)}") from None
+        raise CrosswardError(f"{certificate} {explain_verification_error(error, host, ca)}") from None
     except ssl.SSLError as error:
         raise CrosswardError(f"{certificate} cannot be used for TLS ({error.reason}). Have a new one issued.") from None
 
 
-def _certificates(path: Path) -> bytes:
+def _read_certificates(path: Path) -> bytes:
     try:
-        return b"".join(each.public_bytes(Encoding.PEM) for each in x509.load_pem_x509_certificates(_read(path)))
+        return b"".join(cert.public_bytes(Encoding.PEM) for cert in x509.load_pem_x509_certificates(_read(path)))
     except ValueError:
         raise CrosswardError(f"{path} holds no certificate. Give a PEM file, with a BEGIN CERTIFICATE line.") from None
 

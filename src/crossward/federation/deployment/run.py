@@ -1,4 +1,4 @@
-"""A real federation: the coordinator's folder, and running the coordinator or a site over Flower."""
+"""The operations behind `federate init`, `federate serve` and `federate join`."""
 
 import json
 import re
@@ -30,7 +30,7 @@ _SITE_NAME = re.compile(r"\w[\w-]{0,39}")
 
 @dataclass(frozen=True, slots=True)
 class Federation:
-    """What `init` wrote in a coordinator's folder. Each site's public key is `sites/NAME.pub` there."""
+    """A coordinator's folder, as `init` wrote it. Each site's public key is `sites/NAME.pub` in it."""
 
     folder: Path
     hosts: list[str]
@@ -40,6 +40,7 @@ class Federation:
 
     @staticmethod
     def open(folder: Path) -> "Federation":
+        """The federation that is stored in `folder`."""
         try:
             data = json.loads((folder / CONFIGURATION).read_bytes())
             if data["format_version"] > FORMAT_VERSION:
@@ -56,11 +57,13 @@ class Federation:
             ) from None
 
     def site_keys(self) -> dict[str, str]:
+        """Each site's public key, by site name."""
         return {
             _site_name(path.stem): credentials.read_site_key(path) for path in sorted(self.folder.glob("sites/*.pub"))
         }
 
     def system(self) -> CodeSystem | None:
+        """The stored code system, or None for an assertion model."""
         path = self.folder / "code-system.json"
         return CodeSystem.from_data(json.loads(path.read_bytes())) if path.exists() else None
 
@@ -78,14 +81,27 @@ def init(
     icd_version: int | None = None,
     certificates: tuple[Path, Path, Path] | None = None,
 ) -> Federation:
-    """Make a coordinator's folder, with new certificates or with the hospital's own (CA, certificate, key)."""
+    """Create a coordinator's folder, and return it.
+
+    Args:
+        folder: A new or empty folder.
+        hosts: The DNS names or IP addresses that the sites will connect to.
+        port: The port that the sites will connect to.
+        site_keys: Each site's public key file, by site name.
+        settings: The recipe, the encoder and the other training settings.
+        schedule: The number of rounds and the kind of averaging.
+        task: Whether to train a coder or an assertion model.
+        code_system: The file of a code system. By default, the built-in one.
+        icd_version: Which ICD revision (9 or 10) of the code system's table is meant.
+        certificates: The hospital's own CA, certificate and key files. By default, new ones are made.
+    """
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise CrosswardError(f"{folder} already holds something. Name a new or empty folder.")
+        raise CrosswardError(f"{folder} is not empty. Name a new or empty folder.")
     keys = {_site_name(name): credentials.read_site_key(path) for name, path in site_keys.items()}
     system = load_code_system(code_system, icd_version) if task == Task.CODES else None
     settings = settings.with_encoder_for(task)
     settings = replace(settings, encoder=_absolute(str(settings.encoder)), cues=tuple(map(_absolute, settings.cues)))
-    LocalResources(settings, system, schedule.share_word_embeddings).plan(schedule)
+    LocalResources(settings, system, schedule.share_word_embeddings).run_config(schedule)  # Raises if invalid.
     with replacing(folder) as draft:
         draft.mkdir(mode=0o700)
         if certificates:
@@ -97,26 +113,33 @@ def init(
             (draft / "sites" / f"{name}.pub").write_text(key + "\n")
         if system:
             (draft / "code-system.json").write_text(json.dumps(system.to_data()))
-        chosen = {"hosts": list(hosts), "port": port, "settings": asdict(settings), "schedule": asdict(schedule)}
-        write_json({"format_version": FORMAT_VERSION, **chosen}, draft / CONFIGURATION)
+        configuration = {"hosts": list(hosts), "port": port, "settings": asdict(settings), "schedule": asdict(schedule)}
+        write_json({"format_version": FORMAT_VERSION, **configuration}, draft / CONFIGURATION)
     return Federation.open(folder)
 
 
-def serve(folder: Path, *, listen: str = "0.0.0.0", quorum: int | None = None, patience: float = 600) -> History:
-    """Run the training, or go on with it, and write the shared model as `model` in the folder."""
+def serve(folder: Path, *, listen: str = "0.0.0.0", quorum: int | None = None, timeout: float = 600) -> History:
+    """Run or resume the coordinator, write the shared model as `model` in its folder, and return the history.
+
+    Args:
+        folder: The folder that `init` made.
+        listen: The IP address to listen on.
+        quorum: How many sites are enough for a step. With None, every site is needed.
+        timeout: How many seconds to wait for the other sites before continuing with a quorum.
+    """
     from crossward.federation.deployment.flower import coordinator as flower
 
     federation = Federation.open(folder)
     keys = federation.site_keys()
-    equipment = LocalResources(federation.settings, federation.system(), federation.schedule.share_word_embeddings)
-    coordinator = Coordinator(folder, equipment, federation.schedule, list(keys))
+    resources = LocalResources(federation.settings, federation.system(), federation.schedule.share_word_embeddings)
+    coordinator = Coordinator(folder, resources, federation.schedule, list(keys))
     address = listen, federation.port
     with flower.serve(
-        folder, keys, listen=address, quorum=quorum, patience=patience, on_waiting=coordinator.waiting_for
+        folder, keys, listen=address, quorum=quorum, timeout=timeout, on_waiting=coordinator.waiting_for
     ) as sites:
         log.info("Listening on %s, port %d, for %s.", *address, ", ".join(keys))
         coordinator.run(sites, quorum)
-    return coordinator.record
+    return coordinator.history
 
 
 def join(
@@ -125,27 +148,39 @@ def join(
     coordinator: str,
     ca: Path,
     key: Path,
-    equipment: LocalResources,
+    resources: LocalResources,
     *,
     labels: Source | None = None,
     validation: Source | None = None,
     layout: Layout | None = None,
 ) -> SiteReport:
-    """Take part with these notes or mentions, then adapt the shared model. What the site should use is `out/model`."""
+    """Take part in a federation as a site, then personalize the shared model, and return the selection report.
+
+    Args:
+        data: The site's coded notes or labelled mentions.
+        out: The site's folder. The selected model is written as `model` in it.
+        coordinator: The coordinator's address, as HOST:PORT.
+        ca: The coordinator's CA certificate.
+        key: The site's private key.
+        resources: The site's encoder, code system and cues.
+        labels: A separate table of the notes' codes, if they are not in `data`.
+        validation: Rows to validate on. By default, they are held out from `data`.
+        layout: Which columns to read, if they cannot be recognized by their names.
+    """
     from crossward.federation.deployment.flower import site as flower
 
     for name in ("model", "shared", "adapted", "local-only"):
         check_replaceable(out / name)
-    examples = Examples(equipment.system, layout, labels)
-    validating = [] if validation is None else examples.read(validation)
-    own = examples.read(data, validating)
-    credentials.trusting(ca)
-    site = Site(out, equipment, own, validating, credentials.fingerprint(ca.read_text("utf-8")))
+    examples = Examples(resources.system, layout, labels)
+    validation_rows = [] if validation is None else examples.read(validation)
+    training_rows = examples.read(data, validation_rows)
+    credentials.client_tls_context(ca)
+    site = Site(out, resources, training_rows, validation_rows, credentials.fingerprint(ca.read_text("utf-8")))
     if not site.finished:
         log.log(
             ALWAYS,
             "%s\nEach message's kind, size and hash goes in %s.",
-            declaration(equipment.share_word_embeddings),
+            declaration(resources.share_word_embeddings),
             out / MESSAGES,
         )
         flower.join(
@@ -153,8 +188,8 @@ def join(
         )
     if site.refusal:
         raise site.refusal
-    log.info("The shared model is here, and nothing more is sent. Adapting it, and training one alone to compare.")
-    return site.conclude()
+    log.info("Received the shared model. Nothing more is sent. Adapting it, and training a local-only one to compare.")
+    return site.finalize()
 
 
 def _site_name(name: str) -> str:

@@ -1,4 +1,4 @@
-"""How a run stands, from the coordinator's folder or a site's."""
+"""The status of a run, read from the coordinator's folder or from a site's."""
 
 import json
 from dataclasses import asdict, dataclass, field
@@ -14,22 +14,34 @@ from crossward.federation.server.history import History
 
 @dataclass(frozen=True, slots=True)
 class RunStatus:
+    """What `federate status` shows.
+
+    Attributes:
+        fingerprints: At the coordinator, the fingerprint of each site's key.
+        record: At the coordinator, the history of the run.
+        sent: At a site, the log entry of each message that it sent.
+        report: At a site that has finished, its model selection report.
+    """
+
     fingerprints: dict[str, str] = field(default_factory=dict)
     record: History | None = None
     sent: list[dict[str, Any]] = field(default_factory=list)
     report: SiteReport | None = None
 
     def to_data(self) -> dict[str, Any]:
+        """The status as JSON data."""
         return asdict(self)
 
 
 def read_status(folder: Path) -> RunStatus:
+    """The status of the run in a coordinator's or a site's folder."""
     if (folder / MESSAGES).exists():
         lines = (folder / MESSAGES).read_text("utf-8").splitlines()
+        # A line that an interruption cut short is skipped.
         messages = [json.loads(line) for line in lines if line.count("{") == 1 and line.endswith("}")]
         return RunStatus(
-            sent=[each for each in messages if each["direction"] == "sent"], report=SiteReport.read(folder)
+            sent=[entry for entry in messages if entry["direction"] == "sent"], report=SiteReport.read(folder)
         )
     keys = Federation.open(folder).site_keys()
-    record = History.read(folder) or History(list(keys), 0, "not started")
-    return RunStatus({name: credentials.fingerprint(key) for name, key in keys.items()}, record)
+    history = History.read(folder) or History(list(keys), 0, "not started")
+    return RunStatus({name: credentials.fingerprint(key) for name, key in keys.items()}, history)

@@ -1,4 +1,4 @@
-"""What passes between the coordinator and a site, whatever carries it."""
+"""The messages between the coordinator and a site, independent of the transport."""
 
 import hashlib
 import json
@@ -10,22 +10,31 @@ import numpy as np
 
 from crossward.models.folder import Arrays
 
+_MAX_ABS_WEIGHT = 1e6  # Far above any real weight, and far below what could overflow a sum.
+
 
 @dataclass(frozen=True, slots=True)
 class Payload:
-    """A request or a reply: plain data and named arrays, never code or a path."""
+    """The content of a request or a reply: JSON data and named arrays, never code or a path.
+
+    Attributes:
+        kind: The step that it belongs to, such as `count` or `train`.
+        metadata: Counts, losses and the run configuration, as JSON data.
+        arrays: Model weights, or updates to them.
+    """
 
     kind: str
-    facts: dict[str, Any] = field(default_factory=dict)
+    metadata: dict[str, Any] = field(default_factory=dict)
     arrays: Arrays = field(default_factory=dict)
 
     @property
     def size(self) -> int:
-        return len(self.header) + sum(each.nbytes for each in self.arrays.values())
+        """The size of the header and the arrays, in bytes."""
+        return len(self.header) + sum(array.nbytes for array in self.arrays.values())
 
     @property
     def sha256(self) -> str:
-        """Of the header, then each array's name and bytes in order of name."""
+        """The SHA-256 of the header, followed by each array's name and bytes in order of name."""
         digest = hashlib.sha256(self.header)
         for name in sorted(self.arrays):
             digest.update(name.encode())
@@ -34,25 +43,54 @@ class Payload:
 
     @property
     def header(self) -> bytes:
-        """All but the arrays."""
-        return json.dumps({"kind": self.kind, "facts": self.facts}, sort_keys=True, allow_nan=False).encode()
+        """The kind and the metadata, as JSON."""
+        return json.dumps({"kind": self.kind, "facts": self.metadata}, sort_keys=True, allow_nan=False).encode()
 
 
 Answer = Callable[[Payload], Payload]
-"""A site's reply to a request. The same request always gets the same reply, so one may be sent again."""
+"""A function that returns a site's reply. The same request always gets the same reply, so resending is safe."""
 
 
 class Sites(Protocol):
-    """The sites of a run, as the coordinator reaches them."""
+    """The coordinator's connection to the sites of a run."""
 
     @property
     def names(self) -> Sequence[str]:
-        """Of all the sites, in order."""
+        """The names of all the sites, sorted."""
 
     def ask(
-        self, request: Payload, *, only: Sequence[str] | None = None, least: int | None = None
+        self, request: Payload, *, only: Sequence[str] | None = None, min_replies: int | None = None
     ) -> Iterator[tuple[str, Payload]]:
-        """Send the request to each site, or `only` to some, and give (site, reply) in order of name, one at a time.
+        """Send a request and yield each (site name, reply) in order of name, one at a time.
 
-        It waits for every one, however long that takes, unless the operator's quorum, or else `least`, lets it go on.
+        Args:
+            request: What to send.
+            only: The sites to send it to. By default, all of them.
+            min_replies: How many replies are enough once the timeout has passed. By default this is the quorum. With no
+                quorum either, it waits for every site, however long that takes.
         """
+
+
+def parse_payload(header: bytes, arrays: Arrays) -> Payload:
+    """The payload that has this `Payload.header` and these arrays. Raises if the header is malformed."""
+    data = json.loads(header)
+    if not isinstance(data["kind"], str) or not isinstance(data["facts"], dict):
+        raise ValueError("not a payload's header")
+    return Payload(data["kind"], data["facts"], arrays)
+
+
+def array_problem(arrays: Arrays, like: Arrays) -> str | None:
+    """A description of what is wrong with received arrays, or None. It never quotes what was received.
+
+    Args:
+        arrays: The received arrays, which must be finite and float32.
+        like: Arrays with the expected names and shapes.
+    """
+    if arrays.keys() != like.keys():
+        return "weights that do not match the model's"
+    for name, array in arrays.items():
+        if array.shape != like[name].shape or array.dtype != np.float32:
+            return f"the wrong shape or type in {name}"
+        if not np.abs(array).max(initial=0) <= _MAX_ABS_WEIGHT:
+            return f"NaN or an implausibly large value in {name}"
+    return None

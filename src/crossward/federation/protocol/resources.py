@@ -1,4 +1,4 @@
-"""What each party has for itself and never takes from another: its encoder, its code system and its cues."""
+"""The encoder, code system and cues that the coordinator and every site load from their own disk."""
 
 from dataclasses import dataclass, field
 from importlib.metadata import version
@@ -9,18 +9,12 @@ from crossward.encoding.loading import encoder_facts, load_encoder
 from crossward.errors import CrosswardError
 from crossward.federation.protocol.run_config import RunConfig, digest
 from crossward.icd.system import CodeSystem
-from crossward.models.settings import (
-    NO_ENCODER,
-    Averaging,
-    Recipe,
-    Schedule,
-    Settings,
-    Task,
-)
+from crossward.models.settings import NO_ENCODER, Averaging, Recipe, Schedule, Settings, Task
 
 if TYPE_CHECKING:
     from crossward.encoding.encoder import Encoder
 
+# For each field that both parties must agree on, the end of a sentence that starts with the other party's name.
 MISMATCHES = {
     "crossward": "runs another version of crossward. Install the same one everywhere.",
     "task": "has another --task.",
@@ -34,46 +28,56 @@ _ROUNDS_AND_EPOCHS = {Recipe.PAPER: (20, 5), Recipe.DEFAULT: (4, 1)}
 
 @dataclass(eq=False)
 class LocalResources:
-    """`settings` name the encoder. A coder has a `system`, and an assertion model has none."""
+    """One party's encoder, code system and cues. They are never sent: the parties compare digests of them.
+
+    Attributes:
+        settings: Names the encoder, the cues and the device.
+        system: The code system of a coder, or None for an assertion model.
+        share_word_embeddings: Whether this party agrees to train and send the word embeddings.
+        version: The installed version of crossward.
+        unused_encoder: The encoder that was loaded to compute its digest, until `encoder()` hands it over.
+    """
 
     settings: Settings
     system: CodeSystem | None
     share_word_embeddings: bool = False
     version: str = version("crossward")
     unused_encoder: "Encoder | None" = field(init=False, default=None)
-    _facts: dict[str, Any] = field(init=False)
+    _encoder_metadata: dict[str, Any] = field(init=False)
 
     def __post_init__(self) -> None:
         self.unused_encoder = self.encoder()
-        self._facts = encoder_facts(self.unused_encoder, fine_tuned=False)
+        self._encoder_metadata = encoder_facts(self.unused_encoder, fine_tuned=False)
 
     @property
     def task(self) -> Task:
+        """The task: coding if there is a code system, else assertion."""
         return Task.CODES if self.system else Task.ASSERTION
 
     def encoder(self) -> "Encoder | None":
-        """One that nothing has tuned, for the caller to keep."""
+        """A pretrained encoder that the caller may modify, or None if the settings name no encoder."""
         encoder, self.unused_encoder = self.unused_encoder, None
         return encoder or load_encoder(self.settings, self.task)
 
-    def cues(self, plan: RunConfig) -> Cues:
-        return Cues.load(*self.settings.cues or plan.languages.split())
+    def cues(self, config: RunConfig) -> Cues:
+        """The cues that this party's settings name or, failing that, the built-in ones for the run's languages."""
+        return Cues.load(*self.settings.cues or config.languages.split())
 
-    def facts(self, plan: RunConfig) -> dict[str, Any]:
-        """For the manifest of a model trained under the plan."""
-        tuned = {"fine_tuned": plan.fine_tune} if "fine_tuned" in self._facts else {}
-        return ({"code_system": self.system.name} if self.system else {}) | self._facts | tuned
+    def metadata(self, config: RunConfig) -> dict[str, Any]:
+        """The manifest entries that describe the code system and the encoder of a model trained in this run."""
+        tuned = {"fine_tuned": config.fine_tune} if "fine_tuned" in self._encoder_metadata else {}
+        return ({"code_system": self.system.name} if self.system else {}) | self._encoder_metadata | tuned
 
-    def plan(self, schedule: Schedule) -> RunConfig:
-        """As a coordinator with this equipment proposes it."""
+    def run_config(self, schedule: Schedule) -> RunConfig:
+        """The configuration that a coordinator with these resources proposes to the sites."""
         settings, paper = self.settings, self.settings.recipe == Recipe.PAPER
         if schedule.share_word_embeddings and not (paper and self.system):
-            raise CrosswardError("--share-word-embeddings goes with the paper's coder, --recipe paper.")
+            raise CrosswardError("--share-word-embeddings applies only to the coder that --recipe paper trains.")
         rounds, epochs = _ROUNDS_AND_EPOCHS[Recipe(settings.recipe)]
         return RunConfig(
-            **self._own(Cues.load(*settings.cues)),
+            **self._agreed_fields(Cues.load(*settings.cues)),
             recipe=str(settings.recipe),
-            languages=" ".join(each for each in settings.cues if each in LANGUAGES),
+            languages=" ".join(source for source in settings.cues if source in LANGUAGES),
             seed=settings.seed,
             rounds=schedule.rounds or rounds,
             epochs=settings.epochs or epochs,
@@ -83,16 +87,16 @@ class LocalResources:
             chinese=settings.chinese,
         )
 
-    def mismatch(self, plan: RunConfig) -> str | None:
-        """The first key of `MISMATCHES` on which the plan is not this party's."""
-        own = self._own(self.cues(plan))
-        return next((name for name in MISMATCHES if own[name] != getattr(plan, name)), None)
+    def mismatch(self, config: RunConfig) -> str | None:
+        """The first key of `MISMATCHES` on which `config` differs from these resources, or None."""
+        local = self._agreed_fields(self.cues(config))
+        return next((name for name in MISMATCHES if local[name] != getattr(config, name)), None)
 
-    def _own(self, cues: Cues) -> dict[str, Any]:
+    def _agreed_fields(self, cues: Cues) -> dict[str, Any]:
         return {
             "crossward": self.version,
             "task": str(self.task),
-            "encoder": self._facts.get("encoder_fingerprint", NO_ENCODER),
+            "encoder": self._encoder_metadata.get("encoder_fingerprint", NO_ENCODER),
             "code_system": self.system.fingerprint if self.system else "",
             "cues": digest(cues.to_data()),
             "word_embeddings": self.share_word_embeddings,

@@ -1,4 +1,4 @@
-"""Each recipe as the two halves of a federation: what a site does with its data, and what is done with the sums."""
+"""The recipes in federated form: for each kind of model, one class for the sites and one for the coordinator."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,22 +9,25 @@ from crossward.federation.recipes.base import ClientRecipe, ServerRecipe
 from crossward.models.settings import Recipe, Task
 
 
-def shared_half(plan: RunConfig, equipment: LocalResources) -> ServerRecipe:
-    return _halves(plan)[0](plan, equipment)
+def server_recipe(config: RunConfig, resources: LocalResources) -> ServerRecipe:
+    """The server side of the recipe that `config` names."""
+    return _recipe_classes(config)[0](config, resources)
 
 
-def local_half(
-    plan: RunConfig, equipment: LocalResources, examples: Sequence[Any], validation: Sequence[Any]
+def client_recipe(
+    config: RunConfig, resources: LocalResources, examples: Sequence[Any], validation: Sequence[Any]
 ) -> ClientRecipe:
-    return _halves(plan)[1](plan, equipment, examples, validation)
+    """The client side of the recipe that `config` names, set up with one site's training and validation rows."""
+    return _recipe_classes(config)[1](config, resources, examples, validation)
 
 
-def _halves(plan: RunConfig) -> tuple[type[ServerRecipe], type[ClientRecipe]]:
-    if plan.task == Task.ASSERTION:
-        from crossward.federation.recipes.classifier import LocalClassifier, SharedClassifier
+def _recipe_classes(config: RunConfig) -> tuple[type[ServerRecipe], type[ClientRecipe]]:
+    """The recipe's two classes. They are imported on demand, since the paper recipe's coder needs torch."""
+    if config.task == Task.ASSERTION:
+        from crossward.federation.recipes.classifier import ClassifierClient, ClassifierServer
 
-        return SharedClassifier, LocalClassifier
-    if plan.recipe == Recipe.PAPER:
+        return ClassifierServer, ClassifierClient
+    if config.recipe == Recipe.PAPER:
         from crossward.federation.recipes.paper_coder import LocalPaperCoder, SharedPaperCoder
 
         return SharedPaperCoder, LocalPaperCoder

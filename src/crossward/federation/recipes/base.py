@@ -1,4 +1,9 @@
-"""What the rounds need of a recipe. Sums are plain data with `notes` and, under `labels`, a count of each label."""
+"""The interface between the round loop and a recipe.
+
+Throughout, `sums` is the sites' counts added together, as JSON data: `notes` is the number of training rows, `labels`
+has the count of each label, and a recipe may add more keys. `weights` are the network's, trained in the rounds. The
+`scorer` is a small model that is fitted after them.
+"""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -16,6 +21,7 @@ from crossward.metrics.confusion import ConfusionCounts
 from crossward.models.folder import Arrays
 from crossward.models.model import Trained
 from crossward.models.profile import Profile
+from crossward.models.settings import NO_ENCODER
 
 if TYPE_CHECKING:
     from crossward.encoding.training_loop import Learner
@@ -24,6 +30,8 @@ Data = dict[str, Any]
 
 
 class Choice(StrEnum):
+    """The three models that a site ends up with and selects among."""
+
     SHARED = "shared"
     ADAPTED = "adapted"
     LOCAL_ONLY = "local-only"
@@ -31,7 +39,14 @@ class Choice(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class SiteResult:
-    """All that the shared model is made from."""
+    """The final state of a run, which every site receives and builds the shared model from.
+
+    Attributes:
+        sums: The sites' summed counts.
+        weights: The averaged network weights. Empty without an encoder.
+        scorer: The averaged scorer weights. Empty if the recipe has no scorer.
+        validation: The sites' summed validation statistics.
+    """
 
     sums: Data
     weights: Arrays
@@ -40,80 +55,106 @@ class SiteResult:
 
 
 class RecipeBase:
-    def __init__(self, plan: RunConfig, equipment: LocalResources) -> None:
-        self.plan, self.equipment = plan, equipment
-        self.settings, self.cues = plan.settings(equipment.settings), equipment.cues(plan)
-        self.facts = equipment.facts(plan)
+    """The configuration, settings, cues and manifest entries that both sides of a recipe use."""
+
+    def __init__(self, config: RunConfig, resources: LocalResources) -> None:
+        self.plan, self.equipment = config, resources
+        self.settings, self.cues = config.settings(resources.settings), resources.cues(config)
+        self.facts = resources.metadata(config)
 
 
 class ServerRecipe(RecipeBase, ABC):
-    """It sees no note. The coordinator runs it, and so does each site to make its copy of the shared model."""
+    """The server side of a recipe, which works on sums and weights and never sees a note.
+
+    Each site also runs it once, to build its copy of the shared model.
+    """
 
     scorer_rounds = 0
 
-    def add_sums(self, one: Data, other: Data) -> Data:
-        labels: Counter[str] = Counter(one["labels"]) + Counter(other["labels"])
-        return {"notes": one["notes"] + other["notes"], "labels": dict(sorted(labels.items()))}
+    def add_sums(self, first: Data, second: Data) -> Data:
+        """The sum of two results of `ClientRecipe.count`."""
+        labels: Counter[str] = Counter(first["labels"]) + Counter(second["labels"])
+        return {"notes": first["notes"] + second["notes"], "labels": dict(sorted(labels.items()))}
 
-    def add_validations(self, one: Data, other: Data) -> Data:
-        return (Profile.from_data(one) + Profile.from_data(other)).to_data()
+    def add_validations(self, first: Data, second: Data) -> Data:
+        """The sum of two results of `ClientRecipe.validate`."""
+        return (Profile.from_data(first) + Profile.from_data(second)).to_data()
 
     @abstractmethod
     def first_weights(self, sums: Data) -> Arrays:
-        """Empty without an encoder."""
+        """The network's weights before the first round. Empty without an encoder."""
 
     def has_a_row_for_each_label(self, weight: str) -> bool:
+        """Whether the array named `weight` has one row for each label, in sorted order."""
         return False
 
     def blank_scorer(self) -> Arrays:
-        """The shapes of the weights that are fitted after the encoder's rounds, if there are any."""
+        """Arrays with the names and shapes of the scorer's weights. Empty if the recipe has no scorer."""
         return {}
 
     @abstractmethod
     def score(self, validation: Data, pooled: Data) -> float:
-        """The shared model's F1 on one site's validation data, given all the sites'."""
+        """The shared model's F1 on one site's `validation`, with any threshold set from all sites' `pooled` one."""
 
     @abstractmethod
-    def model(self, result: SiteResult) -> Trained: ...
+    def model(self, result: SiteResult) -> Trained:
+        """The calibrated shared model."""
 
 
 class ClientRecipe(RecipeBase, ABC):
-    """One site's data. Only what `count`, the learner, `prepare`, `fit_scorer` and `validate` give may leave it."""
+    """The client side of a recipe, which works on one site's data.
+
+    Only the learner's weights and loss, and the results of `count`, `prepare`, `fit_scorer` and `validate`, may leave
+    the site. The `counted` arguments say whether this site's counts are included in `sums`.
+    """
 
     groups: NDArray[np.intp]
-    """A number for the patient of each row of validation tallies."""
+    """The patient number of each validation row, for the bootstrap."""
 
     def __init__(
-        self, plan: RunConfig, equipment: LocalResources, examples: Sequence[Any], validation: Sequence[Any]
+        self, config: RunConfig, resources: LocalResources, examples: Sequence[Any], validation: Sequence[Any]
     ) -> None:
-        super().__init__(plan, equipment)
+        super().__init__(config, resources)
 
     @abstractmethod
-    def count(self) -> Data: ...
+    def count(self) -> Data:
+        """This site's contribution to the sums."""
 
     @abstractmethod
     def learner(self, sums: Data, counted: bool) -> "Learner | None":
-        """`counted` says whether this site's own counts are in the sums."""
+        """A learner for this site's data over all the sites' labels, or None without an encoder."""
 
     def prepare(self, sums: Data, counted: bool, learner: "Learner | None") -> Arrays:
-        """Get ready to validate the learner's weights as they now are, and give this site's first scorer."""
+        """Score the held-out rows with the learner's current weights, and return this site's initial scorer."""
         return {}
 
     def fit_scorer(self, scorer: Arrays, seed: int) -> Arrays:
+        """The scorer's weights after one more round of fitting on this site's data."""
         return scorer
 
     @abstractmethod
-    def validate(self, sums: Data, learner: "Learner | None", scorer: Arrays) -> Data: ...
+    def validate(self, sums: Data, learner: "Learner | None", scorer: Arrays) -> Data:
+        """The shared model's validation statistics at this site, as sums that can be added across sites."""
 
     @abstractmethod
     def choices(
         self, result: SiteResult, counted: bool, learner: "Learner | None", shared: Trained
     ) -> Iterator[tuple[Choice, Trained, ConfusionCounts]]:
-        """The shared model, then the adapted and the local-only one. Each may reuse the encoder of the one before."""
+        """Yield the shared, adapted and local-only models, each with its confusion counts on the validation rows.
+
+        A model may reuse the encoder of the one before it, so save each before asking for the next.
+        """
 
     def adapt(self, learner: "Learner | None") -> None:
-        """One more epoch from the shared weights, as the last of two, so that the learning rate falls away."""
+        """Personalize the learner with one local epoch, run as the last of two so that the learning rate decays."""
         if learner:
             from crossward.encoding.training_loop import Loop
 
             Loop(learner, 2).run(1, self.plan.seed)
+
+
+def federated_metadata(config: RunConfig, state: Data) -> Data:
+    """The manifest entries that describe a federated run, from its `sums` and its list of `counted` sites."""
+    size = {"sites": len(state["counted"]), "notes": state["sums"]["notes"]}
+    rounds = {"rounds": config.rounds, "epochs_a_round": config.epochs, "averaging": config.averaging}
+    return size if config.encoder == NO_ENCODER else size | rounds

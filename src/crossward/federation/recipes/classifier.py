@@ -1,4 +1,4 @@
-"""The assertion model across sites. Without an encoder, its cue weights are fitted at each site and averaged."""
+"""The assertion model in federated form. Without an encoder, each site fits cue weights and these are averaged."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -25,28 +25,35 @@ if TYPE_CHECKING:
     from crossward.encoding.training_loop import Learner
 
 
-class _ClassifierHalf(RecipeBase):
+class _ClassifierRecipe(RecipeBase):
+    """The steps that both sides use to build an assertion model from weights."""
+
     @cached_property
     def encoder(self) -> "Encoder | None":
+        """This party's encoder, loaded once."""
         return self.equipment.encoder()
 
     def classifier(self, sums: Data, weights: Arrays) -> AssertionModel:
+        """The uncalibrated model with these weights, limited to the classes that some site has."""
         return model_from(weights, self.encoder, self.cues, self.settings, classes_in(sums["labels"]))
 
-    def finished(self, model: AssertionModel, validation: Data) -> Trained:
+    def calibrate(self, model: AssertionModel, validation: Data) -> Trained:
+        """The model, calibrated on the given validation statistics."""
         profile = Profile.from_data(validation["profile"])
         return calibrated(
             model, Validation.from_data(validation["scores"]), profile.labels, profile.embeddings, self.facts
         )
 
 
-class SharedClassifier(_ClassifierHalf, ServerRecipe):
-    def add_validations(self, one: Data, other: Data) -> Data:
-        scores = Validation.from_data(one["scores"]) + Validation.from_data(other["scores"])
-        return {"profile": super().add_validations(one["profile"], other["profile"]), "scores": scores.to_data()}
+class ClassifierServer(_ClassifierRecipe, ServerRecipe):
+    """The server side of the assertion model."""
+
+    def add_validations(self, first: Data, second: Data) -> Data:
+        scores = Validation.from_data(first["scores"]) + Validation.from_data(second["scores"])
+        return {"profile": super().add_validations(first["profile"], second["profile"]), "scores": scores.to_data()}
 
     def first_weights(self, sums: Data) -> Arrays:
-        classes_in(sums["labels"])
+        classes_in(sums["labels"])  # Raises unless the sites have at least two classes between them.
         if self.encoder is None:
             return {}
         from crossward.assertion.model.network import Network
@@ -63,52 +70,55 @@ class SharedClassifier(_ClassifierHalf, ServerRecipe):
         return Validation.from_data(validation["scores"]).macro_f1()
 
     def model(self, result: SiteResult) -> Trained:
-        return self.finished(self.classifier(result.sums, result.weights or result.scorer), result.validation)
+        return self.calibrate(self.classifier(result.sums, result.weights or result.scorer), result.validation)
 
 
-class LocalClassifier(_ClassifierHalf, ClientRecipe):
+class ClassifierClient(_ClassifierRecipe, ClientRecipe):
+    """The client side of the assertion model."""
+
     def __init__(
         self,
-        plan: RunConfig,
-        equipment: LocalResources,
+        config: RunConfig,
+        resources: LocalResources,
         examples: Sequence[MentionRow],
         validation: Sequence[MentionRow],
     ) -> None:
-        super().__init__(plan, equipment, examples, validation)
-        self._site = site = AssertionTrainer(examples, validation, self.encoder, self.cues, self.settings)
-        labels = site.label_counts()
-        self._profile = Profile(labels.total(), labels, embeddings=site.moments())
-        self.groups = related(site.validation)
+        super().__init__(config, resources, examples, validation)
+        self._trainer = trainer = AssertionTrainer(examples, validation, self.encoder, self.cues, self.settings)
+        labels = trainer.label_counts()
+        self._profile = Profile(labels.total(), labels, embeddings=trainer.moments())
+        self.groups = related(trainer.validation)
 
     def count(self) -> Data:
-        return {"notes": len(self._site.training), "labels": dict(sorted(self._profile.labels.items()))}
+        return {"notes": len(self._trainer.training), "labels": dict(sorted(self._profile.labels.items()))}
 
     def learner(self, sums: Data, counted: bool) -> "Learner | None":
-        return self._site.learner(classes_in(sums["labels"])) if self.encoder else None
+        return self._trainer.learner(classes_in(sums["labels"])) if self.encoder else None
 
     def prepare(self, sums: Data, counted: bool, learner: Any) -> Arrays:
-        return {} if learner else fit_cue_weights(self._site.cue_counts(), classes_in(sums["labels"]))
+        return {} if learner else fit_cue_weights(self._trainer.cue_counts(), classes_in(sums["labels"]))
 
     def validate(self, sums: Data, learner: Any, scorer: Arrays) -> Data:
-        scores = self._site.validate(self.classifier(sums, learner.weights() if learner else scorer))
+        scores = self._trainer.validate(self.classifier(sums, learner.weights() if learner else scorer))
         return {"profile": self._profile.to_data(), "scores": scores.to_data()}
 
     def choices(
         self, result: SiteResult, counted: bool, learner: Any, shared: Trained
     ) -> Iterator[tuple[Choice, Trained, ConfusionCounts]]:
-        yield Choice.SHARED, *self._tallied(shared)
+        yield Choice.SHARED, *self._with_confusion(shared)
         self.adapt(learner)
-        own = self.prepare(result.sums, counted, learner)
-        weights = (
-            learner.weights() if learner else {name: (each + result.scorer[name]) / 2 for name, each in own.items()}
-        )
+        local_scorer = self.prepare(result.sums, counted, learner)
+        halfway = {name: (array + result.scorer[name]) / 2 for name, array in local_scorer.items()}
+        weights = learner.weights() if learner else halfway
         validation = self.validate(result.sums, learner, weights)
-        yield Choice.ADAPTED, *self._tallied(self.finished(self.classifier(result.sums, weights), validation))
+        yield Choice.ADAPTED, *self._with_confusion(self.calibrate(self.classifier(result.sums, weights), validation))
         if len(self._profile.labels) > 1:
-            alone = train_classifier(self._site.training, self._site.validation, self.cues, self.settings, Checkpoint())
-            yield Choice.LOCAL_ONLY, *self._tallied(alone)
+            local_only = train_classifier(
+                self._trainer.training, self._trainer.validation, self.cues, self.settings, Checkpoint()
+            )
+            yield Choice.LOCAL_ONLY, *self._with_confusion(local_only)
 
-    def _tallied(self, trained: Trained) -> tuple[Trained, ConfusionCounts]:
+    def _with_confusion(self, trained: Trained) -> tuple[Trained, ConfusionCounts]:
         assert isinstance(trained.model, AssertionModel)
-        predicted = self._site.validation_logits(trained.model).argmax(1)
-        return trained, ConfusionCounts.of_classes(predicted, truth_of(self._site.validation), len(LABELS))
+        predicted = self._trainer.validation_logits(trained.model).argmax(1)
+        return trained, ConfusionCounts.of_classes(predicted, truth_of(self._trainer.validation), len(LABELS))

@@ -1,1 +1,1 @@
-"""The coordinator."""
+"""The server side of a federation: the coordinator, which runs the rounds and never sees a note."""

@@ -1,4 +1,4 @@
-"""A weighted mean of the sites' arrays, taken one reply at a time."""
+"""Federated averaging (FedAvg) of the sites' arrays."""
 
 from collections.abc import Callable
 
@@ -7,36 +7,30 @@ from numpy.typing import NDArray
 
 from crossward.models.folder import Arrays
 
-_LARGEST = 1e6  # far beyond any honest weight, and far below what could overflow a sum
-
-
-def fault_in(arrays: Arrays, like: Arrays) -> str | None:
-    """What is wrong with arrays that should be finite and shaped as `like`. It never quotes what was sent."""
-    if arrays.keys() != like.keys():
-        return "other weights than the model has"
-    for name, each in arrays.items():
-        if each.shape != like[name].shape or each.dtype != np.float32:
-            return f"the wrong shape or type in {name}"
-        if not np.abs(each).max(initial=0) <= _LARGEST:
-            return f"NaN or an absurd value in {name}"
-    return None
-
 
 class WeightedAverage:
+    """A running weighted average of named arrays, so that only one site's reply is in memory at a time."""
+
     def __init__(self) -> None:
         self._sums: Arrays = {}
-        self._shares: Arrays = {}
+        self._total_weights: Arrays = {}
 
-    def add(self, arrays: Arrays, share_of: Callable[[str], float | NDArray[np.float32]]) -> None:
-        """An array's share is one number, or one for each of its rows."""
-        for name, each in arrays.items():
-            share = np.asarray(share_of(name), np.float32)
-            share = share.reshape(share.shape + (1,) * (each.ndim - share.ndim))
-            self._sums[name] = self._sums.get(name, 0) + share * each
-            self._shares[name] = self._shares.get(name, 0) + share
+    def add(self, arrays: Arrays, weight_of: Callable[[str], float | NDArray[np.float32]]) -> None:
+        """Add one site's arrays.
 
-    def take(self) -> Arrays:
-        """A row in which no site had a share is zero."""
+        Args:
+            arrays: The site's arrays, by name.
+            weight_of: Returns the site's weight for an array's name: one number, or one for each row of the array.
+        """
+        for name, array in arrays.items():
+            weight = np.asarray(weight_of(name), np.float32)
+            weight = weight.reshape(weight.shape + (1,) * (array.ndim - weight.ndim))
+            self._sums[name] = self._sums.get(name, 0) + weight * array
+            self._total_weights[name] = self._total_weights.get(name, 0) + weight
+
+    def result(self) -> Arrays:
+        """The averages. A row whose total weight is zero is zero. It frees the sums, so call it only once."""
         return {
-            name: self._sums.pop(name) / np.maximum(share, np.float32(1e-9)) for name, share in self._shares.items()
+            name: self._sums.pop(name) / np.maximum(weight, np.float32(1e-9))
+            for name, weight in self._total_weights.items()
         }

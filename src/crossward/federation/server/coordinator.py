@@ -1,4 +1,4 @@
-"""The coordinator's side of a run: count, train in rounds, fit the scorer, calibrate, and hand the model out."""
+"""The coordinator's round loop."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, replace
@@ -13,11 +13,11 @@ from crossward.coding.training.recipe import is_cross_fitted, should_fine_tune
 from crossward.federation.protocol.messages import Payload, Sites
 from crossward.federation.protocol.resources import LocalResources
 from crossward.federation.protocol.run_config import RunConfig, digest
-from crossward.federation.recipes import shared_half
-from crossward.federation.recipes.base import Data, SiteResult
+from crossward.federation.recipes import server_recipe
+from crossward.federation.recipes.base import Data, SiteResult, federated_metadata
 from crossward.federation.server.aggregation import WeightedAverage
 from crossward.federation.server.history import History
-from crossward.federation.server.requests import Exchange, UnpreparedError
+from crossward.federation.server.requests import Requester, UnpreparedError
 from crossward.models.checkpoint import Checkpoint
 from crossward.models.folder import Arrays, check_replaceable
 from crossward.models.settings import NO_ENCODER, Averaging, Recipe, Schedule, Task
@@ -30,178 +30,201 @@ CHECKPOINT = "checkpoint.safetensors"
 
 
 class Coordinator:
-    """A checkpoint follows every step, so that after a kill the same run goes on to the same model."""
+    """The server of a federation: it sends requests to the sites and aggregates their replies.
 
-    def __init__(self, folder: Path, equipment: LocalResources, schedule: Schedule, names: list[str]) -> None:
-        self.folder, self.equipment = folder, equipment
+    A run checks that the sites' configurations match, sums their label counts, trains in rounds, fits the scorer,
+    calibrates, and distributes the model. A checkpoint follows every step, so an interrupted run resumes and gives the
+    same model.
+
+    Args:
+        folder: Where the checkpoint, the history and the shared model go.
+        resources: The coordinator's encoder, code system and cues.
+        schedule: The number of rounds and the kind of averaging.
+        names: The names of the sites.
+    """
+
+    def __init__(self, folder: Path, resources: LocalResources, schedule: Schedule, names: list[str]) -> None:
+        self.folder, self.resources = folder, resources
         check_replaceable(folder / MODEL)
-        self.plan = equipment.plan(schedule)
-        run = digest([self.plan.to_data(), equipment.settings.fine_tune, sorted(names)])
-        self._checkpoint = Checkpoint(folder / CHECKPOINT, run)
+        self.config = resources.run_config(schedule)
+        run_digest = digest([self.config.to_data(), resources.settings.fine_tune, sorted(names)])
+        self._checkpoint = Checkpoint(folder / CHECKPOINT, run_digest)
         self._state: dict[str, Any] = {"round": 0}
         self._weights: Arrays = {}
         self._scorer: Arrays = {}
-        self.record = History(sorted(names), self.plan.rounds if self.plan.encoder != NO_ENCODER else 0)
+        self.history = History(sorted(names), self.config.rounds if self.config.encoder != NO_ENCODER else 0)
         if saved := self._checkpoint.load(or_refuse=True):
-            self.plan, self.record = RunConfig.from_data(saved.facts.pop("plan")), History(**saved.facts.pop("record"))
-            self._state, self._weights, self._scorer = (
-                saved.facts,
-                saved.arrays.get("weights", {}),
-                saved.arrays.get("scorer", {}),
-            )
-            log.info("Resuming after round %d of %d.", self._state["round"], self.record.rounds_planned)
+            self._state = saved.facts
+            self.config = RunConfig.from_data(self._state.pop("plan"))
+            self.history = History(**self._state.pop("record"))
+            self._weights, self._scorer = saved.arrays.get("weights", {}), saved.arrays.get("scorer", {})
+            log.info("Resuming after round %d of %d.", self._state["round"], self.history.rounds_planned)
 
     def run(self, sites: Sites, quorum: int | None = None) -> None:
-        self._exchange = Exchange(sites, quorum)
+        """Run the steps that are not yet done, and write the shared model as `model` in the folder.
+
+        Args:
+            sites: The connection to the sites.
+            quorum: How many valid replies each step needs. With None, it needs every site's.
+        """
+        self._requester = Requester(sites, quorum)
         if "sums" not in self._state:
-            self._settle_plan()
-        self._shared = shared_half(self.plan, self.equipment)
+            self._agree_on_config()
+        self._recipe = server_recipe(self.config, self.resources)
         if "sums" not in self._state:
             self._count()
-        while self._weights and self._state["round"] < self.plan.rounds:
+        while self._weights and self._state["round"] < self.config.rounds:
             self._train(self._state["round"])
         if "validation" not in self._state:
             self._fit_scorer_and_validate()
         self._write_model()
-        self._deliver(sites)
+        self._distribute(sites)
 
     def waiting_for(self, names: Sequence[str]) -> None:
-        self.record.waiting_for = list(names)
-        self.record.write(self.folder)
+        """Record which sites have not replied yet, for `federate status`."""
+        self.history.waiting_for = list(names)
+        self.history.write(self.folder)
 
-    def _settle_plan(self) -> None:
-        """Every site checks the plan, and says what it has and can afford, before anything is counted."""
+    def _agree_on_config(self) -> None:
+        """Have every site check the configuration, then decide on fine-tuning from their sizes and hardware."""
         replies = self._ask(
-            "the check of versions", "hello", check=lambda facts: facts["notes"] > 0 and "can_tune" in facts
+            "the check of versions", "hello", check=lambda reply: _has_notes(reply) and "can_tune" in reply
         )
-        hellos = [reply.facts for _, reply in replies]
-        notes, settings = sum(each["notes"] for each in hellos), self.equipment.settings
-        fine_tune = self.plan.encoder != NO_ENCODER and settings.fine_tune is not False
-        if fine_tune and (self.plan.task, self.plan.recipe) == (Task.CODES, Recipe.DEFAULT):
-            fine_tune = should_fine_tune(notes, all(each["can_tune"] for each in hellos), settings)
-        self.plan = replace(self.plan, fine_tune=fine_tune, cross_fitted=is_cross_fitted(notes, fine_tune))
+        hellos = [reply.metadata for _, reply in replies]
+        notes, settings = sum(hello["notes"] for hello in hellos), self.resources.settings
+        fine_tune = self.config.encoder != NO_ENCODER and settings.fine_tune is not False
+        if fine_tune and (self.config.task, self.config.recipe) == (Task.CODES, Recipe.DEFAULT):
+            fine_tune = should_fine_tune(notes, all(hello["can_tune"] for hello in hellos), settings)
+        self.config = replace(self.config, fine_tune=fine_tune, cross_fitted=is_cross_fitted(notes, fine_tune))
 
     def _count(self) -> None:
+        """Sum the sites' counts, and initialize the weights for the union of their labels."""
+
         def check(sums: Data) -> bool:
-            self._shared.add_sums(sums, sums)
+            self._recipe.add_sums(sums, sums)  # Raises if they are malformed.
             return all(type(count) is int and count > 0 for count in (sums["notes"], *sums["labels"].values()))
 
         sums, labels, counted = None, {}, []
         for name, reply in self._ask("counting", "count", check=check):
-            sums = self._shared.add_sums(sums, reply.facts) if sums else reply.facts
-            labels[name], self.record.notes[name] = reply.facts["labels"], reply.facts["notes"]
-            counted.append(digest(reply.facts))
+            sums = self._recipe.add_sums(sums, reply.metadata) if sums else reply.metadata
+            labels[name], self.history.notes[name] = reply.metadata["labels"], reply.metadata["notes"]
+            counted.append(digest(reply.metadata))
         assert sums is not None
-        self._weights = self._shared.first_weights(sums)
+        self._weights = self._recipe.first_weights(sums)
         self._save(sums=sums, labels=labels, counted=sorted(counted))
 
     def _train(self, number: int) -> None:
-        sums = {name: self._state["sums"][name] for name in ("notes", "labels")}
-        facts = {"round": number, "sums": sums, "counted": self._state["counted"]}
-        name = f"round {number + 1} of {self.plan.rounds}"
+        """Run one round: send the weights, and add the weighted average of the sites' updates to them."""
+        sums = {key: self._state["sums"][key] for key in ("notes", "labels")}
+        metadata = {"round": number, "sums": sums, "counted": self._state["counted"]}
+        step_name = f"round {number + 1} of {self.config.rounds}"
         mean, losses = WeightedAverage(), np.zeros(2)
-        check = lambda facts: facts["notes"] > 0 and facts["loss"] >= 0 and facts["validated"] >= 0  # noqa: E731
-        for site, reply in self._ask(name, "train", facts, self._weights, like=self._weights, check=check):
-            mean.add(reply.arrays, partial(self._share, site, reply.facts["notes"]))
-            losses += reply.facts["loss"], reply.facts["validated"]
-            del reply
-        for weight, change in mean.take().items():
-            self._weights[weight] = self._weights[weight] + change
-        self.record.steps[-1]["validation_loss"] = loss = round(float(losses[0] / max(losses[1], 1)), 4)
-        self._save(round=number + 1)
-        log.info("Finished %s, which began at a validation loss of %.4f.", name, loss)
 
-    def _share(self, site: str, notes: int, weight: str) -> float | NDArray[np.float32]:
-        if self.plan.averaging == Averaging.BY_CODE and self._shared.has_a_row_for_each_label(weight):
-            own = self._state["labels"].get(site, {})
-            return np.array([own.get(label, 0) for label in sorted(self._state["sums"]["labels"])], np.float32)
+        def check(reply: Data) -> bool:
+            return _has_notes(reply) and reply["loss"] >= 0 and reply["validated"] >= 0
+
+        for site, reply in self._ask(step_name, "train", metadata, self._weights, like=self._weights, check=check):
+            mean.add(reply.arrays, partial(self._site_weight, site, reply.metadata["notes"]))
+            losses += reply.metadata["loss"], reply.metadata["validated"]
+            del reply
+        for array_name, change in mean.result().items():
+            self._weights[array_name] = self._weights[array_name] + change
+        self.history.steps[-1]["validation_loss"] = loss = round(float(losses[0] / max(losses[1], 1)), 4)
+        self._save(round=number + 1)
+        log.info("Finished %s. The validation loss before it was %.4f.", step_name, loss)
+
+    def _site_weight(self, site: str, notes: int, array_name: str) -> float | NDArray[np.float32]:
+        """A site's weight in the average of one array: its count of each label for by-code rows, else its notes."""
+        if self.config.averaging == Averaging.BY_CODE and self._recipe.has_a_row_for_each_label(array_name):
+            label_counts = self._state["labels"].get(site, {})
+            return np.array([label_counts.get(label, 0) for label in sorted(self._state["sums"]["labels"])], np.float32)
         return notes
 
     def _fit_scorer_and_validate(self) -> None:
-        """The scorer's rounds take seconds, so a restarted site simply starts them again."""
-        steps, blank = len(self.record.steps), self._shared.blank_scorer()
-        shared = {"sums": self._state["sums"], "counted": self._state["counted"]}
+        """Fit the scorer in rounds and sum the validation statistics. If a site restarts, both start over."""
+        first_step, template = len(self.history.steps), self._recipe.blank_scorer()
+        totals = {"sums": self._state["sums"], "counted": self._state["counted"]}
 
-        def averaged(name: str, kind: str, facts: Data, arrays: Arrays) -> Arrays:
+        def averaged(name: str, kind: str, metadata: Data, arrays: Arrays) -> Arrays:
             mean = WeightedAverage()
-            for _, reply in self._ask(name, kind, facts, arrays, like=blank, check=lambda facts: facts["notes"] > 0):
-                mean.add(reply.arrays, partial(_alike, reply.facts["notes"]))
-            return mean.take()
+            for _, reply in self._ask(name, kind, metadata, arrays, like=template, check=_has_notes):
+                mean.add(reply.arrays, partial(_fedavg_weight, reply.metadata["notes"]))
+            return mean.result()
 
         def check(validation: Data) -> None:
-            self._shared.score(validation, self._shared.add_validations(validation, validation))
+            """Raises if the statistics are malformed."""
+            self._recipe.score(validation, self._recipe.add_validations(validation, validation))
 
         while True:
-            del self.record.steps[steps:]
+            del self.history.steps[first_step:]
             try:
-                self._scorer = averaged("scoring held-out notes", "prepare", shared, self._weights)
-                for number in range(self._shared.scorer_rounds):
+                self._scorer = averaged("scoring held-out notes", "prepare", totals, self._weights)
+                for number in range(self._recipe.scorer_rounds):
                     self._scorer = averaged(f"scorer round {number + 1}", "fit_scorer", {"round": number}, self._scorer)
                 replies = self._ask("validation", "validate", {}, self._scorer, check=check)
-                validations = {name: reply.facts for name, reply in replies}
+                validations = {name: reply.metadata for name, reply in replies}
                 break
             except UnpreparedError:
                 log.info("A site has been restarted. Sending the shared weights again.")
-        pooled = reduce(self._shared.add_validations, validations.values())
-        self.record.scores = {name: round(self._shared.score(each, pooled), 3) for name, each in validations.items()}
-        self._save(validation=pooled | {"sites": TrainingSites.of(self.record.notes, fewest=1).notes})
+        pooled = reduce(self._recipe.add_validations, validations.values())
+        self.history.scores = {
+            name: round(self._recipe.score(validation, pooled), 3) for name, validation in validations.items()
+        }
+        self._save(validation=pooled | {"sites": TrainingSites.of(self.history.notes, fewest=1).notes})
 
     def _write_model(self) -> None:
-        trained = self._shared.model(
+        trained = self._recipe.model(
             SiteResult(self._state["sums"], self._weights, self._scorer, self._state["validation"])
         )
-        save(trained, self.folder / MODEL, self._shared.settings, federated_facts(self.plan, self._state))
+        save(trained, self.folder / MODEL, self._recipe.settings, federated_metadata(self.config, self._state))
 
-    def _deliver(self, sites: Sites) -> None:
-        """The run's result does not depend on this, so a site that stays away is left for the next `serve`."""
-        facts = {name: self._state[name] for name in ("sums", "counted", "validation")}
-        arrays = self._weights | {f"scorer/{name}": each for name, each in self._scorer.items()}
-        self.record.state = "handing out the model"
-        if owed := [name for name in sites.names if name not in self.record.delivered]:
-            for name, reply in sites.ask(self._request("finish", facts, arrays), only=owed, least=0):
-                self.record.delivered += [name] * (reply.kind == "finish")
+    def _distribute(self, sites: Sites) -> None:
+        """Send the final model to the sites that lack it. An offline site gets it from the next `serve`."""
+        metadata = {name: self._state[name] for name in ("sums", "counted", "validation")}
+        arrays = self._weights | {f"scorer/{name}": array for name, array in self._scorer.items()}
+        self.history.state = "distributing the model"
+        if pending := [name for name in sites.names if name not in self.history.delivered]:
+            for name, reply in sites.ask(self._request("finish", metadata, arrays), only=pending, min_replies=0):
+                self.history.delivered += [name] * (reply.kind == "finish")
                 self._save()
-        self.record.state, self.record.waiting_for = "finished", []
+        self.history.state, self.history.waiting_for = "finished", []
         self._save()
-        if owed := [name for name in sites.names if name not in self.record.delivered]:
-            log.warning("The model may not have reached %s. Run `serve` again to offer it.", ", ".join(owed))
+        if pending := [name for name in sites.names if name not in self.history.delivered]:
+            log.warning("The model may not have reached %s. Run `serve` again to resend it.", ", ".join(pending))
 
     def _ask(
         self,
         name: str,
         kind: str,
-        facts: Data | None = None,
+        metadata: Data | None = None,
         arrays: Arrays | None = None,
         *,
         like: Arrays | None = None,
         check: Callable[[Data], object],
     ) -> Iterator[tuple[str, Payload]]:
+        """Yield the valid replies to one request, and record it in the history as the step `name`."""
         step: dict[str, Any] = {"name": name}
-        self.record.state = name
-        self.record.write(self.folder)
-        yield from self._exchange.ask(step, self._request(kind, facts or {}, arrays or {}), like or {}, check)
-        self.record.steps.append(step)
+        self.history.state = name
+        self.history.write(self.folder)
+        yield from self._requester.ask(step, self._request(kind, metadata or {}, arrays or {}), like or {}, check)
+        self.history.steps.append(step)
         if step["missing"]:
             log.warning("Missing from %s: %s.", name, ", ".join(step["missing"]))
 
-    def _request(self, kind: str, facts: Data, arrays: Arrays) -> Payload:
-        return Payload(kind, {"plan": self.plan.to_data(), **facts}, arrays)
+    def _request(self, kind: str, metadata: Data, arrays: Arrays) -> Payload:
+        return Payload(kind, {"plan": self.config.to_data(), **metadata}, arrays)
 
     def _save(self, **changes: Any) -> None:
         self._state |= changes
-        facts = self._state | {"plan": self.plan.to_data(), "record": asdict(self.record)}
-        self._checkpoint.save(facts, weights=self._weights, scorer=self._scorer)
-        self.record.write(self.folder)
+        metadata = self._state | {"plan": self.config.to_data(), "record": asdict(self.history)}
+        self._checkpoint.save(metadata, weights=self._weights, scorer=self._scorer)
+        self.history.write(self.folder)
 
 
-def federated_facts(plan: RunConfig, shared: Data) -> dict[str, Any]:
-    rounds = (
-        {}
-        if plan.encoder == NO_ENCODER
-        else {"rounds": plan.rounds, "epochs_a_round": plan.epochs, "averaging": plan.averaging}
-    )
-    return {"sites": len(shared["counted"]), "notes": shared["sums"]["notes"], **rounds}
+def _has_notes(reply: Data) -> bool:
+    return bool(reply["notes"] > 0)
 
 
-def _alike(notes: int, weight: str) -> float:
+def _fedavg_weight(notes: int, array_name: str) -> float:
+    """A site's weight under plain FedAvg, which is its number of notes for every array."""
     return notes

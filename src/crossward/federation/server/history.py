@@ -1,4 +1,4 @@
-"""The coordinator's account of a run, which `federate status` shows."""
+"""The coordinator's history of a run, which `federate status` shows."""
 
 import json
 from dataclasses import asdict, dataclass, field
@@ -7,25 +7,30 @@ from typing import Any, Self
 
 from crossward.files import write_json
 
-RECORD = "record.json"
+_FILE_NAME = "record.json"
 
 
 @dataclass(slots=True)
 class History:
+    """The progress of a run so far, stored as `record.json` in the coordinator's folder."""
+
     sites: list[str]
     rounds_planned: int
     state: str = "starting"
     waiting_for: list[str] = field(default_factory=list)
     notes: dict[str, int] = field(default_factory=dict)
     steps: list[dict[str, Any]] = field(default_factory=list)
-    """Each exchange: its name, who was missing, the bytes that went and came, its seconds, and any validation loss."""
+    """For each request: its name, missing and refused sites, bytes each way, seconds, and any validation loss."""
     scores: dict[str, float] = field(default_factory=dict)
     """The shared model's F1 on each site's validation data."""
     delivered: list[str] = field(default_factory=list)
+    """The sites that have received the final model."""
 
     def write(self, folder: Path) -> None:
-        write_json(asdict(self), folder / RECORD)
+        """Write the history in the coordinator's folder."""
+        write_json(asdict(self), folder / _FILE_NAME)
 
     @classmethod
     def read(cls, folder: Path) -> Self | None:
-        return cls(**json.loads((folder / RECORD).read_bytes())) if (folder / RECORD).exists() else None
+        """The history in a coordinator's folder, or None if the run has not started."""
+        return cls(**json.loads((folder / _FILE_NAME).read_bytes())) if (folder / _FILE_NAME).exists() else None

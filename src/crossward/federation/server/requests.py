@@ -1,4 +1,4 @@
-"""One request to the sites, and their checked replies. Nothing that goes wrong is averaged away."""
+"""Sending one request to the sites and checking their replies, so that an invalid one is never averaged in."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -6,46 +6,57 @@ from dataclasses import dataclass
 from typing import Any
 
 from crossward.errors import CrosswardError
-from crossward.federation.protocol.messages import Payload, Sites
+from crossward.federation.protocol.messages import Payload, Sites, array_problem
 from crossward.federation.protocol.resources import MISMATCHES
-from crossward.federation.server.aggregation import fault_in
 from crossward.models.folder import Arrays
 from crossward.progress import log
 
-_MALFORMED = (ValueError, TypeError, KeyError, AttributeError, IndexError, OverflowError)
+_MALFORMED_REPLY_ERRORS = (ValueError, TypeError, KeyError, AttributeError, IndexError, OverflowError)
 
 
 class UnpreparedError(Exception):
-    """A site has been restarted, and must be sent the shared weights again."""
+    """Raised when a site has been restarted and must be sent the shared weights again."""
 
 
 @dataclass(frozen=True, slots=True)
-class Exchange:
+class Requester:
+    """Sends requests to the sites, and requires valid replies from `quorum` of them, or from all if it is None."""
+
     sites: Sites
     quorum: int | None
 
     def ask(
         self, step: dict[str, Any], request: Payload, like: Arrays, check: Callable[[dict[str, Any]], object]
     ) -> Iterator[tuple[str, Payload]]:
-        """The replies whose arrays are shaped as `like` and whose facts pass `check`. It fills `step` in."""
+        """Yield (site name, reply) for each valid reply.
+
+        Args:
+            step: The history entry for this request. The missing sites, the bytes and the seconds are added to it.
+            request: What to send.
+            like: Arrays with the names and shapes that a reply must have.
+            check: Called with a reply's metadata. It rejects the reply by returning False or by raising.
+
+        Raises:
+            CrosswardError: Too few sites sent a valid reply.
+        """
         started, names = time.monotonic(), self.sites.names
         answered, refused, received = [], {}, 0
         for name, reply in self.sites.ask(request):
             received += reply.size
             if reply.kind == "unprepared" and request.kind in ("fit_scorer", "validate"):
                 raise UnpreparedError
-            if fault := _fault(request, reply, like, check):
-                refused[name] = fault
+            if problem := _reply_problem(request, reply, like, check):
+                refused[name] = problem
                 if len(names) - len(refused) < (self.quorum or len(names)):
                     break
-                log.warning("The site %s %s Going on without it.", name, fault)
+                log.warning("The site %s %s Continuing without it.", name, problem)
             else:
                 answered.append(name)
                 yield name, reply
             del reply
         if len(answered) < (self.quorum or len(names)):
-            causes = "\n".join(f"The site {name} {fault}" for name, fault in refused.items())
-            raise CrosswardError(f"{causes}\nOnce that is mended, run the same command to go on from {step['name']}.")
+            causes = "\n".join(f"The site {name} {problem}" for name, problem in refused.items())
+            raise CrosswardError(f"{causes}\nOnce that is fixed, run the same command to resume from {step['name']}.")
         step |= {
             "missing": [name for name in names if name not in answered],
             "refused": refused,
@@ -55,18 +66,21 @@ class Exchange:
         }
 
 
-def _fault(request: Payload, reply: Payload, like: Arrays, check: Callable[[dict[str, Any]], object]) -> str | None:
+def _reply_problem(
+    request: Payload, reply: Payload, like: Arrays, check: Callable[[dict[str, Any]], object]
+) -> str | None:
+    """Why a reply is refused, as the end of a sentence that starts with the site's name, or None if it is valid."""
     if reply.kind == "mismatch":
-        return MISMATCHES.get(str(reply.facts.get("of")), MISMATCHES["crossward"])
+        return MISMATCHES.get(str(reply.metadata.get("of")), MISMATCHES["crossward"])
     if reply.kind != request.kind:
         return "failed. Only its own operator can see why."
-    if fault := fault_in(reply.arrays, like):
-        return f"sent an update with {fault}, which was refused."
+    if problem := array_problem(reply.arrays, like):
+        return f"sent an update with {problem}, which was refused."
     try:
-        sound = _are_finite(reply.facts) and check(reply.facts) is not False
-    except _MALFORMED:
-        sound = False
-    return None if sound else "sent counts that make no sense, which were refused."
+        valid = _are_finite(reply.metadata) and check(reply.metadata) is not False
+    except _MALFORMED_REPLY_ERRORS:
+        valid = False
+    return None if valid else "sent invalid counts, which were refused."
 
 
 def _are_finite(data: Any) -> bool:

@@ -1,4 +1,4 @@
-"""A simulation's models on each site's test data: the paper's Tables 5 and 6, and what it lacks."""
+"""Scoring a simulation's models on each site's test data, as in Tables 5 and 6 of the federated ICD-10 paper."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -17,7 +17,13 @@ from crossward.progress import log
 
 @dataclass(frozen=True, slots=True)
 class ModelScore:
-    """One model's F1 on each site's test data, their mean weighted by test rows, and its F1 on all of them together."""
+    """One model's F1 on the test data.
+
+    Attributes:
+        by_site: The F1 on each site's test rows, with its 95% interval.
+        weighted_average: The mean of those, weighted by the number of test rows.
+        overall: The F1 on all the test rows together.
+    """
 
     by_site: dict[str, Estimate]
     weighted_average: float
@@ -26,23 +32,36 @@ class ModelScore:
 
 @dataclass(frozen=True, slots=True)
 class Simulation:
+    """The result of `simulate`: every model's score at every site.
+
+    Attributes:
+        metric: "micro-F1" for a coder, or "macro-F1" for an assertion model.
+        plan: The configuration that the run used.
+        tested: The number of test rows of each site.
+        local: Each site's local-only model, scored on every site.
+        shared: The model that the federation trained.
+        pooled: A model trained on all the sites' data in one place.
+        adapted: Each site's adapted model, scored on that site. A site with no training data uses the shared model.
+        used: Likewise, for the model that each site selected.
+        gains: For each site, the F1 of its selected model minus that of its local-only one, paired by test row.
+        sites: Each site's model selection report.
+        mix: Each site's count of training labels, by chapter for a coder and by class for an assertion model.
+    """
+
     metric: str
     plan: RunConfig
     tested: dict[str, int]
     local: dict[str, ModelScore]
-    """Each site's local-only model, on every site."""
     shared: ModelScore
     pooled: ModelScore
     adapted: ModelScore
     used: ModelScore
-    """With `adapted`, each site's own model on its own test data. A site without training data uses the shared one."""
     gains: dict[str, Estimate]
-    """Of the model that each site uses over its local-only one, paired by test row."""
     sites: dict[str, SiteReport]
     mix: dict[str, dict[str, int]]
-    """Each site's training labels by chapter, or by class."""
 
     def to_data(self) -> dict[str, Any]:
+        """The result as JSON data, which is what `report.json` contains."""
         return asdict(self)
 
 
@@ -53,46 +72,59 @@ def score_models(
     out: Path,
     site_folders: Mapping[str, Path],
     reports: dict[str, SiteReport],
-    plan: RunConfig,
+    config: RunConfig,
     mix: dict[str, dict[str, int]],
     device: str | None,
 ) -> Simulation:
+    """The scores of a finished simulation's models.
+
+    Args:
+        examples: Scores a model on notes or mentions.
+        tested: The test rows.
+        test_sites: The site of each test row.
+        out: The folder that contains the `global` and `pooled` models.
+        site_folders: The folder that contains each site's models.
+        reports: Each site's model selection report.
+        config: The run's configuration.
+        mix: Each site's count of training labels.
+        device: The device to run an encoder on.
+    """
     log.info("Scoring every model on the test data.")
     rows = {site: np.flatnonzero(np.array(test_sites) == site) for site in sorted(set(test_sites))}
     groups = examples.groups(tested)
 
     def on_every_site(model: Path) -> dict[str, ConfusionCounts]:
-        tallies = examples.tallies(model, tested, device)
-        return {site: tallies[own] for site, own in rows.items()}
+        confusion = examples.tallies(model, tested, device)
+        return {site: confusion[indices] for site, indices in rows.items()}
 
-    def row(by_site: Mapping[str, ConfusionCounts]) -> ModelScore:
-        scores = {site: each.estimate(groups[rows[site]]) for site, each in by_site.items()}
-        mean = np.average([each.value for each in scores.values()], weights=[len(rows[site]) for site in scores])
+    def summarize(by_site: Mapping[str, ConfusionCounts]) -> ModelScore:
+        scores = {site: counts.estimate(groups[rows[site]]) for site, counts in by_site.items()}
+        mean = np.average([score.value for score in scores.values()], weights=[len(rows[site]) for site in scores])
         return ModelScore(scores, float(mean), float(ConfusionCounts.joined(by_site.values()).f1()[0]))
 
     shared = on_every_site(out / "global")
-    alone = [site for site in reports if Choice.LOCAL_ONLY in reports[site].scores]
-    local = {site: on_every_site(site_folders[site] / Choice.LOCAL_ONLY) for site in alone}
+    has_local_model = [site for site in reports if Choice.LOCAL_ONLY in reports[site].scores]
+    local = {site: on_every_site(site_folders[site] / Choice.LOCAL_ONLY) for site in has_local_model}
     adapted, used = dict(shared), dict(shared)
     for site in rows.keys() & reports.keys():
         adapted[site] = examples.tallies(
-            site_folders[site] / Choice.ADAPTED, [tested[each] for each in rows[site].tolist()], device
+            site_folders[site] / Choice.ADAPTED, [tested[index] for index in rows[site].tolist()], device
         )
-        options: dict[str, Mapping[str, ConfusionCounts]] = {
+        candidates: dict[str, Mapping[str, ConfusionCounts]] = {
             Choice.SHARED: shared,
             Choice.ADAPTED: adapted,
             Choice.LOCAL_ONLY: local.get(site, {}),
         }
-        used[site] = options[reports[site].kept][site]
+        used[site] = candidates[reports[site].kept][site]
     return Simulation(
         metric="micro-F1" if examples.system else "macro-F1",
-        plan=plan,
-        tested={site: len(own) for site, own in rows.items()},
-        local={site: row(each) for site, each in local.items()},
-        shared=row(shared),
-        pooled=row(on_every_site(out / "pooled")),
-        adapted=row(adapted),
-        used=row(used),
+        plan=config,
+        tested={site: len(indices) for site, indices in rows.items()},
+        local={site: summarize(counts) for site, counts in local.items()},
+        shared=summarize(shared),
+        pooled=summarize(on_every_site(out / "pooled")),
+        adapted=summarize(adapted),
+        used=summarize(used),
         gains={site: used[site].estimate(groups[rows[site]], local[site][site]) for site in local if site in rows},
         sites=reports,
         mix=mix,

@@ -1,6 +1,5 @@
-"""A federation in one process, on one table split by a column, beside training alone and training pooled."""
+"""A federation run in one process, on one table that a column splits into sites."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +13,7 @@ from crossward.errors import CrosswardError
 from crossward.federation.client.model_selection import SiteReport, copy_model
 from crossward.federation.client.site import Site
 from crossward.federation.examples import Examples
-from crossward.federation.protocol.messages import Payload
+from crossward.federation.protocol.messages import Payload, parse_payload
 from crossward.federation.protocol.resources import LocalResources
 from crossward.federation.protocol.run_config import RunConfig, digest
 from crossward.federation.recipes.base import Choice
@@ -29,12 +28,12 @@ from crossward.notes.tables import Source
 from crossward.progress import log
 from crossward.tasks.train.run import save, train_on_notes
 
-_FEWEST = 5
+_MIN_ROWS_PER_SITE = 5
 
 
 @dataclass(frozen=True, slots=True)
 class LocalSites:
-    """`Sites` in this process. Facts pass through JSON, as they do on the wire."""
+    """The `Sites` of a simulation, called directly. Metadata passes through JSON, as it does over the network."""
 
     members: Mapping[str, Site]
 
@@ -43,10 +42,10 @@ class LocalSites:
         return sorted(self.members)
 
     def ask(
-        self, request: Payload, *, only: Sequence[str] | None = None, least: int | None = None
+        self, request: Payload, *, only: Sequence[str] | None = None, min_replies: int | None = None
     ) -> Iterator[tuple[str, Payload]]:
         for name in self.names if only is None else sorted(only):
-            yield name, _carried(self.members[name].answer(_carried(request)))
+            yield name, _through_json(self.members[name].answer(_through_json(request)))
 
 
 def simulate(
@@ -63,27 +62,49 @@ def simulate(
     code_system: str | Path | CodeSystem | None = None,
     icd_version: int | None = None,
 ) -> Simulation:
-    """Train as a federation of the values of `by`, and score every model on each site's part of `test`.
+    """Simulate a federation, and compare it with training at each site alone and with training on the pooled data.
 
-    It writes the models `global`, `pooled`, `local/SITE` and `sites/SITE` under `out`. After a kill, it resumes.
+    If it is interrupted, call it again with the same arguments to resume.
+
+    Args:
+        data: The training table of all the sites: coded notes, or labelled mentions.
+        test: The test table, in the same form.
+        by: The column that names each row's site, in both tables.
+        out: The folder for the models `global`, `pooled`, `local/SITE` and `sites/SITE`.
+        settings: The recipe, the encoder and the other training settings.
+        schedule: The number of rounds and the kind of averaging. By default, the recipe's.
+        task: "codes" for a coder, or "assertion" for an assertion model.
+        labels: A separate table of the notes' codes, if they are not in `data` and `test`.
+        layout: Which columns to read, if they cannot be recognized by their names.
+        code_system: A code system, or the file to load one from. By default, the built-in one.
+        icd_version: Which ICD revision (9 or 10) of the code system's table is meant.
+
+    Returns:
+        Every model's score on each site's test rows.
     """
     out, schedule = Path(out), schedule or Schedule()
     system = load_code_system(code_system, icd_version) if task == Task.CODES else None
     examples = Examples(system, layout, labels)
-    trained_on, tested = examples.read(data), examples.read(test, training=False)
-    parts, test_sites = split_by_site(trained_on, examples.sites(trained_on, by)), examples.sites(tested, by)
-    folders = _folder_names(list(parts))
-    for model in ("global", "pooled", *(f"{kind}/{each}" for kind in ("local", "sites") for each in folders.values())):
+    training_rows, test_rows = examples.read(data), examples.read(test, training=False)
+    by_site, test_sites = split_by_site(training_rows, examples.sites(training_rows, by)), examples.sites(test_rows, by)
+    folders = _folder_names(list(by_site))
+    for model in ("global", "pooled", *(f"{kind}/{name}" for kind in ("local", "sites") for name in folders.values())):
         check_replaceable(out / model)
     settings = (settings or Settings()).with_encoder_for(Task(task))
-    settings = replace(settings, cues=tuple(cues_for([each.text for each in trained_on], settings.cues)[1]))
+    settings = replace(settings, cues=tuple(cues_for([row.text for row in training_rows], settings.cues)[1]))
 
-    if system and (uncoded := [site for site, own in parts.items() if not any(note.codes for note in own)]):
+    if system and (uncoded := [site for site, rows in by_site.items() if not any(note.codes for note in rows)]):
         raise CrosswardError(f"No note of the site {uncoded[0]} has a code. Leave it out with --where.")
-    proposed = LocalResources(settings, system, schedule.share_word_embeddings).plan(schedule)
-    run = [proposed.to_data(), settings.fine_tune, settings.batch_tokens, list(parts), examples.digest(*parts.values())]
+    proposed = LocalResources(settings, system, schedule.share_word_embeddings).run_config(schedule)
+    run = [
+        proposed.to_data(),
+        settings.fine_tune,
+        settings.batch_tokens,
+        list(by_site),
+        examples.digest(*by_site.values()),
+    ]
     work = out / "work" / digest(run)[:8]
-    plan, reports = federate(parts, examples, settings, schedule, work, folders)
+    config, reports = federate(by_site, examples, settings, schedule, work, folders)
     copy_model(work / "coordinator" / MODEL, out / "global")
     for site, folder in folders.items():
         copy_model(work / "sites" / folder / MODEL, out / "sites" / folder)
@@ -91,62 +112,65 @@ def simulate(
             copy_model(work / "sites" / folder / Choice.LOCAL_ONLY, out / "local" / folder)
     if not (work / "pooled").exists():
         log.info("Training one model on all the sites' data, for comparison.")
-        _train_pooled(trained_on, system, plan.settings(settings), work / "pooled")
+        _train_pooled(training_rows, system, config.settings(settings), work / "pooled")
     copy_model(work / "pooled", out / "pooled")
 
     models = {site: work / "sites" / folder for site, folder in folders.items()}
-    mix = {site: dict(sorted(examples.mix(own).items())) for site, own in parts.items()}
-    return score_models(examples, tested, test_sites, out, models, reports, plan, mix, settings.device)
+    mix = {site: dict(sorted(examples.mix(rows).items())) for site, rows in by_site.items()}
+    return score_models(examples, test_rows, test_sites, out, models, reports, config, mix, settings.device)
 
 
 def federate(
-    parts: Mapping[str, Sequence[Any]],
+    by_site: Mapping[str, Sequence[Any]],
     examples: Examples,
     settings: Settings,
     schedule: Schedule,
     work: Path,
     folders: Mapping[str, str],
 ) -> tuple[RunConfig, dict[str, SiteReport]]:
-    """The very coordinator and sites that `serve` and `join` run."""
+    """Run the same coordinator and sites as `serve` and `join`, and return the configuration and the sites' reports."""
 
-    def equipment() -> LocalResources:
+    def load_resources() -> LocalResources:
         return LocalResources(settings, examples.system, schedule.share_word_embeddings)
 
-    coordinator = Coordinator(work / "coordinator", equipment(), schedule, list(parts))
-    sites = {name: Site(work / "sites" / folders[name], equipment(), own, []) for name, own in parts.items()}
+    coordinator = Coordinator(work / "coordinator", load_resources(), schedule, list(by_site))
+    sites = {name: Site(work / "sites" / folders[name], load_resources(), rows, []) for name, rows in by_site.items()}
     coordinator.run(LocalSites(sites))
     reports = {}
     for name in sorted(sites):
         site = sites.pop(name)
-        log.info("Adapting the shared model to %s, and training one there alone.", name)
-        reports[name] = SiteReport.read(site.folder) or site.conclude()
-    return coordinator.plan, reports
+        log.info("Adapting the shared model to %s, and training its local-only model.", name)
+        reports[name] = SiteReport.read(site.folder) or site.finalize()
+    return coordinator.config, reports
 
 
 def split_by_site(examples: Sequence[Any], sites: Sequence[str]) -> dict[str, list[Any]]:
-    parts: dict[str, list[Any]] = {site: [] for site in sorted(set(sites))}
+    """The examples grouped by site, where `sites` has the site of each example."""
+    by_site: dict[str, list[Any]] = {site: [] for site in sorted(set(sites))}
     for example, site in zip(examples, sites, strict=True):
-        parts[site].append(example)
-    if len(parts) < 2 or min(map(len, parts.values())) < _FEWEST:
+        by_site[site].append(example)
+    smallest = min(map(len, by_site.values()), default=0)
+    if len(by_site) < 2 or smallest < _MIN_ROWS_PER_SITE:
         raise CrosswardError(
-            f"A federation needs two sites or more with {_FEWEST} rows each, and --by gives {len(parts):,}, "
-            f"the smallest with {min(map(len, parts.values()))}.\nName another column, or pick sites with --where."
+            f"A federation needs two sites or more, with at least {_MIN_ROWS_PER_SITE} rows each. "
+            f"--by gives {len(by_site):,}, and the smallest has {smallest}.\n"
+            "Name another column, or pick sites with --where."
         )
-    return parts
+    return by_site
 
 
 def _train_pooled(examples: Sequence[Any], system: CodeSystem | None, settings: Settings, out: Path) -> None:
     checkpoint = Checkpoint.beside(out, "pooled")
     if system:
-        trained, about = train_on_notes(examples, [], system, settings, checkpoint), {"code_system": system.name}
+        trained, metadata = train_on_notes(examples, [], system, settings, checkpoint), {"code_system": system.name}
     else:
-        trained, about = train_classifier(examples, [], cues_for([], settings.cues)[0], settings, checkpoint), {}
-    save(trained, out, settings, {**about, "notes": len(examples)})
+        trained, metadata = train_classifier(examples, [], cues_for([], settings.cues)[0], settings, checkpoint), {}
+    save(trained, out, settings, {**metadata, "notes": len(examples)})
     checkpoint.clear()
 
 
 def _folder_names(sites: list[str]) -> dict[str, str]:
-    """A site's name as far as a folder can bear it, numbered where two would be the same on any disk."""
+    """A safe folder name for each site. Names that would collide on a case-insensitive disk get a number."""
     folders: dict[str, str] = {}
     for site in sites:
         name = re.sub(r"[^\w -]", "_", site)
@@ -154,5 +178,5 @@ def _folder_names(sites: list[str]) -> dict[str, str]:
     return folders
 
 
-def _carried(parcel: Payload) -> Payload:
-    return Payload(**json.loads(parcel.header), arrays=parcel.arrays)
+def _through_json(payload: Payload) -> Payload:
+    return parse_payload(payload.header, payload.arrays)

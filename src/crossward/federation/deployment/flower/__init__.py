@@ -1,6 +1,9 @@
-"""Parcels carried by Flower. No other package imports flwr, and this one leans on the internals of its pinned version.
+"""The transport that carries payloads over Flower. No other package imports flwr.
 
-Flower reads its settings from the environment as it is imported, so they are fixed here, for the children too.
+Flower's SuperLink is the server that relays messages, and a SuperNode is its client at a site. Each runs in a child
+process. `coordinator` and `site` are the entry points. This package uses internals of the pinned version of Flower.
+
+Flower reads its settings from the environment when it is imported, so they are set here. Child processes inherit them.
 """
 
 import os
@@ -12,6 +15,8 @@ os.environ["FLWR_TELEMETRY_ENABLED"] = "0"
 os.environ["FLWR_DISABLE_UPDATE_CHECK"] = "1"
 os.environ["FLWR_DISABLE_RUNTIME_DEPENDENCY_INSTALLATION"] = "1"
 
-_direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
-if _direct != "*":
-    os.environ["NO_PROXY"] = os.environ["no_proxy"] = ",".join(filter(None, [_direct, "127.0.0.1", "localhost", "::1"]))
+_no_proxy = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+if _no_proxy != "*":
+    os.environ["NO_PROXY"] = os.environ["no_proxy"] = ",".join(
+        filter(None, [_no_proxy, "127.0.0.1", "localhost", "::1"])
+    )

@@ -1,4 +1,4 @@
-"""The coordinator's end: a SuperLink in a child process, and the sites behind it."""
+"""The coordinator's end of the transport: it starts a SuperLink in a child process and connects to it."""
 
 import json
 import socket
@@ -12,12 +12,12 @@ from flwr.supercore.constant import TaskType
 
 from crossward.errors import CrosswardError
 from crossward.federation.deployment import credentials
-from crossward.federation.deployment.flower.children import LOOPBACK, Home, child, occupy
-from crossward.federation.deployment.flower.grid import GridSites, Link, reporting_failure
-from crossward.federation.deployment.flower.tasks import SECONDS_FOR_A_CALL, Runtime
+from crossward.federation.deployment.flower.grid import GridSites, SuperLinkClient, reporting_failure
+from crossward.federation.deployment.flower.processes import LOOPBACK, FlowerHome, child_process, lock_folder
+from crossward.federation.deployment.flower.tasks import CALL_TIMEOUT, RuntimeClient
 from crossward.federation.protocol.messages import Sites
 
-# Flower starts no run without an app. This one holds no code, and nothing loads the names in it.
+# Flower starts no run without an app. This one has no code, and nothing loads the names in it.
 _APP = {
     "pyproject.toml": b"""
 [project]
@@ -41,31 +41,38 @@ def serve(
     *,
     listen: tuple[str, int],
     quorum: int | None,
-    patience: float,
+    timeout: float,
     on_waiting: Callable[[Sequence[str]], None],
 ) -> Iterator[Sites]:
-    """Publish the Fleet API at `listen`, with the certificates in `folder`, to the sites that hold these keys.
+    """Start a SuperLink, and yield the `Sites` that are reached through it.
 
-    With a quorum, a request goes on without the missing sites once it is `patience` seconds old and that many have
-    answered. `on_waiting` is given the sites that have yet to answer, whenever they change.
+    Args:
+        folder: The coordinator's folder, which contains its certificates.
+        site_keys: Each site's public key, by site name. No other key is accepted.
+        listen: The IP address and port on which to publish Flower's Fleet API.
+        quorum: How many replies are enough once a request has timed out. With None, every site is waited for.
+        timeout: How many seconds after sending a request the quorum starts to apply.
+        on_waiting: Called with the sites that have not replied yet, whenever they change.
     """
     _check_sites(site_keys, quorum)
     credentials.check_certificates(folder)
     with ExitStack() as stack:
-        home = stack.enter_context(occupy(folder, "serve"))
-        plan = _write_plan(home, folder, site_keys)
-        with _listen(*listen) as published, _listen(LOOPBACK, 0) as local:
-            url, sockets = f"https://{LOOPBACK}:{local.getsockname()[1]}", [published.fileno(), local.fileno()]
-            stack.enter_context(child("superlink", [str(plan), *map(str, sockets)], home, sockets=sockets))
+        home = stack.enter_context(lock_folder(folder, "serve"))
+        config_file = _write_superlink_config(home, folder, site_keys)
+        with _listen(*listen) as published, _listen(LOOPBACK, 0) as loopback:
+            url, sockets = f"https://{LOOPBACK}:{loopback.getsockname()[1]}", [published.fileno(), loopback.fileno()]
+            stack.enter_context(
+                child_process("superlink", [str(config_file), *map(str, sockets)], home, sockets=sockets)
+            )
 
-        tls, secret = credentials.trusting(home.scratch / credentials.CA), home.secret.read_text()
-        desk = httpx.Client(base_url=url, verify=tls, headers={"authorization": secret}, timeout=SECONDS_FOR_A_CALL)
-        stack.callback(desk.close)
-        runtime = stack.enter_context(closing(Runtime(url, secret.encode(), tls)))
+        tls, secret = credentials.client_tls_context(home.scratch / credentials.CA), home.secret.read_text()
+        api = httpx.Client(base_url=url, verify=tls, headers={"authorization": secret}, timeout=CALL_TIMEOUT)
+        stack.callback(api.close)
+        runtime = stack.enter_context(closing(RuntimeClient(url, secret.encode(), tls)))
         with reporting_failure(home.log("superlink")):
-            nodes = desk.get("/nodes").raise_for_status().json()
+            nodes = api.get("/nodes").raise_for_status().json()
             task = stack.enter_context(runtime.perform(runtime.claim(TaskType.SERVER_APP)))
-        yield GridSites(Link(task, desk, nodes, home.log("superlink")), quorum, patience, on_waiting)
+        yield GridSites(SuperLinkClient(task, api, nodes, home.log("superlink")), quorum, timeout, on_waiting)
 
 
 def _check_sites(site_keys: Mapping[str, str], quorum: int | None) -> None:
@@ -73,19 +80,19 @@ def _check_sites(site_keys: Mapping[str, str], quorum: int | None) -> None:
         raise CrosswardError("There are no sites. Add the public key of each.")
     if quorum is not None and not 1 <= quorum <= len(site_keys):
         raise CrosswardError(f"The quorum is {quorum}. Give one from 1 to the number of sites, {len(site_keys)}.")
-    owners: dict[str, str] = {}
+    site_of_key: dict[str, str] = {}
     for name, line in site_keys.items():
-        key = credentials.openssh(credentials.parse_site_key(line, f"The key of {name}"))
-        if owners.setdefault(key, name) != name:
-            raise CrosswardError(f"{owners[key]} and {name} have the same key. Each site must make its own.")
+        key = credentials.to_openssh(credentials.parse_site_key(line, f"The key of {name}"))
+        if site_of_key.setdefault(key, name) != name:
+            raise CrosswardError(f"{site_of_key[key]} and {name} have the same key. Each site must make its own.")
 
 
-def _write_plan(home: Home, folder: Path, site_keys: Mapping[str, str]) -> Path:
+def _write_superlink_config(home: FlowerHome, folder: Path, site_keys: Mapping[str, str]) -> Path:
     credentials.make_certificates(home.scratch, [LOOPBACK])  # The published certificate need not cover loopback.
     bundle, _ = build_fab_from_files(_APP)
-    plan = {"folder": str(folder.resolve()), "secret": str(home.secret), "keys": {**site_keys}, "bundle": bundle.hex()}
-    path = home.scratch / "plan.json"
-    path.write_text(json.dumps(plan))
+    config = {"folder": str(folder.resolve()), "secret": str(home.secret), "keys": {**site_keys}}
+    path = home.scratch / "superlink.json"
+    path.write_text(json.dumps(config | {"bundle": bundle.hex()}))
     return path
 
 

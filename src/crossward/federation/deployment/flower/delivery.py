@@ -1,4 +1,4 @@
-"""One request out of the site's SuperNode, and its reply back in, a chunk at a time."""
+"""Reading one request from the site's SuperNode and writing its reply back, one chunk at a time."""
 
 from collections.abc import Callable
 from typing import cast
@@ -21,14 +21,19 @@ from flwr.supercore.inflatable.inflatable_protobuf_utils import make_push_object
 from flwr.supercore.inflatable.inflatable_utils import ObjectPullError, inflatable_class_registry
 
 from crossward.federation.deployment.flower.records import pack, unpack
-from crossward.federation.deployment.flower.tasks import Task
+from crossward.federation.deployment.flower.tasks import FlowerTask
 from crossward.federation.protocol.messages import Payload
 
 
 class Delivery:
-    """The message of a SuperNode's task. `pause` is called while waiting, and may raise to give up."""
+    """The request that belongs to one SuperNode task, and the means to reply to it.
 
-    def __init__(self, task: Task, pause: Callable[[], None]) -> None:
+    Args:
+        task: The task that this process has claimed.
+        pause: Called between polls. It may raise an exception to stop waiting.
+    """
+
+    def __init__(self, task: FlowerTask, pause: Callable[[], None]) -> None:
         self._client = task.client
         self._node, self._run_id, self._pause = Node(node_id=task.node_id), task.run.run_id, pause
         while not (pulled := self._client.PullMessages(PullAppMessagesRequest())).messages_list:
@@ -36,19 +41,20 @@ class Delivery:
         self._envelope, self._tree = message_from_proto(pulled.messages_list[0]), pulled.message_object_trees[0]
         self._reply_id = ""
 
-    def open(self) -> Payload:
-        """The request, which the SuperNode then frees."""
+    def read_request(self) -> Payload:
+        """Read and return the request. The SuperNode then frees its copy."""
         message = cast(Message, self._inflate(self._tree))
         self._client.ConfirmMessageReceived(
             ConfirmMessageReceivedRequest(node=self._node, run_id=self._run_id, message_object_id=self._tree.object_id)
         )
         return unpack(message.content)
 
-    def wrap(self, reply: Payload) -> Message:
+    def reply_message(self, reply: Payload) -> Message:
+        """The reply as a Flower message, addressed to the sender of the request."""
         return Message(pack(reply), reply_to=self._envelope)
 
-    def hand_over(self, reply: Message) -> None:
-        """Give the reply to the SuperNode."""
+    def push_reply(self, reply: Message) -> None:
+        """Upload the reply to the SuperNode."""
         with no_object_id_recompute():
             self._reply_id = reply.metadata.__dict__["_message_id"] = reply.object_id
             envelope = message_to_proto(remove_content_from_message(reply))
@@ -60,18 +66,18 @@ class Delivery:
             for part_id in dict.fromkeys(upload.objects_to_push):
                 push(part_id, parts[part_id].deflate())
 
-    def see_off(self) -> None:
-        """Wait until the SuperNode has sent the reply, which is when it frees it."""
+    def wait_until_sent(self) -> None:
+        """Wait until the SuperNode has sent the reply and freed it, then mark the task as completed."""
         while self._pull(self._reply_id).object_found:
             self._pause()
         self._client.PushTaskOutput(PushTaskOutputRequest(sub_status=SubStatus.COMPLETED))
 
     def _inflate(self, tree: ObjectTree) -> InflatableObject:
-        """Flower's own way holds every chunk until the last array is built, which doubles the memory."""
+        """Rebuild an object from its chunks. Flower's own function keeps all chunks to the end, doubling the memory."""
         children = {part.object_id: self._inflate(part) for part in tree.children}
         while not (pulled := self._pull(tree.object_id)).object_available:
             if not pulled.object_found:
-                raise ObjectPullError(tree.object_id, "the request was withdrawn")
+                raise ObjectPullError(tree.object_id, "the request was cancelled")
             self._pause()
         content = pulled.object_content
         kind, _, _ = get_object_head_values_from_object_content(content)

@@ -1,4 +1,4 @@
-"""The published port: Flower's Fleet API, for sites that sign with a registered key, and nothing else."""
+"""The coordinator's public port, which serves only Flower's Fleet API, and only to sites with a registered key."""
 
 import asyncio
 import time
@@ -21,14 +21,14 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from crossward.federation.deployment.flower.greeting import GREETING_PATH, VISIT_HEADER, Refusal
-from crossward.federation.deployment.flower.mailboxes import Mailboxes
+from crossward.federation.deployment.flower.handshake import HANDSHAKE_PATH, SESSION_HEADER, Refusal
+from crossward.federation.deployment.flower.request_store import RequestStore
 
-LARGEST_BODY = 16 * 2**20  # Flower sends arrays in chunks of 5 MiB.
+MAX_BODY_BYTES = 16 * 2**20  # Flower sends arrays in chunks of 5 MiB.
 
 _ACTIVATE, _PULL = "/v1/fleet/activate-node", "/v1/fleet/pull-messages"
 _PATHS = {
-    GREETING_PATH,
+    HANDSHAKE_PATH,
     _ACTIVATE,
     _PULL,
     "/v1/fleet/confirm-message-received",
@@ -40,44 +40,45 @@ _PATHS = {
     "/v1/fleet/push-object",
     "/v1/fleet/send-node-heartbeat",
 }
-_SECONDS_TO_HOLD = 20  # A SuperNode gives up on a call after 30.
+_LONG_POLL_SECONDS = 20  # A SuperNode gives up on a call after 30.
 
 
 class Gateway:
-    """An ASGI app in front of the SuperLink's. No body is read before its sender is known."""
+    """An ASGI app that authenticates each request before its body is read, and then passes it to the SuperLink."""
 
-    def __init__(self, superlink: ASGIApp, mailboxes: Mailboxes) -> None:
-        self._superlink, self._mailboxes = superlink, mailboxes
-        self._visits: defaultdict[int, list[str]] = defaultdict(list)
+    def __init__(self, superlink: ASGIApp, requests: RequestStore) -> None:
+        self._superlink, self._requests = superlink, requests
+        self._sessions: defaultdict[int, list[str]] = defaultdict(list)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request, path = Request(scope, receive), scope["path"]
         try:
             if request.method != "POST" or path not in _PATHS:
                 raise HTTPException(HTTPStatus.NOT_FOUND)
-            node = self._identify(request.headers)
+            node = self._authenticate(request.headers)
             _check_size(request.headers)
             app, receive = self._superlink, await buffered(request)
-            if path == GREETING_PATH:
-                app = self._greet(node, request.headers.get(VISIT_HEADER, ""))
+            if path == HANDSHAKE_PATH:
+                app = self._handshake(node, request.headers.get(SESSION_HEADER, ""))
             elif path == _ACTIVATE:
-                self._mailboxes.admit(node)
+                self._requests.admit(node)
             elif path == _PULL:
-                await self._hold(node, request)
+                await self._long_poll(node, request)
         except HTTPException as refusal:
             app = PlainTextResponse(refusal.detail, refusal.status_code, headers={"connection": "close"})
         except ClientDisconnect:
             return
         await app(scope, receive, send)
 
-    def _identify(self, headers: Headers) -> int:
+    def _authenticate(self, headers: Headers) -> int:
+        """The sender's node id, after checking its key, signature, clock and Flower version."""
         try:
             key, timestamp = b64decode(headers[FLEET_HTTP_PUBLIC_KEY_HEADER]), headers[TIMESTAMP_HEADER]
             signature = b64decode(headers[FLEET_HTTP_SIGNATURE_HEADER])
             age = time.time() - datetime.fromisoformat(timestamp).timestamp()
         except (KeyError, ValueError):
             raise HTTPException(Refusal.KEY) from None
-        node = self._mailboxes.node_of(key)
+        node = self._requests.node_of(key)
         if node is None or not verify_signature(bytes_to_public_key(key), timestamp.encode(), signature):
             raise HTTPException(Refusal.KEY)
         if not -SYSTEM_TIME_TOLERANCE < age < TIMESTAMP_TOLERANCE:
@@ -86,27 +87,27 @@ class Gateway:
             raise HTTPException(Refusal.VERSION, package_version)
         return node
 
-    def _greet(self, node: int, visit: str) -> ASGIApp:
-        """Tell a site its node id. Of two processes with one key, the later one stays."""
-        visits = self._visits[node]
-        if visit not in visits:
-            visits.append(visit)
-        if visit != visits[-1]:
+    def _handshake(self, node: int, session: str) -> ASGIApp:
+        """A response with the site's node id. If two processes use one key, the earlier one is refused."""
+        sessions = self._sessions[node]
+        if session not in sessions:
+            sessions.append(session)
+        if session != sessions[-1]:
             raise HTTPException(Refusal.REPLACED)
         return PlainTextResponse(str(node))
 
-    async def _hold(self, node: int, request: Request) -> None:
+    async def _long_poll(self, node: int, request: Request) -> None:
         """Keep a poll open until there is a request, since a SuperNode that gets none sleeps for three seconds."""
-        self._mailboxes.note_idle(node)
-        deadline = time.monotonic() + _SECONDS_TO_HOLD
-        while not self._mailboxes.has_request(node) and time.monotonic() < deadline:
+        self._requests.cancel_lost(node)
+        deadline = time.monotonic() + _LONG_POLL_SECONDS
+        while not self._requests.has_request(node) and time.monotonic() < deadline:
             await asyncio.sleep(0.05)
             if await request.is_disconnected():
                 raise ClientDisconnect
 
 
 async def buffered(request: Request) -> Receive:
-    """The body in one piece. Flower's middleware is slow to pass on many small ones."""
+    """An ASGI `receive` that gives the whole body at once, since Flower's middleware is slow with many small parts."""
     unread: list[Message] = [{"type": "http.request", "body": b"".join([part async for part in request.stream()])}]
 
     async def receive() -> Message:
@@ -118,5 +119,5 @@ async def buffered(request: Request) -> Receive:
 def _check_size(headers: Headers) -> None:
     if "transfer-encoding" in headers:
         raise HTTPException(HTTPStatus.LENGTH_REQUIRED)
-    if int(headers.get("content-length", 0)) > LARGEST_BODY:
+    if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
         raise HTTPException(HTTPStatus.REQUEST_ENTITY_TOO_LARGE)

@@ -1,7 +1,6 @@
-"""Parcels as Flower's records, with as few copies of the arrays as can be."""
+"""Conversion between payloads and Flower's records, with as few copies of the arrays as possible."""
 
 import ctypes
-import json
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -10,30 +9,28 @@ import numpy as np
 from flwr.app import Array, ArrayRecord, RecordDict
 from numpy.typing import NDArray
 
-from crossward.federation.protocol.messages import Payload
+from crossward.federation.protocol.messages import Payload, parse_payload
 
 
 def failure(reason: str) -> Payload:
-    """The reply of a site that has none. The reason is a fixed string, since an exception's text may quote a note."""
+    """The reply that stands for a site's failure. `reason` must be fixed text, since an exception may quote a note."""
     return Payload("failed", {"reason": reason})
 
 
-def pack(parcel: Payload) -> RecordDict:
-    """Records that share the parcel's memory. The header goes as an array, since Flower sends only those in chunks."""
-    header = {"json": np.frombuffer(parcel.header, np.uint8)}
-    return RecordDict({"header": _view(header), "arrays": _view(parcel.arrays)})
+def pack(payload: Payload) -> RecordDict:
+    """The payload as records that share its memory. The header is sent as an array, since only arrays are chunked."""
+    header = {"json": np.frombuffer(payload.header, np.uint8)}
+    return RecordDict({"header": _view(header), "arrays": _view(payload.arrays)})
 
 
 def unpack(records: RecordDict) -> Payload:
-    """The parcel, for which the records are emptied one array at a time. Anything malformed raises."""
-    header, arrays = json.loads(records.array_records["header"]["json"].data), records.array_records["arrays"]
-    if not isinstance(header["kind"], str) or not isinstance(header["facts"], dict):
-        raise ValueError("not a parcel's header")
-    return Payload(header["kind"], header["facts"], {name: _copy(arrays.pop(name)) for name in list(arrays)})
+    """The payload in these records, which are emptied one array at a time. Raises if they are malformed."""
+    header, arrays = records.array_records["header"]["json"].data, records.array_records["arrays"]
+    return parse_payload(header, {name: _copy(arrays.pop(name)) for name in list(arrays)})
 
 
 def release_memory() -> None:
-    """Hand back to the system what glibc keeps of freed messages."""
+    """Return to the operating system the memory that glibc keeps after messages are freed."""
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
 

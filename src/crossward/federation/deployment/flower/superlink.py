@@ -21,7 +21,7 @@ from flwr.supercore.auth.typing import AccountInfo
 from flwr.supercore.primitives.asymmetric import public_key_to_bytes
 from flwr.superlink.cli.flower_superlink import SuperLinkLifespan, _parse_superlink_lifespan_config
 from flwr.superlink.main import create_app
-from flwr.superlink.routers.control import middlewares as control_middleware
+from flwr.superlink.routers.control import middlewares as control
 from flwr.superlink.servicer.control import control_handlers
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -30,15 +30,18 @@ from uvicorn.loops.auto import auto_loop_factory
 
 from crossward.federation.deployment.credentials import CA, CERTIFICATE, KEY, parse_site_key
 from crossward.federation.deployment.flower.gateway import Gateway, buffered
-from crossward.federation.deployment.flower.mailboxes import Mailboxes
+from crossward.federation.deployment.flower.request_store import RequestStore
 
 
 @dataclass(frozen=True, slots=True)
-class Desk:
-    """The loopback port: Flower's Runtime API, which checks its own tokens, and the mailboxes behind the secret."""
+class LoopbackApi:
+    """The ASGI app on the loopback port, which only the coordinator calls.
+
+    It serves Flower's Runtime API, which checks its own tokens, and the request store, which requires the secret.
+    """
 
     superlink: ASGIApp
-    mailboxes: Mailboxes
+    requests: RequestStore
     nodes: dict[str, int]
     secret: bytes
 
@@ -55,18 +58,24 @@ class Desk:
         match request.url.path:
             case "/nodes":
                 return JSONResponse(self.nodes)
-            case "/standings":
-                return JSONResponse([self.mailboxes.standing(each) for each in await request.json()])
-            case "/withdraw":
-                for each in await request.json():
-                    self.mailboxes.withdraw(each)
+            case "/states":
+                return JSONResponse([self.requests.request_state(request_id) for request_id in await request.json()])
+            case "/cancel":
+                for request_id in await request.json():
+                    self.requests.cancel(request_id)
                 return JSONResponse(None)
         return Response(status_code=HTTPStatus.NOT_FOUND)
 
 
-async def run(plan: Path, published: int, local: int) -> None:
-    """Serve until killed. `plan` is written by the coordinator, beside the loopback port's certificates."""
-    settings = json.loads(plan.read_text())
+async def run(config_file: Path, published: int, loopback: int) -> None:
+    """Serve until the process is killed.
+
+    Args:
+        config_file: The JSON file that the coordinator wrote, in the folder of the loopback port's certificates.
+        published: The file descriptor of the socket that the sites connect to.
+        loopback: The file descriptor of the socket that the coordinator connects to.
+    """
+    settings = json.loads(config_file.read_text())
     folder, secret = Path(settings["folder"]), Path(settings["secret"])
     sys.argv[1:] = [
         "--enable-supernode-auth",
@@ -78,21 +87,21 @@ async def run(plan: Path, published: int, local: int) -> None:
     ]
     app = create_app(_parse_superlink_lifespan_config(), SuperLinkLifespan)
     # Each layer costs time on every chunk, and these serve only the Control API.
-    app.user_middleware = [each for each in app.user_middleware if each.cls.__module__ != control_middleware.__name__]
+    app.user_middleware = [layer for layer in app.user_middleware if layer.cls.__module__ != control.__name__]
     state = app.state.linkstate_factory.state()
-    mailboxes, account = Mailboxes(state), AccountInfo(NOOP_FLWR_AID, NOOP_ACCOUNT_NAME)
+    requests, account = RequestStore(state), AccountInfo(NOOP_FLWR_AID, NOOP_ACCOUNT_NAME)
 
     nodes = {}
     for name, line in settings["keys"].items():
         registration = RegisterNodeRequest(public_key=public_key_to_bytes(parse_site_key(line, name)))
         nodes[name] = control_handlers.register_node(registration, account, state).node_id
-        mailboxes.admit(nodes[name])
+        requests.admit(nodes[name])
     bundle = Fab(content=bytes.fromhex(settings["bundle"]))
     control_handlers.start_run(StartRunRequest(fab=bundle), account, state, None)
 
     await asyncio.gather(
-        _serve(Gateway(app, mailboxes), published, folder),
-        _serve(Desk(app, mailboxes, nodes, secret.read_bytes()), local, plan.parent),
+        _serve(Gateway(app, requests), published, folder),
+        _serve(LoopbackApi(app, requests, nodes, secret.read_bytes()), loopback, config_file.parent),
     )
 
 

@@ -17,13 +17,13 @@ from flwr.supercore.run import Run
 from flwr.supercore.runtime import RuntimeHttpClient
 from flwr.supercore.task_identity import TaskIdentity
 
-SECONDS_FOR_A_CALL = 300
+CALL_TIMEOUT = 300
 _SECONDS_BETWEEN_HEARTBEATS = 10
 
 
 @dataclass(frozen=True, slots=True)
-class Task:
-    """A task that this process has taken. The app that came with it is never unpacked."""
+class FlowerTask:
+    """A Flower task that this process has claimed. The app that came with it is never unpacked."""
 
     client: RuntimeHttpClient
     token: str
@@ -31,8 +31,8 @@ class Task:
     node_id: int
 
 
-class Runtime:
-    """A client of the Runtime API. Unlike Flower's own, it neither retries for ever nor signals this process."""
+class RuntimeClient:
+    """A client of Flower's Runtime API. Unlike Flower's own, it does not retry forever or signal this process."""
 
     def __init__(self, url: str, secret: bytes, tls: ssl.SSLContext | bool = False) -> None:
         self._url, self._tls = url, tls
@@ -41,35 +41,36 @@ class Runtime:
         )
 
     def close(self) -> None:
+        """Close the connection."""
         self._client.close()
 
     def claim(self, kind: TaskType) -> str:
-        """The token of a task that was waiting, or an empty string."""
+        """Claim a waiting task and return its token, or an empty string if there is none."""
         return self._client.AcquireTask(AcquireTaskRequest(supported_task_types=[kind])).token
 
     @contextmanager
-    def perform(self, token: str) -> Iterator[Task]:
-        """Start the task, and tell Flower that it is alive until the block ends."""
+    def perform(self, token: str) -> Iterator[FlowerTask]:
+        """Start a claimed task, and send its heartbeats until the block ends."""
         with self._connect(RuntimeTokenHttpInterceptor(token)) as client:
-            given = client.PullTaskInput(PullTaskInputRequest())
-            TaskIdentity.task_id, TaskIdentity.run_id = given.task_id, given.run.run_id
-            TaskIdentity.node_id = given.context.node_id
+            task_input = client.PullTaskInput(PullTaskInputRequest())
+            TaskIdentity.task_id, TaskIdentity.run_id = task_input.task_id, task_input.run.run_id
+            TaskIdentity.node_id = task_input.context.node_id
             ended = threading.Event()
-            threading.Thread(target=_beat, args=(client, ended), daemon=True).start()
+            threading.Thread(target=_send_heartbeats, args=(client, ended), daemon=True).start()
             try:
-                yield Task(client, token, run_from_proto(given.run), given.context.node_id)
+                yield FlowerTask(client, token, run_from_proto(task_input.run), task_input.context.node_id)
             finally:
                 ended.set()
 
-    def _connect(self, proof: ProtobufClientInterceptor) -> RuntimeHttpClient:
+    def _connect(self, authentication: ProtobufClientInterceptor) -> RuntimeHttpClient:
         # A server may close an idle connection just as it is used again.
-        again = RetryInvoker(exponential, (httpx.ReadError, httpx.RemoteProtocolError), max_tries=2, max_time=None)
+        retry_once = RetryInvoker(exponential, (httpx.ReadError, httpx.RemoteProtocolError), max_tries=2, max_time=None)
         return RuntimeHttpClient(
-            self._url, interceptors=[proof], verify=self._tls, timeout=SECONDS_FOR_A_CALL, retry_invoker=again
+            self._url, interceptors=[authentication], verify=self._tls, timeout=CALL_TIMEOUT, retry_invoker=retry_once
         )
 
 
-def _beat(client: RuntimeHttpClient, ended: threading.Event) -> None:
+def _send_heartbeats(client: RuntimeHttpClient, ended: threading.Event) -> None:
     while not ended.wait(_SECONDS_BETWEEN_HEARTBEATS):
-        with suppress(httpx.HTTPError, RuntimeError):  # The task's own next call meets the same fault.
+        with suppress(httpx.HTTPError, RuntimeError):  # The task's own next call will raise the same error.
             client.SendTaskHeartbeat(SendTaskHeartbeatRequest())

@@ -1,4 +1,4 @@
-"""Flower's processes, which never outlive the command that started them."""
+"""Starting Flower's child processes so that they never outlive the command that started them."""
 
 import fcntl
 import logging
@@ -22,29 +22,33 @@ LOOPBACK = "127.0.0.1"
 
 
 @dataclass(frozen=True, slots=True)
-class Home:
-    """Flower's folder, which only its owner can enter."""
+class FlowerHome:
+    """Flower's working folder, which only its owner can read."""
 
     path: Path
 
     @property
     def scratch(self) -> Path:
-        """What lasts only as long as the command."""
+        """The folder of temporary files, deleted when the command ends."""
         return self.path / "scratch"
 
     @property
     def secret(self) -> Path:
-        """What a caller must know to take a task from Flower's port on loopback."""
+        """The file with the secret that authenticates calls to Flower's loopback port."""
         return self.scratch / "secret"
 
     def log(self, name: str) -> Path:
+        """The log file of the process called `name`."""
         return self.path / f"{name}.log"
 
 
 @contextmanager
-def occupy(folder: Path, command: str) -> Iterator[Home]:
-    """Flower's home in `folder`, for one command at a time. Flower logs there, and SIGTERM unwinds as Ctrl-C does."""
-    home = Home(folder.resolve() / "flower")
+def lock_folder(folder: Path, command: str) -> Iterator[FlowerHome]:
+    """Create and lock Flower's working folder inside `folder`, so that only one command uses it at a time.
+
+    While the lock is held, Flower logs to a file there, and SIGTERM runs the same cleanup as Ctrl-C.
+    """
+    home = FlowerHome(folder.resolve() / "flower")
     with ExitStack() as stack:
         try:
             home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -65,10 +69,13 @@ def occupy(folder: Path, command: str) -> Iterator[Home]:
 
 
 @contextmanager
-def child(
-    name: str, arguments: Sequence[str], home: Home, *, sockets: Sequence[int] = ()
+def child_process(
+    name: str, arguments: Sequence[str], home: FlowerHome, *, sockets: Sequence[int] = ()
 ) -> Iterator[subprocess.Popen[bytes]]:
-    """Run the module `name` of this package. It keeps nothing on disk, so it is stopped by killing it."""
+    """Run the module `name` of this package as a child process, which inherits the file descriptors in `sockets`.
+
+    The child stores nothing on disk, so it is simply killed when the block ends.
+    """
     # Without a fixed threshold, glibc keeps the memory of freed messages.
     environment = os.environ | {"FLWR_HOME": str(home.scratch), "MALLOC_MMAP_THRESHOLD_": str(2**20)}
     with (
@@ -94,17 +101,17 @@ def _logging_to(path: Path) -> Iterator[None]:
     logger, handler = logging.getLogger("flwr"), logging.FileHandler(path, encoding="utf-8")
     handler.setLevel(logging.INFO)
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-    before = logger.handlers, logger.propagate
+    previous = logger.handlers, logger.propagate
     logger.handlers, logger.propagate = [handler], False
     try:
         yield
     finally:
-        logger.handlers, logger.propagate = before
+        logger.handlers, logger.propagate = previous
         handler.close()
 
 
 def _exit_with_parent() -> None:
-    """Standard input is a pipe from the parent, which the kernel closes however the parent ends."""
+    """Exit when the parent does. Standard input is a pipe from it, which the kernel closes however it ends."""
     os.read(0, 1)
     os._exit(1)
 

@@ -1,6 +1,7 @@
-"""How a site learns whether the coordinator is up and will have it, and if not, why.
+"""A site's check that the coordinator is up and accepts it, with a clear error if it does not.
 
-A SuperNode gives one error for an unknown key and for a restart, and exits on a bad certificate without a cause.
+A SuperNode cannot do this itself: it gives the same error for an unknown key as for a restart, and it exits on a bad
+certificate without saying why.
 """
 
 import secrets
@@ -24,12 +25,12 @@ from flwr.supercore.version import package_version
 from crossward.errors import CrosswardError
 from crossward.federation.deployment import credentials
 
-GREETING_PATH = "/v1/fleet/greet"
-VISIT_HEADER = "crossward-visit"
+HANDSHAKE_PATH = "/v1/fleet/greet"
+SESSION_HEADER = "crossward-visit"
 
 
 class Refusal(IntEnum):
-    """Why the coordinator turns a site away, as an HTTP status."""
+    """The reasons for which the coordinator refuses a site, as HTTP statuses."""
 
     KEY = HTTPStatus.UNAUTHORIZED
     REPLACED = HTTPStatus.CONFLICT
@@ -37,20 +38,30 @@ class Refusal(IntEnum):
     VERSION = HTTPStatus.UPGRADE_REQUIRED
 
 
-class Greeter:
-    """Greets the coordinator in a site's name."""
+class Handshake:
+    """A site's signed request to the coordinator for its node id.
+
+    Args:
+        address: The coordinator's address, as HOST:PORT.
+        ca: The coordinator's CA certificate.
+        key: The site's private key.
+    """
 
     def __init__(self, address: str, ca: Path, key: Path) -> None:
         self._host, self.address = _parse(address)
         self.ca, self.key = ca, key
-        self._tls, self._private = credentials.trusting(ca), credentials.read_private_key(key)
-        self._visit = secrets.token_hex(16)
+        self._tls, self._private_key = credentials.client_tls_context(ca), credentials.read_private_key(key)
+        self._session = secrets.token_hex(16)
 
-    def greet(self) -> int | None:
-        """The site's node id, which is new at each start of the coordinator, or None while that is out of reach."""
+    def node_id(self) -> int | None:
+        """The site's node id, or None if the coordinator is unreachable. The id changes when the coordinator restarts.
+
+        Raises:
+            CrosswardError: The coordinator refused the site, or its certificate is not trusted.
+        """
         try:
             response = httpx.post(
-                f"https://{self.address}{GREETING_PATH}", headers=self._headers(), verify=self._tls, timeout=20
+                f"https://{self.address}{HANDSHAKE_PATH}", headers=self._headers(), verify=self._tls, timeout=20
             )
         except httpx.TransportError as error:
             self._check_tls(error)
@@ -64,27 +75,27 @@ class Greeter:
     def _headers(self) -> dict[str, str]:
         timestamp = datetime.now(UTC).isoformat()
         return {
-            FLEET_HTTP_PUBLIC_KEY_HEADER: b64encode(public_key_to_bytes(self._private.public_key())).decode(),
-            FLEET_HTTP_SIGNATURE_HEADER: b64encode(sign_message(self._private, timestamp.encode())).decode(),
+            FLEET_HTTP_PUBLIC_KEY_HEADER: b64encode(public_key_to_bytes(self._private_key.public_key())).decode(),
+            FLEET_HTTP_SIGNATURE_HEADER: b64encode(sign_message(self._private_key, timestamp.encode())).decode(),
             TIMESTAMP_HEADER: timestamp,
             FLWR_PACKAGE_VERSION_METADATA_KEY: package_version,
-            VISIT_HEADER: self._visit,
+            SESSION_HEADER: self._session,
         }
 
     def _check_tls(self, error: BaseException | None) -> None:
         while error is not None and not isinstance(error, ssl.SSLError):
             error = error.__cause__ or error.__context__
         if isinstance(error, ssl.SSLCertVerificationError):
-            fault = credentials.explain_distrust(error, self._host, self.ca)
-            raise CrosswardError(f"The certificate of the coordinator at {self.address} {fault}") from None
+            problem = credentials.explain_verification_error(error, self._host, self.ca)
+            raise CrosswardError(f"The certificate of the coordinator at {self.address} {problem}") from None
         if getattr(error, "reason", None) in {"WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE"}:
-            raise CrosswardError(f"{self.address} does not speak TLS. Check the coordinator's address.") from None
+            raise CrosswardError(f"{self.address} does not use TLS. Check the coordinator's address.") from None
 
     def _explain(self, response: httpx.Response) -> str:
         coordinator = f"The coordinator at {self.address}"
         match response.status_code:
             case Refusal.KEY:
-                fingerprint = credentials.fingerprint(credentials.openssh(self._private.public_key()))
+                fingerprint = credentials.fingerprint(credentials.to_openssh(self._private_key.public_key()))
                 return (
                     f"{coordinator} does not know the key {self.key} ({fingerprint}). "
                     f"Send {self.key.name}.pub to its operator, who must add it and start `serve` again."
@@ -93,8 +104,8 @@ class Greeter:
                 return f"Another process has joined {self.address} with the key {self.key}. Give each site its own key."
             case Refusal.CLOCK:
                 return (
-                    f"{coordinator} finds this machine's clock over {SYSTEM_TIME_TOLERANCE} seconds ahead of its own, "
-                    f"or over {TIMESTAMP_TOLERANCE} behind. Set both clocks from a time server."
+                    f"{coordinator} reports that this machine's clock is over {SYSTEM_TIME_TOLERANCE} seconds ahead "
+                    f"or over {TIMESTAMP_TOLERANCE} seconds behind. Set both clocks from a time server."
                 )
             case Refusal.VERSION:
                 return (
@@ -105,7 +116,7 @@ class Greeter:
 
 
 def _parse(address: str) -> tuple[str, str]:
-    """The host, and HOST:PORT."""
+    """The host of an address, and the whole address as HOST:PORT."""
     bare = address.removeprefix("https://").removesuffix("/")
     host, _, port = bare.rpartition(":")
     try:
