@@ -19,10 +19,8 @@ if TYPE_CHECKING:  # A simulation's report must not need the packages that only 
 def status_tables(status: "RunStatus") -> list[ReportTable]:
     """The tables of `federate status`, for a coordinator or for a site."""
     if status.record:
-        return [
-            ReportTable("Keys", ["Site", "Fingerprint"], list(status.fingerprints.items())),
-            *history_tables(status.record),
-        ]
+        keys = ReportTable("Keys", ["Site", "Fingerprint"], list(status.fingerprints.items()))
+        return [keys, *history_tables(status.record)]
     sent = [[entry["kind"], entry["time"], f"{entry['bytes']:,}", entry["sha256"][:16]] for entry in status.sent]
     return [
         ReportTable("Sent from this site", ["Message", "Time", "Bytes", "SHA-256"], sent),
@@ -129,13 +127,8 @@ def write_simulation(simulation: Simulation, folder: Path) -> None:
     }
     largest = max(share for row in shares.values() for _, share in row)
     values = {"plan": simulation.plan, "sites": list(mix), "shares": shares, "largest": largest}
-    write_page(
-        "simulation.html",
-        folder / "report.html",
-        title="A simulated federation",
-        grids=simulation_grids(simulation),
-        **values,
-    )
+    tables = simulation_grids(simulation)
+    write_page("simulation.html", folder / "report.html", title="A simulated federation", grids=tables, **values)
 
 
 def _format_estimate(estimate: Estimate) -> str:

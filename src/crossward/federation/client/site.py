@@ -149,9 +149,8 @@ class Site:
 
     def _can_fine_tune(self) -> bool:
         encoder = self.resources.unused_encoder
-        return (
-            self.resources.task == Task.CODES and encoder is not None and can_afford_tuning(encoder, self._examples[0])
-        )
+        is_coder = self.resources.task == Task.CODES
+        return is_coder and encoder is not None and can_afford_tuning(encoder, self._examples[0])
 
     def _configure(self, config: RunConfig) -> None:
         """Set up the recipe and count the data, unless that is already done for this configuration."""

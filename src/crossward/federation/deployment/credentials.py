@@ -47,13 +47,13 @@ def make_certificates(folder: Path, hosts: Sequence[str]) -> None:
         decipher_only=False,
     )
     ca = (
-        _certificate_builder("crossward CA", ca_key, ca_key)
+        _unsigned("crossward CA", ca_key, ca_key)
         .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
         .add_extension(signs_certificates, critical=True)
         .sign(ca_key, hashes.SHA384())
     )
     certificate = (
-        _certificate_builder("crossward coordinator", key, ca_key)
+        _unsigned("crossward coordinator", key, ca_key)
         .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
         .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
         .add_extension(x509.SubjectAlternativeName(names), critical=False)
@@ -88,7 +88,7 @@ def client_tls_context(ca: Path) -> ssl.SSLContext:
     return context
 
 
-def explain_verification_error(error: ssl.SSLCertVerificationError, host: str | None, ca: Path) -> str:
+def explain_tls_error(error: ssl.SSLCertVerificationError, host: str | None, ca: Path) -> str:
     """Why a certificate failed verification, as the end of a sentence that starts with its name."""
     if error.verify_code in _OTHER_HOST:
         return f"is for another host than {host}. Use a name that it lists, or have one issued for this name."
@@ -170,7 +170,7 @@ def _alternative_names(hosts: Sequence[str]) -> list[x509.GeneralName]:
     return names
 
 
-def _certificate_builder(
+def _unsigned(
     name: str, key: ec.EllipticCurvePrivateKey, ca_key: ec.EllipticCurvePrivateKey
 ) -> x509.CertificateBuilder:
     now = datetime.now(UTC)
@@ -200,16 +200,14 @@ def _check_handshake(ca: Path, certificate: Path, key: Path, host: str | None) -
         raise CrosswardError(f"{key} is not the private key of {certificate}. Give its key, in PEM format.") from None
 
     to_server, to_client = ssl.MemoryBIO(), ssl.MemoryBIO()
-    client, server = (
-        client_context.wrap_bio(to_client, to_server, server_hostname=host),
-        server_context.wrap_bio(to_server, to_client, server_side=True),
-    )
+    client = client_context.wrap_bio(to_client, to_server, server_hostname=host)
+    server = server_context.wrap_bio(to_server, to_client, server_side=True)
     try:
         for side in (client, server) * 3:
             with suppress(ssl.SSLWantReadError):
                 side.do_handshake()
     except ssl.SSLCertVerificationError as error:
-        raise CrosswardError(f"{certificate} {explain_verification_error(error, host, ca)}") from None
+        raise CrosswardError(f"{certificate} {explain_tls_error(error, host, ca)}") from None
     except ssl.SSLError as error:
         raise CrosswardError(f"{certificate} cannot be used for TLS ({error.reason}). Have a new one issued.") from None
 

@@ -113,9 +113,8 @@ class ClassifierClient(_ClassifierRecipe, ClientRecipe):
         validation = self.validate(result.sums, learner, weights)
         yield Choice.ADAPTED, *self._with_confusion(self.calibrate(self.classifier(result.sums, weights), validation))
         if len(self._profile.labels) > 1:
-            local_only = train_classifier(
-                self._trainer.training, self._trainer.validation, self.cues, self.settings, Checkpoint()
-            )
+            rows = self._trainer.training, self._trainer.validation
+            local_only = train_classifier(*rows, self.cues, self.settings, Checkpoint())
             yield Choice.LOCAL_ONLY, *self._with_confusion(local_only)
 
     def _with_confusion(self, trained: Trained) -> tuple[Trained, ConfusionCounts]:

@@ -1,6 +1,6 @@
 """The coordinator's round loop."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import partial, reduce
 from pathlib import Path
@@ -17,7 +17,7 @@ from crossward.federation.recipes import server_recipe
 from crossward.federation.recipes.base import Data, SiteResult, federated_metadata
 from crossward.federation.server.aggregation import WeightedAverage
 from crossward.federation.server.history import History
-from crossward.federation.server.requests import Requester, UnpreparedError
+from crossward.federation.server.requests import MetadataCheck, Requester, UnpreparedError
 from crossward.models.checkpoint import Checkpoint
 from crossward.models.folder import Arrays, check_replaceable
 from crossward.models.settings import NO_ENCODER, Averaging, Recipe, Schedule, Task
@@ -88,7 +88,7 @@ class Coordinator:
     def _agree_on_config(self) -> None:
         """Have every site check the configuration, then decide on fine-tuning from their sizes and hardware."""
         replies = self._ask(
-            "the check of versions", "hello", check=lambda reply: _has_notes(reply) and "can_tune" in reply
+            "the check of versions", "hello", check=lambda data: _has_notes(data) and "can_tune" in data
         )
         hellos = [reply.metadata for _, reply in replies]
         notes, settings = sum(hello["notes"] for hello in hellos), self.resources.settings
@@ -167,15 +167,12 @@ class Coordinator:
             except UnpreparedError:
                 log.info("A site has been restarted. Sending the shared weights again.")
         pooled = reduce(self._recipe.add_validations, validations.values())
-        self.history.scores = {
-            name: round(self._recipe.score(validation, pooled), 3) for name, validation in validations.items()
-        }
+        self.history.scores = {name: round(self._recipe.score(stats, pooled), 3) for name, stats in validations.items()}
         self._save(validation=pooled | {"sites": TrainingSites.of(self.history.notes, fewest=1).notes})
 
     def _write_model(self) -> None:
-        trained = self._recipe.model(
-            SiteResult(self._state["sums"], self._weights, self._scorer, self._state["validation"])
-        )
+        result = SiteResult(self._state["sums"], self._weights, self._scorer, self._state["validation"])
+        trained = self._recipe.model(result)
         save(trained, self.folder / MODEL, self._recipe.settings, federated_metadata(self.config, self._state))
 
     def _distribute(self, sites: Sites) -> None:
@@ -200,7 +197,7 @@ class Coordinator:
         arrays: Arrays | None = None,
         *,
         like: Arrays | None = None,
-        check: Callable[[Data], object],
+        check: MetadataCheck,
     ) -> Iterator[tuple[str, Payload]]:
         """Yield the valid replies to one request, and record it in the history as the step `name`."""
         step: dict[str, Any] = {"name": name}

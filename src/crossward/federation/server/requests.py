@@ -13,6 +13,8 @@ from crossward.progress import log
 
 _MALFORMED_REPLY_ERRORS = (ValueError, TypeError, KeyError, AttributeError, IndexError, OverflowError)
 
+MetadataCheck = Callable[[dict[str, Any]], object]
+
 
 class UnpreparedError(Exception):
     """Raised when a site has been restarted and must be sent the shared weights again."""
@@ -26,7 +28,7 @@ class Requester:
     quorum: int | None
 
     def ask(
-        self, step: dict[str, Any], request: Payload, like: Arrays, check: Callable[[dict[str, Any]], object]
+        self, step: dict[str, Any], request: Payload, like: Arrays, check: MetadataCheck
     ) -> Iterator[tuple[str, Payload]]:
         """Yield (site name, reply) for each valid reply.
 
@@ -66,9 +68,7 @@ class Requester:
         }
 
 
-def _reply_problem(
-    request: Payload, reply: Payload, like: Arrays, check: Callable[[dict[str, Any]], object]
-) -> str | None:
+def _reply_problem(request: Payload, reply: Payload, like: Arrays, check: MetadataCheck) -> str | None:
     """Why a reply is refused, as the end of a sentence that starts with the site's name, or None if it is valid."""
     if reply.kind == "mismatch":
         return MISMATCHES.get(str(reply.metadata.get("of")), MISMATCHES["crossward"])

@@ -96,13 +96,8 @@ def simulate(
     if system and (uncoded := [site for site, rows in by_site.items() if not any(note.codes for note in rows)]):
         raise CrosswardError(f"No note of the site {uncoded[0]} has a code. Leave it out with --where.")
     proposed = LocalResources(settings, system, schedule.share_word_embeddings).run_config(schedule)
-    run = [
-        proposed.to_data(),
-        settings.fine_tune,
-        settings.batch_tokens,
-        list(by_site),
-        examples.digest(*by_site.values()),
-    ]
+    data_digest = examples.digest(*by_site.values())
+    run = [proposed.to_data(), settings.fine_tune, settings.batch_tokens, list(by_site), data_digest]
     work = out / "work" / digest(run)[:8]
     config, reports = federate(by_site, examples, settings, schedule, work, folders)
     copy_model(work / "coordinator" / MODEL, out / "global")

@@ -17,6 +17,5 @@ os.environ["FLWR_DISABLE_RUNTIME_DEPENDENCY_INSTALLATION"] = "1"
 
 _no_proxy = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
 if _no_proxy != "*":
-    os.environ["NO_PROXY"] = os.environ["no_proxy"] = ",".join(
-        filter(None, [_no_proxy, "127.0.0.1", "localhost", "::1"])
-    )
+    _hosts = filter(None, [_no_proxy, "127.0.0.1", "localhost", "::1"])
+    os.environ["NO_PROXY"] = os.environ["no_proxy"] = ",".join(_hosts)

@@ -61,9 +61,8 @@ def serve(
         config_file = _write_superlink_config(home, folder, site_keys)
         with _listen(*listen) as published, _listen(LOOPBACK, 0) as loopback:
             url, sockets = f"https://{LOOPBACK}:{loopback.getsockname()[1]}", [published.fileno(), loopback.fileno()]
-            stack.enter_context(
-                child_process("superlink", [str(config_file), *map(str, sockets)], home, sockets=sockets)
-            )
+            arguments = [str(config_file), *map(str, sockets)]
+            stack.enter_context(child_process("superlink", arguments, home, sockets=sockets))
 
         tls, secret = credentials.client_tls_context(home.scratch / credentials.CA), home.secret.read_text()
         api = httpx.Client(base_url=url, verify=tls, headers={"authorization": secret}, timeout=CALL_TIMEOUT)

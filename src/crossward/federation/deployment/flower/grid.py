@@ -108,9 +108,8 @@ class GridSites:
             while pending:
                 states = self._resend_lost(request, pending)
                 missing = [name for name, request_state in states.items() if request_state is not RequestState.ANSWERED]
-                self._offline.difference_update(
-                    name for name, state in states.items() if state is not RequestState.UNFETCHED
-                )
+                fetched = [name for name, state in states.items() if state is not RequestState.UNFETCHED]
+                self._offline.difference_update(fetched)
                 timeout = min(self.timeout, _OFFLINE_TIMEOUT) if self._offline.issuperset(missing) else self.timeout
                 waited = time.monotonic() - sent_at
                 if missing and len(missing) <= may_miss and waited >= timeout:

@@ -86,7 +86,7 @@ class Handshake:
         while error is not None and not isinstance(error, ssl.SSLError):
             error = error.__cause__ or error.__context__
         if isinstance(error, ssl.SSLCertVerificationError):
-            problem = credentials.explain_verification_error(error, self._host, self.ca)
+            problem = credentials.explain_tls_error(error, self._host, self.ca)
             raise CrosswardError(f"The certificate of the coordinator at {self.address} {problem}") from None
         if getattr(error, "reason", None) in {"WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE"}:
             raise CrosswardError(f"{self.address} does not use TLS. Check the coordinator's address.") from None

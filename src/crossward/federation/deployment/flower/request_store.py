@@ -80,9 +80,8 @@ class RequestStore:
 
     def _requests(self, node: int) -> list[Message]:
         with self._state.lock:
-            return [
-                request for request in self._state.message_ins_store.values() if request.metadata.dst_node_id == node
-            ]
+            requests = list(self._state.message_ins_store.values())
+        return [request for request in requests if request.metadata.dst_node_id == node]
 
     def _request_and_reply(self, request_id: str) -> tuple[Message | None, Message | None]:
         with self._state.lock:
@@ -92,8 +91,8 @@ class RequestStore:
     def _is_complete(self, message: Message) -> bool:
         store, root = self._state.object_store, message.metadata.message_id
         try:
-            return bool(store.get(root)) and all(
-                store.get(part.object_id) for part in iterate_object_tree(store.get_object_tree(root))
-            )
+            if not store.get(root):
+                return False
+            return all(store.get(part.object_id) for part in iterate_object_tree(store.get_object_tree(root)))
         except NoObjectInStoreError:
             return False
