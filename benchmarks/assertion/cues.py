@@ -37,10 +37,10 @@ def peers_python() -> Path:
 
 def ask_peers(job: str, *arguments: object):
     request = json.dumps([job, arguments]).encode()
-    kept = RUNS / f"peers-{job}-{hashlib.sha256(request).hexdigest()[:12]}.json"
-    if not kept.exists():
-        subprocess.run([peers_python(), HERE / "peers.py", kept], input=request, check=True)
-    return json.loads(kept.read_text())
+    cache_file = RUNS / f"peers-{job}-{hashlib.sha256(request).hexdigest()[:12]}.json"
+    if not cache_file.exists():
+        subprocess.run([peers_python(), HERE / "peers.py", cache_file], input=request, check=True)
+    return json.loads(cache_file.read_text())
 
 
 def cue_labels(mentions: list[list], language: str) -> list[str]:

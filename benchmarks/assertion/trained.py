@@ -39,12 +39,12 @@ def cues(language: str) -> Method:
 def trained(settings: Settings) -> Method:
     def probabilities(name, training, test):
         folder = RUNS / "assertion" / name
-        kept = folder.with_name(f"{name}.npy")
-        if not kept.exists():
+        cache_file = folder.with_name(f"{name}.npy")
+        if not cache_file.exists():
             train(training, folder, settings, task="assertion")
-            np.save(kept, Classifier.load(folder).classify(test)[["p_yes", "p_no", "p_maybe"]].to_numpy())
+            np.save(cache_file, Classifier.load(folder).classify(test)[["p_yes", "p_no", "p_maybe"]].to_numpy())
             shutil.rmtree(folder)
-        return np.load(kept)
+        return np.load(cache_file)
 
     return probabilities
 
@@ -59,35 +59,37 @@ def tf_idf(name, training, test):
 
     model = make_pipeline(TfidfVectorizer(ngram_range=(1, 2), min_df=2), LogisticRegression(C=10, max_iter=1000))
     model.fit(list(tagged(training)), training["label"])
-    chances = pd.DataFrame(model.predict_proba(list(tagged(test))), columns=model.classes_)
-    return chances.reindex(columns=CLASSES, fill_value=0).to_numpy()
+    predictions = pd.DataFrame(model.predict_proba(list(tagged(test))), columns=model.classes_)
+    return predictions.reindex(columns=CLASSES, fill_value=0).to_numpy()
 
 
-def scored(rows: pd.DataFrame, chances: np.ndarray, measure: str) -> str:
+def scored(rows: pd.DataFrame, predictions: np.ndarray, measure: str) -> str:
     """With a 95% interval from resampling notes. `no_against_maybe` is the AUC of No's share among those two labels."""
     truth, groups = rows["label"].map(CLASSES.index).to_numpy(), pd.factorize(rows["note"])[0]
     if measure == "no_against_maybe":
-        pair = chances[truth > 0, 1:] + 1e-12
+        pair = predictions[truth > 0, 1:] + 1e-12
         scores = score_classes(CLASSES[1:], truth[truth > 0] - 1, pair / pair.sum(1)[:, None], groups[truth > 0])
         measure = "no_auc"
     else:
-        scores = score_classes(CLASSES, truth, chances, groups)
+        scores = score_classes(CLASSES, truth, predictions, groups)
     return with_interval(scores[measure], scores.intervals.get(measure))
 
 
 def report(title: str, rows: pd.DataFrame, results: dict[str, np.ndarray], measures: list[str]) -> None:
     print(f"\n{title}\n\n| Model | Half | Mentions |", " | ".join(measures), "|")
     print("|---" * (3 + len(measures)) + "|")
-    for name, chances in results.items():
-        for half, places in rows.groupby("half").indices.items():
-            scores = (scored(rows.iloc[places], chances[places], measure) for measure in measures)
-            print(f"| {name} | {half} | {len(places):,} |", " | ".join(scores), "|", flush=True)
+    for name, predictions in results.items():
+        for half, indices in rows.groupby("half").indices.items():
+            scores = (scored(rows.iloc[indices], predictions[indices], measure) for measure in measures)
+            print(f"| {name} | {half} | {len(indices):,} |", " | ".join(scores), "|", flush=True)
 
 
-def nubes(data: Path, most: int = NUBES_TRAINED, epochs: int | None = 2) -> None:
+def nubes(data: Path, max_training: int = NUBES_TRAINED, epochs: int | None = 2) -> None:
     """Trained on some sentences of the development half, and tested on others of it and on the held-out half."""
     rows = read_mentions(data, "nubes")
-    order = {note: place for place, note in enumerate(rows["note"].drop_duplicates().sample(frac=1, random_state=0))}
+    order = {
+        note: position for position, note in enumerate(rows["note"].drop_duplicates().sample(frac=1, random_state=0))
+    }
     rows = rows.sort_values("note", key=lambda notes: notes.map(order), kind="stable")
     training = rows[rows["half"] == "development"].head(NUBES_TRAINED)
     test = rows[~rows["note"].isin(training["note"])].groupby("half").head(NUBES_TESTED)
@@ -98,8 +100,10 @@ def nubes(data: Path, most: int = NUBES_TRAINED, epochs: int | None = 2) -> None
         "no-encoder": trained(Settings(encoder="none", cues=spanish)),
         "default": trained(Settings(encoder=MULTILINGUAL, epochs=epochs, cues=spanish)),
     }
-    results = {name: method(f"nubes-{most}-{name}", training[:most], test) for name, method in methods.items()}
-    report(f"NUBes, trained on {most:,} mentions", test, results, ["macro_auc", "no_against_maybe", "macro_f1"])
+    results = {
+        name: method(f"nubes-{max_training}-{name}", training[:max_training], test) for name, method in methods.items()
+    }
+    report(f"NUBes, trained on {max_training:,} mentions", test, results, ["macro_auc", "no_against_maybe", "macro_f1"])
 
 
 def few(data: Path) -> None:
@@ -125,7 +129,9 @@ def negex(data: Path) -> None:
 def paper(data: Path) -> None:
     """Undertrained: a small encoder in SciBERT's place, and few epochs. Each half is scored by the other's model."""
     rows = read_mentions(data, "negex")
-    method, chances = trained(Settings("paper", MINILM, epochs=5)), np.zeros((len(rows), len(CLASSES)))
+    method, predictions = trained(Settings("paper", MINILM, epochs=5)), np.zeros((len(rows), len(CLASSES)))
     for number, test in enumerate(rows.groupby("half").indices.values()):
-        chances[test] = method(f"negex-paper-{number}", rows.drop(index=test), rows.iloc[test])
-    report("NegEx kit, each half by a model of the other", rows, {"paper, undertrained": chances}, ["no_f1", "no_auc"])
+        predictions[test] = method(f"negex-paper-{number}", rows.drop(index=test), rows.iloc[test])
+    report(
+        "NegEx kit, each half by a model of the other", rows, {"paper, undertrained": predictions}, ["no_f1", "no_auc"]
+    )

@@ -4,7 +4,7 @@ import pickle
 import pytest
 
 from crossward.assertion.cues.context import LANGUAGES, Cues
-from crossward.assertion.cues.files import spell_out
+from crossward.assertion.cues.files import expand_pattern
 from crossward.errors import CrosswardError
 
 
@@ -63,7 +63,7 @@ def test_cues_survive_json_and_pickle():
     ],
 )
 def test_a_pattern_stands_for_each_of_its_choices(pattern, phrases):
-    assert spell_out(pattern, {"kin": ["aunt", "son(|s)"]}) == phrases
+    assert expand_pattern(pattern, {"kin": ["aunt", "son(|s)"]}) == phrases
 
 
 @pytest.mark.parametrize(

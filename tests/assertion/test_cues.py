@@ -102,9 +102,9 @@ def test_any_span_of_any_text_gets_an_answer(pieces, data):
 def test_time_is_linear_in_a_note_with_no_full_stop(piece):
     def seconds(repeats):
         text, began = piece * repeats, time.process_time()
-        reading = Cues.load().read(text)
+        analyzed = Cues.load().read(text)
         for start in reversed(range(0, len(text), len(piece))):
-            reading.assertion(start, start + 2)
+            analyzed.assertion(start, start + 2)
         return time.process_time() - began
 
     assert seconds(4000) < 30 * seconds(400) + 0.2

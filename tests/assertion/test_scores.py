@@ -17,15 +17,15 @@ def drawn(classes, decimals=1):
 
 @pytest.mark.parametrize("decimals", [0, 1, 8])
 @pytest.mark.parametrize("place", range(3))
-def test_each_measure_and_curve_is_scikit_learns(place, decimals):
+def test_each_measure_and_curve_is_scikit_learns(class_index, decimals):
     truth, chances, scores = drawn(3, decimals)
-    true, score, name = truth == place, chances[:, place], CLASSES[place].lower()
+    true, score, name = truth == class_index, chances[:, class_index], CLASSES[class_index].lower()
     precision, recall, _ = metrics.precision_recall_curve(true, score)
     assert scores[f"{name}_auc"] == pytest.approx(metrics.roc_auc_score(true, score))
     assert scores[f"{name}_average_precision"] == pytest.approx(metrics.average_precision_score(true, score))
     assert scores[f"{name}_ppv_at_90_recall"] == pytest.approx(precision[recall >= 0.9].max())
-    assert scores[f"{name}_f1"] == pytest.approx(metrics.f1_score(true, chances.argmax(1) == place))
-    curves = scores.curves[CLASSES[place]]
+    assert scores[f"{name}_f1"] == pytest.approx(metrics.f1_score(true, chances.argmax(1) == class_index))
+    curves = scores.curves[CLASSES[class_index]]
     area = metrics.auc([0, *curves.false_positive_rate], [0, *curves.recall])
     assert area == pytest.approx(scores[f"{name}_auc"], abs=1e-3)
 

@@ -12,7 +12,7 @@ from crossward.assertion.cues.context import Cues
 from crossward.assertion.labels import Label
 from crossward.assertion.mentions.instances import MentionRow
 from crossward.assertion.model.cue_regression import fit_cue_weights
-from crossward.assertion.model.entity_markers import mark
+from crossward.assertion.model.entity_markers import add_entity_markers
 from crossward.assertion.model.model import model_from
 from crossward.assertion.training.stages import AssertionTrainer
 from crossward.assertion.training.validation import TEMPERATURES, Validation
@@ -31,12 +31,12 @@ SOUTH = [given(f"Bed {bed}: gout, resolved.", "No") for bed in range(9)] + [give
 
 
 @pytest.mark.parametrize("recipe", ["default", "paper"])
-def test_first_weights_are_the_same_at_every_site_and_leave_out_the_words(tiny_encoder, recipe):
+def test_initial_weights_are_the_same_at_every_site_and_leave_out_word_embeddings(tiny_encoder, recipe):
     north, south = (
-        AssertionTrainer(own, [], Encoder.load(tiny_encoder), CUES, Settings(recipe, fine_tune=True))
+        AssertionTrainer(mentions, [], Encoder.load(tiny_encoder), CUES, Settings(recipe, fine_tune=True))
         .learner()
         .weights()
-        for own in (NORTH, SOUTH)
+        for mentions in (NORTH, SOUTH)
     )
     np.testing.assert_equal(north, south)
     assert any("attention" in name for name in north)
@@ -59,16 +59,17 @@ def test_an_untrained_model_answers_as_the_cues_do(tiny_encoder):
 
 def test_summed_cue_counts_give_the_pooled_model():
     north, south, pooled = (
-        AssertionTrainer(own, NORTH, None, CUES, Settings()).cue_counts() for own in (NORTH, SOUTH, NORTH + SOUTH)
+        AssertionTrainer(mentions, NORTH, None, CUES, Settings()).cue_counts()
+        for mentions in (NORTH, SOUTH, NORTH + SOUTH)
     )
     np.testing.assert_equal(fit_cue_weights(north + south), fit_cue_weights(pooled))
 
 
-def test_a_tenth_is_set_aside_with_each_patient_on_one_side():
+def test_a_tenth_is_held_out_with_each_patient_on_one_side():
     mentions = [given(f"Has gout on day {day}.", "Yes", source=str(day // 5)) for day in range(200)]
     site = AssertionTrainer(mentions, [], None, CUES, Settings())
     assert len(site.validation) == 20
-    assert not {each.source for each in site.training} & {each.source for each in site.validation}
+    assert not {mention.source for mention in site.training} & {mention.source for mention in site.validation}
 
 
 def test_a_stock_sentence_that_every_patient_has_does_not_prevent_a_split():
@@ -100,7 +101,9 @@ def test_calibration_finds_the_temperature_that_the_labels_were_drawn_at(overcon
 @pytest.mark.parametrize(("before", "after"), [(0, 0), (0, 3000), (3000, 0), (3000, 3000)])
 def test_the_window_holds_the_marked_target_wherever_it_lies(tiny_encoder, before, after):
     encoder = Encoder.load(tiny_encoder)
-    (marked,) = mark(encoder, [given("a " * before + "x y" + " b" * after, disease="x y").target(CUES)], 20)
+    (marked,) = add_entity_markers(
+        encoder, [given("a " * before + "x y" + " b" * after, disease="x y").target(CUES)], 20
+    )
     assert encoder.tokenizer.convert_ids_to_tokens(marked.ids[marked.first : marked.stop].tolist()) == [*"{xy}"]
     assert (len(marked.ids), marked.windowed) == ((20, True) if before or after else (4, False))
     assert marked.first == (0 if not before else 8 if after else 16)

@@ -1,4 +1,4 @@
-"""Yes, No or Maybe for given mentions, from the cues or from a trained model."""
+"""Classifying given disease mentions as Yes, No or Maybe, with the cues or with a trained model."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,119 +20,171 @@ from crossward.progress import log
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-ANSWER_COLUMNS: dict[str, type] = {"predicted": str, "reason": str, "cue": str}
+PREDICTION_COLUMNS: dict[str, type] = {"predicted": str, "reason": str, "cue": str}
 PROBABILITY_COLUMNS: dict[str, type] = {f"p_{label.lower()}": float for label in LABELS}
 
-_PLAIN_REASONS = {Label.YES: Reason.PRESENT, Label.NO: Reason.NEGATED, Label.MAYBE: Reason.UNCERTAIN}
-_MENTIONS_AT_ONCE = 256
-_FEWEST_TO_TELL_LANGUAGE = 20
+_DEFAULT_REASONS = {Label.YES: Reason.PRESENT, Label.NO: Reason.NEGATED, Label.MAYBE: Reason.UNCERTAIN}
+_BATCH_SIZE = 256
+_MIN_TEXTS_TO_DETECT_LANGUAGE = 20
 
 
 @dataclass(frozen=True, slots=True)
 class Prediction:
-    """An assertion and, from a trained model, the probability of each of `LABELS`."""
+    """An assertion and, from a trained model, the probabilities of Yes, No and Maybe."""
 
     assertion: Assertion
     probabilities: tuple[float, ...] = ()
 
     def cells(self) -> dict[str, Any]:
-        said = self.assertion
-        cells = {"predicted": said.label.value, "reason": said.reason.value, "cue": said.cue and said.cue.text}
+        """Return the prediction as output columns."""
+        assertion = self.assertion
+        cells = {
+            "predicted": assertion.label.value,
+            "reason": assertion.reason.value,
+            "cue": assertion.cue and assertion.cue.text,
+        }
         return cells | dict(zip(PROBABILITY_COLUMNS, self.probabilities, strict=False))
 
 
 class Classifier:
-    """Says whether the patient has each mentioned disease."""
+    """Predicts whether the patient has each mentioned disease: Yes, No or Maybe.
+
+    Get one from `Classifier.load` or `Classifier.builtin`. It can be pickled, for example to send to a worker process.
+
+    Args:
+        model: A trained model. Without one, the cues alone decide.
+        cues: The cues to use without a model. By default they follow the language of the texts.
+    """
 
     def __init__(self, model: AssertionModel | None = None, cues: Cues | None = None) -> None:
         self.model, self.cues = model, model.cues if model else cues
 
     @staticmethod
     def builtin(cues: Sequence[str | Path] = ()) -> "Classifier":
-        """The cues alone. Unless some are named, a table gets those of its language, and a short one English."""
+        """Return a classifier that uses only the cue rules and needs no training.
+
+        Args:
+            cues: Built-in languages (`en`, `es`, `ru`) or cue files, each extending those before it. By default the
+                language is detected from the texts, or is English if there are fewer than 20.
+        """
         return Classifier(cues=Cues.load(*cues) if cues else None)
 
     @staticmethod
     def load(path: str | Path | None = None, device: str | None = None) -> "Classifier":
-        """The model that `train` wrote at `path`, or without one the cues. Nothing is downloaded."""
+        """Load a trained assertion model. Nothing is downloaded.
+
+        Args:
+            path: A model folder that `train` wrote. With None, the built-in cues are used.
+            device: Where to run the encoder: `cpu`, `cuda` or `mps`. By default, a GPU if there is one.
+        """
         return Classifier(None if path is None else AssertionModel.load(ModelFolder.open(Path(path)), device))
 
     @staticmethod
     def of(model: "Classifier | str | Path | None") -> "Classifier":
+        """Return `model` if it is already a classifier, or else load it as `load` does."""
         return model if isinstance(model, Classifier) else Classifier.load(model)
 
     @property
     def columns(self) -> dict[str, type]:
-        """Those that it adds to a table."""
-        return ANSWER_COLUMNS | (PROBABILITY_COLUMNS if self.model else {})
+        """The name and type of each column that `classify` adds."""
+        return PREDICTION_COLUMNS | (PROBABILITY_COLUMNS if self.model else {})
 
     def classify(self, mentions: Source, *, layout: Layout | None = None) -> "DataFrame":
-        """The rows of a table with `text` and `disease`, each with its `predicted` label, `reason` and `cue`.
+        """Classify each row of a table of mentions.
 
-        A trained model adds `p_yes`, `p_no` and `p_maybe`.
+        Args:
+            mentions: A path, a DataFrame or an iterable of mappings, with the columns `text` and `disease`. Optional
+                `start` and `end` columns say which occurrence of the disease is meant.
+            layout: Other column names, and which rows to read.
+
+        Returns:
+            The input rows with the columns `predicted`, `reason` and `cue` added. A trained model also adds `p_yes`,
+                `p_no` and `p_maybe`. Rows of a DataFrame keep their index and their column types.
         """
         table = Classified(MentionReader(mentions, layout), self)
-        frame = data_frame(table, table.columns)
-        if isinstance(mentions, type(frame)) and len(mentions) == len(frame):  # Its index and types are kept.
-            frame.index, given = mentions.index, mentions.rename(columns=str)
+        rows = dict(table.numbered())
+        frame = data_frame(rows.values(), table.columns)
+        if isinstance(mentions, type(frame)):
+            given = mentions.iloc[[number - 1 for number in rows]].rename(columns=str)
+            frame.index = given.index
             frame[list(table.kept.values())] = given[list(table.kept)].rename(columns=table.kept)
         return frame
 
     def stream(self, mentions: Iterable[MentionRow]) -> Iterator[tuple[MentionRow, Instance, Prediction]]:
-        """In order, and a few at a time."""
+        """Yield (mention, instance, prediction) for each mention, in order, holding one batch at a time."""
         cues, rest = self.cues, iter(mentions)
-        while chunk := list(islice(rest, _MENTIONS_AT_ONCE)):
+        while chunk := list(islice(rest, _BATCH_SIZE)):
             cues = cues or _cues_of_language([mention.text for mention in chunk])
-            targets = [mention.target(cues) for mention in chunk]
-            yield from zip(chunk, targets, self.answers(targets), strict=True)
+            instances = [mention.target(cues) for mention in chunk]
+            yield from zip(chunk, instances, self.answers(instances), strict=True)
 
-    def answers(self, targets: Sequence[Instance]) -> list[Prediction]:
-        """Where a model overrules the cues, it names no cue and gives its label's plainest reason."""
-        if self.model is None or not targets:
-            return [Prediction(target.assertion) for target in targets]
-        answers = []
-        for target, chances in zip(targets, self.model.probabilities(targets), strict=True):
-            label, said = LABELS[chances.argmax()], target.assertion
-            said = said if said.label is label else Assertion(label, _PLAIN_REASONS[label], None)
-            answers.append(Prediction(said, tuple(chances.round(8).tolist())))
-        return answers
+    def answers(self, instances: Sequence[Instance]) -> list[Prediction]:
+        """Return a prediction for each instance.
+
+        Where the model disagrees with the cues, the prediction has no cue and the default reason for its label.
+        """
+        if self.model is None or not instances:
+            return [Prediction(instance.assertion) for instance in instances]
+        predictions = []
+        for instance, probabilities in zip(instances, self.model.probabilities(instances), strict=True):
+            label, assertion = LABELS[probabilities.argmax()], instance.assertion
+            assertion = assertion if assertion.label is label else Assertion(label, _DEFAULT_REASONS[label], None)
+            predictions.append(Prediction(assertion, tuple(probabilities.round(8).tolist())))
+        return predictions
 
 
 class Classified:
-    """The rows of a table of mentions with a classifier's answers, which can be read once.
+    """A one-pass iterable over the rows of a table of mentions, with a classifier's predictions added.
 
-    The answers of an earlier run are replaced. Any other column with an answer's name is kept under a new one.
+    Predictions from an earlier run are replaced. Any other input column whose name the output needs is renamed with the
+    prefix `given_`.
+
+    Args:
+        reader: The table of mentions.
+        classifier: The classifier to apply.
+        reserved: The names of further columns that the caller will add.
+
+    Attributes:
+        kept: The output name of each input column that is kept.
+        columns: The name and type of each output column.
     """
 
     def __init__(self, reader: MentionReader, classifier: Classifier, reserved: Iterable[str] = ()) -> None:
         self.reader, self._classifier = reader, classifier
         given = reader.header.columns
-        answered = set(ANSWER_COLUMNS) <= set(given)
-        if answered:
-            log.info("%s already has answers. The output has new ones in their place.", reader.header.source)
-        own = [each for each in given if not (answered and each in {*ANSWER_COLUMNS, *PROBABILITY_COLUMNS, *reserved})]
-        self.kept = kept_as(own, [*classifier.columns, *reserved], "given_")
+        has_predictions = set(PREDICTION_COLUMNS) <= set(given)
+        if has_predictions:
+            log.info("%s already has predictions. The output replaces them.", reader.header.source)
+        replaced = {*PREDICTION_COLUMNS, *PROBABILITY_COLUMNS, *reserved} if has_predictions else set()
+        input_columns = [column for column in given if column not in replaced]
+        self.kept = kept_as(input_columns, [*classifier.columns, *reserved], "given_")
         types = {name: int if column in reader.offset_columns else str for column, name in self.kept.items()}
         self.columns: dict[str, type] = types | classifier.columns
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        for mention, _, answer in self._classifier.stream(self.reader):
-            yield self.row(mention, answer)
+        return (row for _, row in self.numbered())
+
+    def numbered(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        """Yield each output row with the number of its input row, counted from 1."""
+        for mention, _, prediction in self._classifier.stream(self.reader):
+            yield mention.row, self.row(mention, prediction)
         self.reader.report()
 
-    def row(self, mention: MentionRow, answer: Prediction) -> dict[str, Any]:
+    def row(self, mention: MentionRow, prediction: Prediction) -> dict[str, Any]:
+        """Return the output row for one mention."""
         cells = mention.cells | dict(zip(self.reader.offset_columns, (mention.start, mention.end), strict=True))
-        return {name: cells[column] for column, name in self.kept.items()} | answer.cells()
+        return {name: cells[column] for column, name in self.kept.items()} | prediction.cells()
 
 
 def data_frame(rows: Iterable[Mapping[str, Any]], columns: Iterable[str]) -> "DataFrame":
+    """Return rows as a pandas DataFrame with these columns."""
     from pandas import DataFrame
 
     return DataFrame(list(rows), columns=list(columns))
 
 
 def _cues_of_language(texts: Sequence[str]) -> Cues:
-    cues, (language,) = cues_for(texts if len(texts) >= _FEWEST_TO_TELL_LANGUAGE else [])
+    cues, (language,) = cues_for(texts if len(texts) >= _MIN_TEXTS_TO_DETECT_LANGUAGE else [])
     if language != "en":
         log.info("Using the cues of the texts' language, %s. Name others with --cues.", language)
     return cues

@@ -1,4 +1,4 @@
-"""What can be said of a mentioned disease."""
+"""The labels and reasons that an assertion can have."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -15,7 +15,7 @@ class Label(StrEnum):
 
 
 class Reason(StrEnum):
-    """The finer ground for a label."""
+    """Why a mention has its label. This is a finer class than `Label`."""
 
     PRESENT = "present"
     HISTORICAL = "historical"
@@ -26,6 +26,7 @@ class Reason(StrEnum):
 
     @property
     def label(self) -> Label:
+        """Yes for present and historical, Maybe for uncertain, and No for the rest."""
         return _LABELS.get(self, Label.NO)
 
 
@@ -34,7 +35,13 @@ _LABELS = {Reason.PRESENT: Label.YES, Reason.HISTORICAL: Label.YES, Reason.UNCER
 
 @dataclass(frozen=True, slots=True)
 class Assertion:
-    """Whether the patient has the disease, and the words that say so."""
+    """Whether the patient has the disease, and the words that say so.
+
+    Attributes:
+        label: Yes, No or Maybe.
+        reason: The finer class, such as negated or family.
+        cue: The words that decided it, or None if no cue did.
+    """
 
     label: Label
     reason: Reason

@@ -1,17 +1,18 @@
-"""The words of a text, spelled as cues and terms are looked up."""
+"""Tokenizing text, and normalizing words for lookup among cues and terms."""
 
 import re
 import unicodedata
 from functools import lru_cache
 
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese have no spaces, so each character is a word.
-LETTERS = rf"[^\W_{_UNSPACED}]+"
+from crossward.notes.cleaning import HAN
+
+LETTERS = rf"[^\W_{HAN}]+"  # Chinese and Japanese have no spaces, so `WORD` takes each character as a word.
 WORD = re.compile(rf"{LETTERS}|\S")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 
 
 def fold(word: str) -> str:
-    """Without case or accents."""
+    """Return a word in lower case and without accents."""
     if word.isascii():
         return word.lower()
     return "".join(c for c in unicodedata.normalize("NFD", word.casefold()) if not "\u0300" <= c <= "\u036f")
@@ -19,11 +20,12 @@ def fold(word: str) -> str:
 
 @lru_cache(maxsize=1 << 16)
 def cue_key(word: str) -> str:
-    """Folded, with one spelling for all years and another for all other numbers."""
+    """Return a word's lookup key: the folded word, with every year as "2000" and every other number as "1"."""
     if word.isdigit():
         return "2000" if _YEAR.fullmatch(word) else "1"
     return fold(word)
 
 
 def cue_keys(phrase: str) -> tuple[str, ...]:
+    """Return the lookup key of each word in a phrase."""
     return tuple(map(cue_key, WORD.findall(phrase)))

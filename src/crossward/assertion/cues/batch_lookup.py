@@ -1,4 +1,7 @@
-"""What the cues of several texts claim at each offset, for asking about thousands of spans at once."""
+"""Vectorized assertion lookup, for thousands of spans in several texts at once.
+
+It applies the same rule as `AnalyzedText.assertion`, and a test checks that the two agree.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -10,35 +13,49 @@ from crossward.assertion.cues.context import PRECEDENCE, AnalyzedText, Label, Re
 
 REASONS = (*PRECEDENCE, Reason.PRESENT)
 Reasons = NDArray[np.uint8]
-"""Places in `REASONS`."""
+"""Reasons, as indices in `REASONS`."""
 
-_BITS = {reason: 1 << place for place, reason in enumerate(REASONS)}
-_WINNERS = np.array(
-    [next((at for at in range(len(PRECEDENCE)) if bits >> at & 1), len(PRECEDENCE)) for bits in range(2 ** len(_BITS))],
+_BITS = {reason: 1 << index for index, reason in enumerate(REASONS)}
+# For each set of reason bits, the index of the reason that takes precedence.
+_REASON_OF_BITS = np.array(
+    [
+        next((index for index in range(len(PRECEDENCE)) if bits >> index & 1), len(PRECEDENCE))
+        for bits in range(2 ** len(_BITS))
+    ],
     np.uint8,
 )
 _DENIES = np.array([reason.label == Label.NO for reason in REASONS])
 
 
 class AssertionLookup:
-    """A bit for each reason that is claimed of a span which begins at a character, and of one which ends with it."""
+    """The reasons in scope at every character of several texts.
 
-    def __init__(self, readings: Sequence[AnalyzedText]) -> None:
-        self._offsets = np.cumsum([0, *(len(reading.text) + 1 for reading in readings)])
-        opening, self._closing, section = np.zeros((3, self._offsets[-1]), np.uint8)
-        for reading, offset in zip(readings, self._offsets.tolist(), strict=False):
-            for start, end, reason in reading.asserting_sections():
+    Each character has two bit sets of reasons: one for a span that starts there, from preceding cues and the section
+    header, and one for a span that ends there, from following cues.
+    """
+
+    def __init__(self, texts: Sequence[AnalyzedText]) -> None:
+        self._offsets = np.cumsum([0, *(len(analyzed.text) + 1 for analyzed in texts)])
+        at_start, self._at_end, section = np.zeros((3, self._offsets[-1]), np.uint8)
+        for analyzed, offset in zip(texts, self._offsets.tolist(), strict=False):
+            for start, end, reason in analyzed.asserting_sections():
                 section[offset + start : offset + end] = _BITS[reason]
-            for scopes in reading.scopes():
-                for bits, claimed in ((opening, scopes.from_left()), (self._closing, scopes.from_right())):
-                    for start, end, reasons in claimed:
+            for scopes in analyzed.scopes():
+                for bits, words in ((at_start, scopes.from_left()), (self._at_end, scopes.from_right())):
+                    for start, end, reasons in words:
                         bits[offset + start : offset + end] = _bits(reasons)
-        self._opening = opening | section * (opening & _BITS[Reason.PRESENT] == 0)
+        self._at_start = at_start | section * (at_start & _BITS[Reason.PRESENT] == 0)
 
     def reasons(self, text: NDArray[Any], start: NDArray[Any], end: NDArray[Any]) -> Reasons:
-        """What `Reading.assertion` gives for each span, if it begins and ends within words of the text so numbered."""
+        """Return the reason of each span, as `AnalyzedText.assertion` would give it.
+
+        Args:
+            text: The index of each span's text.
+            start: Each span's start offset, which must be inside a word.
+            end: Each span's end offset. The character before it must be inside a word.
+        """
         offset = self._offsets[text]
-        return np.asarray(_WINNERS[self._opening[offset + start] | self._closing[offset + end - 1]])
+        return np.asarray(_REASON_OF_BITS[self._at_start[offset + start] | self._at_end[offset + end - 1]])
 
 
 def denies(reasons: Reasons) -> NDArray[np.bool_]:

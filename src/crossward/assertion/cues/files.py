@@ -1,4 +1,4 @@
-"""Cue files: reading, checking and merging them, and spelling out their patterns."""
+"""Reading, validating and merging cue files, and expanding their patterns into phrases."""
 
 import re
 import tomllib
@@ -11,29 +11,29 @@ from crossward.errors import CrosswardError
 
 CueData = dict[str, dict[str, list[str]]]
 
-_SHIPPED = Path(__file__).parents[1] / "data" / "cues"
-LANGUAGES = tuple(sorted(path.stem for path in _SHIPPED.glob("*.toml")))
+_BUILTIN_FOLDER = Path(__file__).parents[1] / "data" / "cues"
+LANGUAGES = tuple(sorted(path.stem for path in _BUILTIN_FOLDER.glob("*.toml")))
 
 _NAME = re.compile(r"\{([^{}]*)\}")
 _PIECE = re.compile(r"\\.|[(|)]|[^\\(|)]+")
-_MOST_PHRASES = 50_000
+_MAX_PHRASES = 50_000
 
 
 class Role(StrEnum):
-    """What a phrase does. Each is a key in a reason's table."""
+    """How a cue phrase acts on the words around it. The values are the keys of a reason's table in a cue file."""
 
-    BEFORE_LIST = "before_list"
-    BEFORE = "before"
-    JUST_BEFORE = "just_before"
-    AFTER = "after"
-    JUST_AFTER = "just_after"
-    EITHER = "either"
-    BETWEEN = "between"
-    ANSWERS = "answers"
-    CLOSED = "closed"
-    FALSE = "false"
-    ENDS = "ends"
-    SECTIONS = "sections"
+    PRECEDING_LIST = "before_list"  # "denies": its scope runs forward, across commas
+    PRECEDING = "before"  # "probable": forward, across commas only in a list that ends with "or"
+    PRECEDING_ADJACENT = "just_before"  # "non": the next word only
+    FOLLOWING = "after"  # "is not seen": its scope runs backward
+    FOLLOWING_ADJACENT = "just_after"  # "vaccine": the previous word only
+    BIDIRECTIONAL = "either"  # "likely": backward if it ends its phrase, otherwise forward
+    BETWEEN = "between"  # "versus": both ways at once
+    FIELD_VALUE = "answers"  # "none" in "Gout: none": the form field's label
+    SELF_CONTAINED = "closed"  # "without complications": only its own words
+    PSEUDO = "false"  # "no change": not a cue, and hides the cues inside it
+    TERMINATION = "ends"  # "due to": ends the scopes of this reason
+    SECTION_HEADER = "sections"  # "family history": the whole section
 
 
 _KEYS = {
@@ -43,8 +43,8 @@ _KEYS = {
 
 
 def read_cue_file(source: str | Path) -> CueData:
-    """A shipped language's cues, or those of a user's file."""
-    path = _SHIPPED / f"{source}.toml" if source in LANGUAGES else Path(source)
+    """Read the cues of a built-in language, or of a user's cue file."""
+    path = _BUILTIN_FOLDER / f"{source}.toml" if source in LANGUAGES else Path(source)
     try:
         return checked(tomllib.loads(path.read_text(encoding="utf-8-sig")), str(source))
     except FileNotFoundError:
@@ -60,7 +60,7 @@ def read_cue_file(source: str | Path) -> CueData:
 
 
 def checked(data: object, source: str) -> CueData:
-    """The data, once it is known to be tables of lists of patterns under known names."""
+    """Validate cue data and return it. It must be tables of lists of patterns, under known names."""
     if not isinstance(data, dict):
         raise CrosswardError(f"{source} must hold tables of cues, such as [negated].")
     for table, lists in data.items():
@@ -69,13 +69,13 @@ def checked(data: object, source: str) -> CueData:
         for key, patterns in lists.items():
             if table != "words" and key not in _KEYS[table]:
                 raise CrosswardError(f"{source}: [{table}] has no key {key}. Its keys are: {', '.join(_KEYS[table])}.")
-            if not isinstance(patterns, list) or not all(isinstance(p, str) and p.strip() for p in patterns):
+            if not isinstance(patterns, list) or not all(isinstance(cue, str) and cue.strip() for cue in patterns):
                 raise CrosswardError(f'{source}: {key} in [{table}] must be a list of phrases, such as ["no sign of"].')
     return data
 
 
 def merged(files: Iterable[CueData]) -> CueData:
-    """Each list of the first file, extended by those of the later ones."""
+    """Merge cue files by concatenating their lists, without duplicates."""
     data: CueData = {}
     for file in files:
         for table, lists in file.items():
@@ -85,8 +85,13 @@ def merged(files: Iterable[CueData]) -> CueData:
     return data
 
 
-def spell_out(pattern: str, words: Mapping[str, list[str]]) -> list[str]:
-    """Every phrase that a pattern stands for: `(a|b|)` is a choice, and `{name}` any entry of that list of words."""
+def expand_pattern(pattern: str, words: Mapping[str, list[str]]) -> list[str]:
+    """Expand a pattern into every phrase that it matches.
+
+    Args:
+        pattern: A cue in which `(a|b|)` is a choice and `{name}` is any entry of a word list.
+        words: The word lists, by name.
+    """
     groups: list[tuple[list[str], list[str]]] = []
     done: list[str] = []
     phrases = [""]
@@ -101,8 +106,8 @@ def spell_out(pattern: str, words: Mapping[str, list[str]]) -> list[str]:
                 raise _unbalanced(pattern)
             choices = done + phrases
             done, heads = groups.pop()
-            if len(done) + len(heads) * len(choices) > _MOST_PHRASES:
-                raise CrosswardError(f'The cue "{pattern}" stands for over {_MOST_PHRASES:,} phrases. Simplify it.')
+            if len(done) + len(heads) * len(choices) > _MAX_PHRASES:
+                raise CrosswardError(f'The cue "{pattern}" expands to over {_MAX_PHRASES:,} phrases. Simplify it.')
             phrases = [head + choice for head in heads for choice in choices]
         else:
             phrases = [phrase + piece.removeprefix("\\") for phrase in phrases]
@@ -112,6 +117,8 @@ def spell_out(pattern: str, words: Mapping[str, list[str]]) -> list[str]:
 
 
 def _with_words(pattern: str, words: Mapping[str, list[str]], within: tuple[str, ...] = ()) -> str:
+    """Replace each `{name}` in a pattern with a choice of that list's words."""
+
     def choice(match: re.Match[str]) -> str:
         name = match.group(1)
         if name not in words:

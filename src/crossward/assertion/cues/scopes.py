@@ -1,88 +1,97 @@
-"""The words that each cue of a sentence reaches."""
+"""The scope of each cue: the words of its sentence that it modifies."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from functools import cached_property
 
 from crossward.assertion.cues.files import Role
-from crossward.assertion.cues.matcher import LINKS, Cue, Sentence
+from crossward.assertion.cues.matcher import FIELD_SEPARATORS, Cue, Sentence
 from crossward.assertion.cues.trie import CueTrie
 from crossward.assertion.labels import Assertion, Reason
 
-_ITEM_REACH = 12  # The words that a cue reaches forward within one item of a list,
-_BACK_REACH = 9  # and backward.
-_LONGEST_SCOPE = 120
-_LIST_ITEM = 5  # A stretch between commas with more words than this is a clause.
-_NEAR = 3
+# All lengths are in words.
+_MAX_FORWARD_ITEM = 12  # how far a scope runs forward within one item of a list
+_MAX_BACKWARD_ITEM = 9  # the same, backward
+_MAX_SCOPE = 120
+_MAX_LIST_ITEM = 5  # A longer run of words between commas is a clause.
+_NEAR = 3  # A colon or an affirming cue this close to a cue does not end its scope.
 
-_FACING_FORWARD = (Role.BEFORE_LIST, Role.BEFORE, Role.JUST_BEFORE, Role.BETWEEN, Role.CLOSED)
-_FACING_BACK = (Role.AFTER, Role.JUST_AFTER, Role.BETWEEN, Role.ANSWERS)
-_FAR_REACHING = (Reason.FAMILY, Reason.HYPOTHETICAL)  # These set the subject of all that follows.
+_FORWARD_ROLES = (Role.PRECEDING_LIST, Role.PRECEDING, Role.PRECEDING_ADJACENT, Role.BETWEEN, Role.SELF_CONTAINED)
+_BACKWARD_ROLES = (Role.FOLLOWING, Role.FOLLOWING_ADJACENT, Role.BETWEEN, Role.FIELD_VALUE)
+_LONG_SCOPE_REASONS = (Reason.FAMILY, Reason.HYPOTHETICAL)  # These apply to the rest of the sentence.
 _NESTING = {"(": 1, "[": 1, ")": -1, "]": -1}
 
-Claims = dict[Reason, Assertion]
-"""What the cues that reach a word say of it: the nearest cue for each reason."""
+Modifiers = dict[Reason, Assertion]
+"""The cues whose scope covers a word: the nearest one for each reason."""
 
 
 class Scopes:
-    """`lead` holds the claims that are open at the sentence's start, as in a list under "Denies:"."""
+    """The modifiers of each word in one sentence.
 
-    def __init__(self, sentence: Sentence, lexicon: CueTrie, lead: Claims) -> None:
-        self._sentence, self._words, self._lexicon = sentence, sentence.words, lexicon
-        self._from_left: dict[int, Claims] = {}
-        self._from_right: dict[int, Claims] = {}
+    Args:
+        sentence: The sentence, with its cues.
+        trie: The compiled cues, for their lists of conjunctions and fillers.
+        lead: Modifiers already in scope at the sentence's start, as in a list under "Denies:".
+    """
+
+    def __init__(self, sentence: Sentence, trie: CueTrie, lead: Modifiers) -> None:
+        self._sentence, self._words, self._trie = sentence, sentence.words, trie
+        self._from_left: dict[int, Modifiers] = {}
+        self._from_right: dict[int, Modifiers] = {}
         for cue in reversed(sentence.cues.values()):
-            if cue.role in _FACING_BACK:
-                _claim(self._from_right, self._scope_before(cue), cue.assertion)
-        inherited = [Cue(-1, 0, Role.BEFORE_LIST, assertion) for assertion in lead.values()]
+            if cue.role in _BACKWARD_ROLES:
+                _add_modifier(self._from_right, self._scope_before(cue), cue.assertion)
+        inherited = [Cue(-1, 0, Role.PRECEDING_LIST, assertion) for assertion in lead.values()]
         for cue in (*inherited, *sentence.cues.values()):
-            if cue.role in _FACING_FORWARD:
-                _claim(self._from_left, self._scope_after(cue), cue.assertion)
+            if cue.role in _FORWARD_ROLES:
+                _add_modifier(self._from_left, self._scope_after(cue), cue.assertion)
 
-    def before(self, start: int) -> Claims:
-        """The claims of cues to the left on a span that starts here."""
+    def before(self, start: int) -> Modifiers:
+        """Return the modifiers from preceding cues of a span that starts at this offset."""
         return self._from_left.get(bisect_right(self._sentence.ends, start), {}) if self._from_left else {}
 
-    def after(self, end: int) -> Claims:
-        """The claims of cues to the right on a span that ends here."""
+    def after(self, end: int) -> Modifiers:
+        """Return the modifiers from following cues of a span that ends at this offset."""
         return self._from_right.get(bisect_left(self._sentence.starts, end) - 1, {}) if self._from_right else {}
 
-    def from_left(self) -> list[tuple[int, int, Claims]]:
-        """The (start, end) of each word that cues to its left claim, with their claims."""
-        return self._placed(self._from_left)
+    def from_left(self) -> list[tuple[int, int, Modifiers]]:
+        """Return (start, end, modifiers) for each word in the scope of a preceding cue."""
+        return self._with_offsets(self._from_left)
 
-    def from_right(self) -> list[tuple[int, int, Claims]]:
-        return self._placed(self._from_right)
+    def from_right(self) -> list[tuple[int, int, Modifiers]]:
+        """Return (start, end, modifiers) for each word in the scope of a following cue."""
+        return self._with_offsets(self._from_right)
 
     def nearest(self, start: int, end: int) -> tuple[Reason | None, Reason | None]:
-        """The reasons of the nearest cue on each side of a span, whatever their scopes."""
+        """Return the reasons of the nearest cue on each side of a span, ignoring scope."""
         sentence = self._sentence
-        before = bisect_left(self._firsts, bisect_right(sentence.ends, start)) - 1
-        after = bisect_left(self._firsts, bisect_left(sentence.starts, end))
+        before = bisect_left(self._cue_starts, bisect_right(sentence.ends, start)) - 1
+        after = bisect_left(self._cue_starts, bisect_left(sentence.starts, end))
         return self._reason(before), self._reason(after)
 
-    def _placed(self, claims: dict[int, Claims]) -> list[tuple[int, int, Claims]]:
+    def _with_offsets(self, modifiers: dict[int, Modifiers]) -> list[tuple[int, int, Modifiers]]:
         sentence, count = self._sentence, len(self._words)
-        return [(sentence.starts[i], sentence.ends[i], each) for i, each in claims.items() if 0 <= i < count]
+        return [(sentence.starts[i], sentence.ends[i], in_scope) for i, in_scope in modifiers.items() if 0 <= i < count]
 
     @cached_property
-    def _firsts(self) -> list[int]:
+    def _cue_starts(self) -> list[int]:
         return list(self._sentence.cues)
 
     def _reason(self, cue: int) -> Reason | None:
-        return self._sentence.cues[self._firsts[cue]].assertion.reason if 0 <= cue < len(self._firsts) else None
+        return self._sentence.cues[self._cue_starts[cue]].assertion.reason if 0 <= cue < len(self._cue_starts) else None
 
     def _scope_after(self, cue: Cue) -> Iterator[int]:
+        """Yield the index of each word in a cue's forward scope."""
         yield from range(cue.first + 1, cue.stop)  # "No signs of" denies the signs too.
-        if cue.role is Role.JUST_BEFORE:
+        if cue.role is Role.PRECEDING_ADJACENT:
             yield cue.stop + (self._sentence.word(cue.stop) == "-")
-        if cue.role in (Role.JUST_BEFORE, Role.CLOSED):
+        if cue.role in (Role.PRECEDING_ADJACENT, Role.SELF_CONTAINED):
             return
         length = depth = 0
-        for i in range(cue.stop, min(cue.stop + _LONGEST_SCOPE, len(self._words))):
+        for i in range(cue.stop, min(cue.stop + _MAX_SCOPE, len(self._words))):
             outside, depth = depth == 0, depth + _NESTING.get(self._words[i], 0)
             length = self._item_length(length, i)
-            too_far = length > _ITEM_REACH and cue.assertion.reason not in _FAR_REACHING
+            too_far = length > _MAX_FORWARD_ITEM and cue.assertion.reason not in _LONG_SCOPE_REASONS
             if too_far or depth < 0 or (outside and self._stops_before(i, cue)):
                 return
             yield i
@@ -91,85 +100,92 @@ class Scopes:
         """Whether the scope that runs forward from a cue ends before this word."""
         reason, word = cue.assertion.reason, self._words[i]
         ended = reason in self._sentence.scope_ends.get(i, ())
-        if i == cue.stop and word.isalnum():  # The next word is the cue's object, but for "his wife says".
-            return ended and reason in _FAR_REACHING
+        if i == cue.stop and word.isalnum():  # The next word is the cue's object, except as in "his wife says".
+            return ended and reason in _LONG_SCOPE_REASONS
         if word == ",":
-            open_list = cue.role is Role.BEFORE_LIST and not ended and not self._has_own_verdict(i + 1, reason)
+            open_list = cue.role is Role.PRECEDING_LIST and not ended and not self._is_overridden(i + 1, reason)
             return not (open_list or self._or_ahead[i])
-        if word in self._lexicon.ands and self._has_own_verdict(i + 1, reason):
+        if word in self._trie.ands and self._is_overridden(i + 1, reason):
             return True
         if word == ":":
-            return i > cue.stop + _NEAR and reason not in _FAR_REACHING
-        return ended or (i in self._sentence.cues and self._gives_way(cue, self._sentence.cues[i]))
+            return i > cue.stop + _NEAR and reason not in _LONG_SCOPE_REASONS
+        return ended or (i in self._sentence.cues and self._is_ended_by(cue, self._sentence.cues[i]))
 
-    def _gives_way(self, cue: Cue, later: Cue) -> bool:
+    def _is_ended_by(self, cue: Cue, later: Cue) -> bool:
+        """Whether a later cue ends this cue's forward scope."""
         reason, later_reason = cue.assertion.reason, later.assertion.reason
-        if later.role not in (Role.BEFORE, Role.BEFORE_LIST):
+        if later.role not in (Role.PRECEDING, Role.PRECEDING_LIST):
             return False
         if later_reason is reason:
             return later.role is cue.role
         if later_reason is Reason.PRESENT:
             return later.first > cue.stop + _NEAR and reason is not Reason.HYPOTHETICAL
-        # "No effusion, possible pneumonia" turns to something new, and "no findings to suggest pneumonia" does not.
+        # "No effusion, possible pneumonia" starts a new item. "No findings to suggest pneumonia" does not.
         previous = self._sentence.word(later.first - 1)
-        opens_item = previous == "," or previous in self._lexicon.ands
+        opens_item = previous == "," or previous in self._trie.ands
         return reason is Reason.NEGATED and opens_item and not self._or_ahead[later.stop]
 
-    def _has_own_verdict(self, i: int, reason: Reason) -> bool:
-        """Whether a list item is ruled by a cue that follows it, as in "no effusion, pneumonia is likely"."""
-        claims = self._from_right.get(i, {})
-        return reason is Reason.NEGATED and (Reason.UNCERTAIN in claims or Reason.PRESENT in claims)
+    def _is_overridden(self, i: int, reason: Reason) -> bool:
+        """Whether a following cue overrides a negation here, as in "no effusion, pneumonia is likely"."""
+        modifiers = self._from_right.get(i, {})
+        return reason is Reason.NEGATED and (Reason.UNCERTAIN in modifiers or Reason.PRESENT in modifiers)
 
     @cached_property
     def _or_ahead(self) -> list[bool]:
-        """For each word, whether it stands in a list of short items that goes on to an "or"."""
+        """For each word, whether it is in a list of short items that continues to an "or"."""
         ahead, found, length = [False] * (len(self._words) + 1), False, 0
         for i in reversed(range(len(self._words))):
             word, cue = self._words[i], self._sentence.cues.get(i)
             length = self._item_length(length, i)
             ended = word != "," and Reason.NEGATED in self._sentence.scope_ends.get(i, ())
-            if ended or length > _LIST_ITEM or (cue and cue.assertion.reason in (Reason.NEGATED, Reason.PRESENT)):
+            if ended or length > _MAX_LIST_ITEM or (cue and cue.assertion.reason in (Reason.NEGATED, Reason.PRESENT)):
                 found = False
-            ahead[i] = found = found or word in self._lexicon.ors
+            ahead[i] = found = found or word in self._trie.ors
         return ahead
 
     def _scope_before(self, cue: Cue) -> Iterator[int]:
+        """Yield the index of each word in a cue's backward scope."""
         last = cue.first - 1
-        if cue.role is Role.JUST_AFTER:
+        if cue.role is Role.FOLLOWING_ADJACENT:
             yield last
             if len(self._sentence.word(last)) == 1:  # "hepatitis B vaccine", "pain-free"
                 yield last - 1
             return
-        while cue.first - last <= _LIST_ITEM and self._leads_to_cue(self._sentence.word(last)):
+        while cue.first - last <= _MAX_LIST_ITEM and self._leads_to_cue(self._sentence.word(last)):
             last -= 1
         # In "has gout and sepsis was ruled out", the verb shows that the subject is one disease.
-        single = cue.role is Role.BETWEEN or not self._lexicon.singular.isdisjoint(self._words[last + 1 : cue.stop])
+        single = cue.role is Role.BETWEEN or not self._trie.singular.isdisjoint(self._words[last + 1 : cue.stop])
         length, depth, listing = 0, 0, False
-        for i in range(last, max(last - _LONGEST_SCOPE, -1), -1):
+        for i in range(last, max(last - _MAX_SCOPE, -1), -1):
             word, earlier = self._words[i], self._sentence.cues.get(i)
             depth -= _NESTING.get(word, 0)
             length = self._item_length(length, i)
-            if depth < 0 or length > _BACK_REACH or (earlier and earlier.role in (Role.AFTER, Role.ANSWERS)):
+            if (
+                depth < 0
+                or length > _MAX_BACKWARD_ITEM
+                or (earlier and earlier.role in (Role.FOLLOWING, Role.FIELD_VALUE))
+            ):
                 return
-            if depth == 0 and (word == ":" or (word == "," and not listing) or (word in self._lexicon.ands and single)):
+            if depth == 0 and (word == ":" or (word == "," and not listing) or (word in self._trie.ands and single)):
                 return
-            if listing and word in self._lexicon.fillers:  # A verb: the "and" joined two clauses.
+            if listing and word in self._trie.fillers:  # A verb: the "and" joined two clauses.
                 return
-            listing = listing or word in self._lexicon.ands or word in self._lexicon.ors
+            listing = listing or word in self._trie.ands or word in self._trie.ors
             yield i
             if depth == 0 and cue.assertion.reason in self._sentence.scope_ends.get(i, ()):
                 return
 
     def _leads_to_cue(self, word: str) -> bool:
-        return word in LINKS or word == "," or word in self._lexicon.fillers
+        """Whether a word only links a following cue to its subject, as "was" or a colon does."""
+        return word in FIELD_SEPARATORS or word == "," or word in self._trie.fillers
 
     def _item_length(self, length: int, i: int) -> int:
-        """The count of words in a list item, one word further on."""
+        """Update the word count of the current list item with word `i`. A separator resets it to 0."""
         word = self._words[i]
-        separates = word in (",", "/", ";") or word in self._lexicon.ands or word in self._lexicon.ors
+        separates = word in (",", "/", ";") or word in self._trie.ands or word in self._trie.ors
         return 0 if separates else length + word.isalnum()
 
 
-def _claim(claims: dict[int, Claims], scope: Iterator[int], assertion: Assertion) -> None:
+def _add_modifier(modifiers: dict[int, Modifiers], scope: Iterator[int], assertion: Assertion) -> None:
     for i in scope:
-        claims.setdefault(i, {})[assertion.reason] = assertion
+        modifiers.setdefault(i, {})[assertion.reason] = assertion

@@ -1,32 +1,47 @@
-"""Cues compiled for lookup: a tree of words in which the longest phrase wins."""
+"""A trie of cue phrases, keyed by word."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from crossward.assertion.cues.files import CueData, Role, spell_out
+from crossward.assertion.cues.files import CueData, Role, expand_pattern
 from crossward.assertion.labels import Reason
 from crossward.assertion.words import cue_keys
 from crossward.notes.cleaning import clean
 
-_LONGEST_PHRASE = 14
+_MAX_PHRASE_WORDS = 14
 
 
 @dataclass(slots=True)
 class TrieNode:
-    """What a run of words means, and the longer phrases that begin with it."""
+    """A sequence of words in the trie.
 
-    longer: dict[str, "TrieNode"] = field(default_factory=dict)
+    Attributes:
+        children: The nodes for this sequence plus one more word.
+        roles: The reason that the phrase gives in each of its roles. It is empty if the phrase is no cue.
+        terminates: The reasons whose scopes the phrase ends.
+    """
+
+    children: dict[str, "TrieNode"] = field(default_factory=dict)
     roles: dict[Role, Reason] = field(default_factory=dict)
-    ends: frozenset[Reason] = frozenset()
+    terminates: frozenset[Reason] = frozenset()
 
 
 class CueTrie:
-    """All the phrases of some cue data. A phrase given one role twice keeps the later reason."""
+    """Cue data compiled for lookup. If a phrase has the same role under two reasons, the later `Reason` wins.
+
+    Attributes:
+        sections: The reason of each known section header.
+        ands: Words that mean "and".
+        ors: Words that mean "or".
+        fillers: Words that may be skipped inside a cue, such as "was" and "clearly".
+        tails: Words which, coming after a cue, show that the cue ended its phrase.
+        singular: Singular verbs, which show that a following cue has a single subject.
+    """
 
     def __init__(self, data: CueData) -> None:
         def phrases(table: str, key: str) -> Iterator[tuple[str, ...]]:
             for pattern in data.get(table, {}).get(key, []):
-                yield from filter(None, map(cue_keys, spell_out(clean(pattern).text, data.get("words", {}))))
+                yield from filter(None, map(cue_keys, expand_pattern(clean(pattern).text, data.get("words", {}))))
 
         self.ands, self.ors, self.fillers, self.tails, self.singular = (
             frozenset(words[0] for words in phrases("grammar", key))
@@ -35,44 +50,55 @@ class CueTrie:
         self.sections: dict[tuple[str, ...], Reason] = {}
         self._root = TrieNode()
         for words in phrases("grammar", "ends"):
-            self._phrase(words).ends = frozenset(Reason)
+            self._insert(words).terminates = frozenset(Reason)
         for reason in Reason:
             for role in Role:
                 for words in phrases(reason, role):
-                    if role is Role.SECTIONS:
+                    if role is Role.SECTION_HEADER:
                         self.sections[words] = reason
-                    elif role is Role.ENDS:
-                        self._phrase(words).ends |= {reason}
+                    elif role is Role.TERMINATION:
+                        self._insert(words).terminates |= {reason}
                     else:
-                        self._phrase(words).roles[role] = reason
+                        self._insert(words).roles[role] = reason
 
-    def openings(self, words: Sequence[str]) -> list[int]:
-        """The places where a phrase may begin."""
-        begun = self._root.longer
-        return [i for i, word in enumerate(words) if word in begun and self._may_go_on(begun[word], words, i + 1)]
+    def possible_starts(self, words: Sequence[str]) -> list[int]:
+        """Return the indices of the words at which a phrase may start."""
+        first_words = self._root.children
+        return [
+            i
+            for i, word in enumerate(words)
+            if word in first_words and self._may_match(first_words[word], words, i + 1)
+        ]
 
     def phrases_at(self, words: Sequence[str], first: int) -> list[tuple[int, TrieNode]]:
-        """The phrases that begin at a word and where each stops, shortest first. Fillers may stand inside them."""
-        begun, found = [self._root], []
-        for i in range(first, min(first + _LONGEST_PHRASE, len(words))):
+        """Return (stop index, node) for each phrase that starts at word `first`, shortest first.
+
+        Filler words inside a phrase are skipped.
+        """
+        active, found = [self._root], []
+        for i in range(first, min(first + _MAX_PHRASE_WORDS, len(words))):
             word = words[i]
-            longer = [phrase.longer[word] for phrase in begun if word in phrase.longer]
-            found += [(i + 1, phrase) for phrase in reversed(longer) if phrase.roles or phrase.ends]
-            begun = longer + begun if i > first and word in self.fillers else longer
-            if not begun:
+            extended = [phrase.children[word] for phrase in active if word in phrase.children]
+            found += [(i + 1, phrase) for phrase in reversed(extended) if phrase.roles or phrase.terminates]
+            active = extended + active if i > first and word in self.fillers else extended
+            if not active:
                 break
         return found
 
-    def _may_go_on(self, phrase: TrieNode, words: Sequence[str], i: int) -> bool:
-        """Whether a first word means something alone, or the word at `i` can follow it. Most are "the" and "was"."""
-        return bool(phrase.roles or phrase.ends) or (
-            i < len(words) and (words[i] in phrase.longer or words[i] in self.fillers)
+    def _may_match(self, phrase: TrieNode, words: Sequence[str], i: int) -> bool:
+        """Whether a phrase's first word is a cue by itself or can be followed by word `i`.
+
+        This quickly rules out common first words such as "the" and "was".
+        """
+        return bool(phrase.roles or phrase.terminates) or (
+            i < len(words) and (words[i] in phrase.children or words[i] in self.fillers)
         )
 
-    def _phrase(self, words: tuple[str, ...]) -> TrieNode:
+    def _insert(self, words: tuple[str, ...]) -> TrieNode:
+        """Return the node for a phrase, adding it to the trie if necessary."""
         phrase = self._root
         for word in words:
-            if word not in phrase.longer:
-                phrase.longer[word] = TrieNode()
-            phrase = phrase.longer[word]
+            if word not in phrase.children:
+                phrase.children[word] = TrieNode()
+            phrase = phrase.children[word]
         return phrase

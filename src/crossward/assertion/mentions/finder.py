@@ -1,4 +1,4 @@
-"""The diseases that a note mentions, each with its sentence and its assertion."""
+"""Finding the disease mentions in a note, each with its sentence and its assertion."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,21 +7,30 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from crossward.assertion.cues.context import AnalyzedText, Assertion, Cues
-from crossward.assertion.mentions.matcher import Name, TermMatcher
+from crossward.assertion.mentions.matcher import ListedTerm, TermMatcher
 from crossward.assertion.mentions.term_lists import SPECIALTIES, Terms
 from crossward.notes.cleaning import Cleaned, Span, clean
 
 if TYPE_CHECKING:
     from spacy.language import Language
 
-_PAPER_WORDS = 6
+_PAPER_MAX_WORDS = 6
 
-_Found = tuple[int, int, Name, tuple[int, int]]  # a name's offsets, the name, and its sentence's offsets
+_Match = tuple[int, int, ListedTerm, tuple[int, int]]  # a name's offsets, the name, and its sentence's offsets
 
 
 @dataclass(frozen=True, slots=True)
 class Mention:
-    """A `disease` as it is written and its listed `name`. Every span, the cue's too, is of the note as it was given."""
+    """A disease mentioned in a note. All offsets, including the cue's, refer to the note as it was given.
+
+    Attributes:
+        disease: The disease as the note spells it.
+        name: The matching name in the term list.
+        specialty: The name of that term list.
+        sentence: The sentence that contains the mention.
+        section: The header of its section in lower case, or None.
+        assertion: Whether the patient has the disease, according to the cues.
+    """
 
     disease: Span
     name: str
@@ -32,22 +41,31 @@ class Mention:
 
 
 class MentionFinder:
-    """Finds the names of term lists, or of the three shipped specialties when none is given. It can be pickled.
+    """Finds disease names in notes, and asserts each with the cues. It can be pickled.
 
-    With `paper`, sentences are those of spaCy's English sentencizer, and a name is one to six words of a sentence,
-    whatever punctuation lies between them.
+    Args:
+        terms: Term lists: built-in names, paths or `Terms`. The default is oncology, cardiology and pulmonology.
+        cues: The cues to assert with. The default is English.
+        paper: Whether to collect mentions as the assertion paper did. Sentences then come from spaCy's English
+            sentencizer, and a name is one to six words of a sentence, ignoring any punctuation between them.
     """
 
     def __init__(self, *terms: Terms | str | Path, cues: Cues | None = None, paper: bool = False) -> None:
-        self.terms = tuple(each if isinstance(each, Terms) else Terms.load(each) for each in terms or SPECIALTIES)
+        self.terms = tuple(
+            source if isinstance(source, Terms) else Terms.load(source) for source in terms or SPECIALTIES
+        )
         self.cues = cues or Cues.load()
         self.paper = paper
-        self._names = TermMatcher(self.terms, punctuation=not paper, most_words=_PAPER_WORDS if paper else None)
+        self._matcher = TermMatcher(self.terms, punctuation=not paper, max_words=_PAPER_MAX_WORDS if paper else None)
 
     def find(self, note: str) -> list[Mention]:
-        """A note's mentions, in order."""
+        """Return a note's mentions, in order.
+
+        Args:
+            note: The note's text.
+        """
         cleaned = clean(note)
-        reading = self.cues.read(cleaned.text)
+        analyzed = self.cues.read(cleaned.text)
         sentence_span = cache(cleaned.span)  # A long sentence is copied once, however many mentions it holds.
         return [
             Mention(
@@ -55,28 +73,28 @@ class MentionFinder:
                 name=name.listed,
                 specialty=name.specialty,
                 sentence=sentence_span(*sentence),
-                section=reading.section(start),
-                assertion=in_original(reading.assertion(start, end), cleaned),
+                section=analyzed.section(start),
+                assertion=in_original(analyzed.assertion(start, end), cleaned),
             )
-            for start, end, name, sentence in (self._as_in_paper if self.paper else self._in_note)(reading)
+            for start, end, name, sentence in (self._as_in_paper if self.paper else self._in_note)(analyzed)
         ]
 
-    def _in_note(self, reading: AnalyzedText) -> Iterator[_Found]:
-        for start, end, name in self._names.find(reading.text, 0, len(reading.text)):
-            first, last = reading.sentence_at(start), reading.sentence_at(end - 1)
-            if reading.sentences:
-                yield start, end, name, (reading.sentences[first][0], reading.sentences[last][1])
+    def _in_note(self, analyzed: AnalyzedText) -> Iterator[_Match]:
+        for start, end, name in self._matcher.find(analyzed.text, 0, len(analyzed.text)):
+            first, last = analyzed.sentence_at(start), analyzed.sentence_at(end - 1)
+            if analyzed.sentences:
+                yield start, end, name, (analyzed.sentences[first][0], analyzed.sentences[last][1])
 
-    def _as_in_paper(self, reading: AnalyzedText) -> Iterator[_Found]:
-        for sentence in _sentencizer()(reading.text).sents:
+    def _as_in_paper(self, analyzed: AnalyzedText) -> Iterator[_Match]:
+        for sentence in _sentencizer()(analyzed.text).sents:
             text, start = sentence.text, sentence.start_char
             span = start + len(text) - len(text.lstrip()), start + len(text.rstrip())
-            for found in self._names.find(reading.text, *span):
+            for found in self._matcher.find(analyzed.text, *span):
                 yield *found, span
 
 
 def in_original(assertion: Assertion, cleaned: Cleaned) -> Assertion:
-    """An assertion about a cleaned text, with its cue moved to the original."""
+    """Return an assertion about a cleaned text, with its cue's span mapped to the original text."""
     if assertion.cue is None:
         return assertion
     return Assertion(assertion.label, assertion.reason, cleaned.span(assertion.cue.start, assertion.cue.end))

@@ -1,4 +1,4 @@
-"""A mention as a classifier reads it."""
+"""The inputs of assertion classification: a row of a table of mentions, and the instance that a model reads."""
 
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -14,7 +14,16 @@ LABELS = tuple(Label)
 
 @dataclass(frozen=True, slots=True)
 class Instance:
-    """The disease at `text[start:end]` of a cleaned text, and what the cues say of it."""
+    """A mention prepared for a classifier.
+
+    Attributes:
+        text: The cleaned text.
+        start: The disease's start offset in `text`.
+        end: The disease's end offset.
+        assertion: The assertion that the cues give.
+        before: The reason of the nearest preceding cue in the sentence, even if the disease is outside its scope.
+        after: The same for the nearest following cue.
+    """
 
     text: str = field(repr=False)
     start: int
@@ -22,17 +31,27 @@ class Instance:
     assertion: Assertion
     before: Reason | None = None
     after: Reason | None = None
-    """With `before`, the reasons of the nearest cues in its sentence, whether or not their scopes reach it."""
 
     def surroundings(self, characters: int) -> tuple[str, str, str]:
-        """The disease, between at most so many characters on each side."""
+        """Return (left context, disease, right context), with at most `characters` on each side."""
         text, start, end = self.text, self.start, self.end
         return text[max(start - characters, 0) : start], text[start:end], text[end : end + characters]
 
 
 @dataclass(frozen=True, slots=True)
 class MentionRow:
-    """The disease at `text[start:end]` of a text as it was given, under the header `section` if it had one."""
+    """A mention as the user gave it.
+
+    Attributes:
+        text: The text, before cleaning.
+        start: The disease's start offset in `text`.
+        end: The disease's end offset.
+        section: The header of the section that the text came from, if known.
+        label: The true label, if known.
+        source: The id of the patient, or else of the note, if either is known.
+        cells: The mention's row of its table.
+        row: That row's number, counted from 1 below the header.
+    """
 
     text: str = field(repr=False)
     start: int
@@ -40,23 +59,27 @@ class MentionRow:
     section: str = ""
     label: Label | None = None
     source: str = field(default="", repr=False)
-    """The patient it is about, or else its note, if either is known."""
     cells: dict[str, str] = field(default_factory=dict, repr=False)
-    """Its row of a table."""
+    row: int = field(default=0, repr=False, compare=False)
 
     def target(self, cues: Cues) -> Instance:
+        """Clean the text, apply the cues, and return the instance for a classifier."""
         header = f"{self.section.upper()}:\n" if self.section else ""
-        cleaned, reading = _read(header + self.text, cues)
+        cleaned, analyzed = _analyze(header + self.text, cues)
         start, end = cleaned.locate(len(header) + self.start, len(header) + self.end)
-        skipped = len(clean(header).text)
-        assertion = in_original(reading.assertion(start, end), cleaned)
+        header_length = len(clean(header).text)
+        assertion = in_original(analyzed.assertion(start, end), cleaned)
         return Instance(
-            cleaned.text[skipped:], start - skipped, end - skipped, assertion, *reading.nearest_cues(start, end)
+            cleaned.text[header_length:],
+            start - header_length,
+            end - header_length,
+            assertion,
+            *analyzed.nearest_cues(start, end),
         )
 
 
 @lru_cache(maxsize=1)
-def _read(text: str, cues: Cues) -> tuple[Cleaned, AnalyzedText]:
-    """The mentions of one text come one after another, and the text may be a whole note."""
+def _analyze(text: str, cues: Cues) -> tuple[Cleaned, AnalyzedText]:
+    """Clean and analyze a text. The last result is cached, since consecutive mentions often share a long note."""
     cleaned = clean(text)
     return cleaned, cues.read(cleaned.text)

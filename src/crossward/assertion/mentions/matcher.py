@@ -1,4 +1,4 @@
-"""Finding listed names in a text, word by word and longest first."""
+"""Matching the names of term lists in a text, word by word, preferring the longest."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -9,18 +9,18 @@ from crossward.assertion.mentions.term_lists import Terms
 from crossward.assertion.words import LETTERS, fold
 from crossward.notes.cleaning import clean
 
-# Group 1 is the word. A possessive and a joining hyphen are passed over; other marks and a blank line part two words.
+# Group 1 is the word. A possessive or a joining hyphen is skipped. Other marks and a blank line break a name.
 _NAME_WORD = re.compile(rf"({LETTERS}|\S|\n(?=[ \t]*\n))(?:(?<=\w)(?:'[sS]\b|(?<=s)')?(?P<hyphen>-(?=\n?\w))?)?")
 _BARE_WORD = re.compile(rf"({LETTERS}|[^\W_])(?:'[sS]\b)?(?P<hyphen>-)?")
-_SHOUTING_BEFORE = re.compile(r"[A-Z]{2} \Z")
-_SHOUTING_AFTER = re.compile(r" [A-Z]{2,}\b")
+_CAPITALS_BEFORE = re.compile(r"[A-Z]{2} \Z")
+_CAPITALS_AFTER = re.compile(r" [A-Z]{2,}\b")
 _TITLE = re.compile(r"(?<![a-z+] )(?:MR|MS)\.? [A-Z]")
 _ORDINARY_WORDS = Path(__file__).parents[1] / "data" / "ordinary-words.txt"
 
 
 @dataclass(frozen=True, slots=True)
-class Name:
-    """A name as it is listed. One that is `ambiguous` is an ordinary word too, unless it is set in capitals."""
+class ListedTerm:
+    """A name in a term list. An `ambiguous` one, such as "AS", is also an ordinary word and must be in capitals."""
 
     listed: str
     specialty: str
@@ -28,31 +28,37 @@ class Name:
 
 
 class TermMatcher:
-    """The names of some term lists. A name in two lists belongs to the first.
+    """Finds the names of term lists in text.
 
-    With `punctuation` false, marks between words are ignored. Names of more than `most_words` are left out.
+    Args:
+        lists: The term lists. A name that is in two of them belongs to the first.
+        punctuation: Whether punctuation between two words prevents them from matching as one name.
+        max_words: If given, longer names are left out.
     """
 
-    def __init__(self, lists: Iterable[Terms], *, punctuation: bool = True, most_words: int | None = None) -> None:
+    def __init__(self, lists: Iterable[Terms], *, punctuation: bool = True, max_words: int | None = None) -> None:
         self._word = _NAME_WORD if punctuation else _BARE_WORD
-        self._names: dict[tuple[str, ...], Name | None] = {}
+        self._names: dict[tuple[str, ...], ListedTerm | None] = {}
         ordinary = set(re.sub("#.*", "", _ORDINARY_WORDS.read_text(encoding="utf-8")).split())
         for terms in lists:
             for listed in terms.names:
                 words = self._words(listed)
-                if words and len(words) <= (most_words or len(words)):
+                if words and len(words) <= (max_words or len(words)):
                     ambiguous = listed.isupper() and listed.lower() in ordinary
-                    self._names.setdefault(words, Name(listed, terms.specialty, ambiguous))
-            for false_name in terms.false_names:
-                if len(words := self._words(false_name)) > 1:
+                    self._names.setdefault(words, ListedTerm(listed, terms.specialty, ambiguous))
+            for pseudo_term in terms.pseudo_terms:
+                if len(words := self._words(pseudo_term)) > 1:
                     self._names.setdefault(words, None)
         for words, name in list(self._names.items()):
             if name and not (name.listed.isupper() and len(name.listed) < 3) and not name.ambiguous:
                 self._names.setdefault((*words[:-1], _plural(words[-1])), name)
-        self._openings = {words[:length] for words in self._names for length in range(1, len(words) + 1)}
+        self._prefixes = {words[:length] for words in self._names for length in range(1, len(words) + 1)}
 
-    def find(self, text: str, start: int, end: int) -> Iterator[tuple[int, int, Name]]:
-        """Names in `text[start:end]`, in order. Of two that overlap, the one with more words is kept."""
+    def find(self, text: str, start: int, end: int) -> Iterator[tuple[int, int, ListedTerm]]:
+        """Yield (start, end, term) for each name in `text[start:end]`, in order.
+
+        Of two names that overlap, the one with more words is kept.
+        """
         tokens = list(self._word.finditer(text, start, end))
         words = [fold(token[1]) for token in tokens]
         taken: set[int] = set()
@@ -68,9 +74,9 @@ class TermMatcher:
                 yield *span, name
 
     def _candidates(self, words: list[str]) -> Iterator[tuple[int, int]]:
-        for first in [i for i, word in enumerate(words) if (word,) in self._openings]:
+        for first in [i for i, word in enumerate(words) if (word,) in self._prefixes]:
             for stop in range(first + 1, len(words) + 1):
-                if (phrase := tuple(words[first:stop])) not in self._openings:
+                if (phrase := tuple(words[first:stop])) not in self._prefixes:
                     break
                 if phrase in self._names:
                     yield first, stop
@@ -88,6 +94,6 @@ def _plural(word: str) -> str:
 
 
 def _is_abbreviation(text: str, start: int, end: int) -> bool:
-    """Whether "AS" is in capitals for its own sake, and not as in "TAKE AS NEEDED" or "MR. Smith"."""
-    shouted = _SHOUTING_BEFORE.search(text, max(start - 3, 0), start) or _SHOUTING_AFTER.match(text, end)
-    return text[start:end].isupper() and not shouted and not _TITLE.match(text, start)
+    """Whether a word such as "AS" is an abbreviation here, unlike in "TAKE AS NEEDED" or "MR. Smith"."""
+    amid_capitals = _CAPITALS_BEFORE.search(text, max(start - 3, 0), start) or _CAPITALS_AFTER.match(text, end)
+    return text[start:end].isupper() and not amid_capitals and not _TITLE.match(text, start)

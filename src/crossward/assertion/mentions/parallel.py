@@ -15,19 +15,26 @@ from crossward.errors import CrosswardError
 from crossward.notes.reading import Note, chunked
 
 CHUNKS_BEFORE_A_POOL = 40
-"""About a second's work. Less than that would not repay starting processes."""
-_CHUNKS_A_WORKER = 4
+"""The number of chunks handled in this process first: about a second's work. A smaller job is not worth a pool."""
+_QUEUED_CHUNKS_PER_WORKER = 4
 
 Found = Generator[tuple[Note, list[Mention]], None, None]
 _finder: MentionFinder
 
 
 def usable_cores() -> int:
+    """Return the number of CPU cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def find_in_notes(finder: MentionFinder, notes: Iterable[Note], workers: int = 1) -> Found:
-    """Each note with its mentions. Closing the iterator stops the workers."""
+    """Yield each note with its mentions, in input order. Closing the generator stops the workers.
+
+    Args:
+        finder: The finder, which is pickled to each worker.
+        notes: The notes, which are read once.
+        workers: The maximum number of worker processes.
+    """
     chunks = chunked(notes)
     for chunk in islice(chunks, CHUNKS_BEFORE_A_POOL if workers > 1 else None):
         yield from ((note, finder.find(note.text)) for note in chunk)
@@ -40,13 +47,13 @@ def _in_pool(finder: MentionFinder, chunks: Iterator[list[Note]], workers: int) 
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker, (finder,))
     submitted = ((chunk, pool.submit(_find, [note.text for note in chunk])) for chunk in chunks)
     try:
-        waiting = deque(islice(submitted, workers * _CHUNKS_A_WORKER))
-        while waiting:
-            chunk, found = waiting.popleft()
-            waiting.extend(islice(submitted, 1))
+        pending = deque(islice(submitted, workers * _QUEUED_CHUNKS_PER_WORKER))
+        while pending:
+            chunk, found = pending.popleft()
+            pending.extend(islice(submitted, 1))
             yield from zip(chunk, found.result(), strict=True)
     except BrokenProcessPool:
-        raise CrosswardError("A worker process was ended, perhaps for want of memory. Try fewer --workers.") from None
+        raise CrosswardError("A worker process died, perhaps from lack of memory. Try fewer --workers.") from None
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -59,7 +66,7 @@ def _start_worker(finder: MentionFinder) -> None:
 
 
 def _exit_with_parent() -> None:
-    """A parent that is killed outright cannot stop its pool."""
+    """Exit when the parent process dies, since a parent that is killed cannot shut its pool down."""
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)

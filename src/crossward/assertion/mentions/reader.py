@@ -1,4 +1,4 @@
-"""Tables of mentions: reading and checking their rows, and adding columns that overwrite none of a user's."""
+"""Reading and validating a table of mentions."""
 
 import re
 from collections import Counter
@@ -18,7 +18,13 @@ _LABELS = {label.casefold(): label for label in Label}
 
 
 class MentionReader:
-    """The mentions of a source, which can be read once. With `labelled`, rows without a label are left out."""
+    """A one-pass iterable over the rows of a table of mentions.
+
+    Args:
+        source: A path, a DataFrame or an iterable of mappings.
+        layout: Which columns and rows to read.
+        labelled: Whether to read the true labels. Rows without one are then skipped and counted.
+    """
 
     def __init__(self, source: Source, layout: Layout | None = None, *, labelled: bool = False) -> None:
         layout = layout or Layout()
@@ -47,7 +53,7 @@ class MentionReader:
                 yield self._mention(note, label)
 
     def report(self) -> None:
-        """Say what was passed over or assumed in the rows read so far."""
+        """Log warnings about the rows read so far: those skipped, and those whose disease occurs twice."""
         report_left_out(self.left_out, "row")
         if self._ambiguous:
             log.warning(
@@ -64,7 +70,7 @@ class MentionReader:
         text, start, end = self._at_offsets(note, disease) or self._searched(note, disease)
         source = note.patient or (key_of(cells[self._note_column]) if self._note_column else "")
         section = cells[self._section_column].strip() if self._section_column else ""
-        return MentionRow(text, start, end, section, label, source, cells | {self.text_column: text})
+        return MentionRow(text, start, end, section, label, source, cells | {self.text_column: text}, note.row)
 
     def _label(self, note: Note) -> Label | None:
         typed = note.fields[self.label_column or ""].strip().casefold()
@@ -73,21 +79,26 @@ class MentionReader:
         return _LABELS.get(typed)
 
     def _at_offsets(self, note: Note, disease: str) -> tuple[str, int, int] | None:
+        """Return (text, start, end) from the row's offsets after checking them, or None if it has none."""
         fix = "They count characters from 0, and end is one past the last. Correct them, or leave both empty."
         typed = [key_of(note.fields[column]) if column else "" for column in self.offset_columns]
         if not any(typed):
             return None
-        if not all(re.fullmatch("[0-9]{0,9}", each) for each in typed):
+        if not all(re.fullmatch("[0-9]{0,9}", offset) for offset in typed):
             raise self._error(note, "has a start or an end that is not a whole number from 0 up", fix)
         start = int(typed[0]) if typed[0] else int(typed[1]) - len(disease)
         end = int(typed[1]) if typed[1] else start + len(disease)
-        for text in (unguarded(note.text), note.text):  # A note may itself begin as a guarded cell does.
+        for text in (unguarded(note.text), note.text):  # A leading apostrophe may be the note's own.
             if 0 <= start < end <= len(text) and text[start:end].casefold().split() == disease.casefold().split():
                 return text, start, end
         raise self._error(note, "has a start and an end that do not mark its disease in its text", fix)
 
     def _searched(self, note: Note, disease: str) -> tuple[str, int, int]:
-        """Whole words come first, in their own case before any other: "MI" is not in "family", nor "AS" in "as"."""
+        """Return (text, start, end) by searching the text for the disease.
+
+        Whole words are preferred, and then the same letter case, so that "MI" is not found in "family", nor "AS" in
+        "as".
+        """
         text, name = unguarded(note.text), r"\s+".join(map(re.escape, disease.split()))
         for pattern in (rf"(?<!\w){name}(?!\w)", rf"(?i)(?<!\w){name}(?!\w)", rf"(?i){name}"):
             if found := list(re.finditer(pattern, text)):
@@ -102,10 +113,10 @@ class MentionReader:
 
 
 def kept_as(columns: Iterable[str], reserved: Collection[str], prefix: str) -> dict[str, str]:
-    """The name under which each column is written: its own, unless that is `reserved`."""
+    """Return the output name of each input column. One that clashes with a `reserved` name gets `prefix`."""
     names = {column: column for column in columns}
     reserved = {plain(name) for name in reserved}
-    for column in [each for each in names if plain(each) in reserved]:
+    for column in [name for name in names if plain(name) in reserved]:
         while plain(names[column]) in {*reserved, *(plain(names[other]) for other in names if other != column)}:
             names[column] = prefix + names[column]
         log.warning("The column %s is kept as %s, since the output has its own.", column, names[column])

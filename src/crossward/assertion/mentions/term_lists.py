@@ -1,4 +1,4 @@
-"""Lists of disease names: the shipped specialties, ICD-10-CM's terms and a user's own."""
+"""Term lists of disease names: the built-in specialties, ICD-10-CM's terms, or a user's file."""
 
 import re
 from collections.abc import Iterator
@@ -11,23 +11,34 @@ from crossward.errors import CrosswardError
 SPECIALTIES = ("oncology", "cardiology", "pulmonology")
 TERM_LISTS = (*SPECIALTIES, "icd10cm")
 
-_SHIPPED = Path(__file__).parents[1] / "data" / "terms"
+_BUILTIN_FOLDER = Path(__file__).parents[1] / "data" / "terms"
 
 
 @dataclass(frozen=True, slots=True)
 class Terms:
-    """A specialty's disease `names`. Its `false_names`, such as "MR imaging", only look like them."""
+    """A term list.
+
+    Attributes:
+        specialty: The list's name.
+        names: The disease names.
+        pseudo_terms: Phrases that contain a name but are not a disease, such as "MR imaging".
+    """
 
     specialty: str
     names: tuple[str, ...]
-    false_names: tuple[str, ...] = ()
+    pseudo_terms: tuple[str, ...] = ()
 
     @classmethod
     def load(cls, source: str | Path) -> Self:
-        """One of `TERM_LISTS`, or a file of one name a line, whose stem is taken as the specialty."""
+        """Load a term list.
+
+        Args:
+            source: One of `TERM_LISTS`, or a file with one name a line, whose stem becomes the specialty. In a file,
+                `#` starts a comment line and `!` a pseudo-term.
+        """
         if source == "icd10cm":
             return cls("icd10cm", tuple(dict.fromkeys(_icd10cm_names())))
-        path = _SHIPPED / f"{source}.txt" if source in SPECIALTIES else Path(source)
+        path = _BUILTIN_FOLDER / f"{source}.txt" if source in SPECIALTIES else Path(source)
         lines = [line for line in map(str.strip, _read(path).splitlines()) if line and not line.startswith("#")]
         names = tuple(dict.fromkeys(line for line in lines if not line.startswith("!")))
         if not names:
@@ -48,7 +59,7 @@ def _read(path: Path) -> str:
         raise CrosswardError(f"The term list {path} is not UTF-8 text. Save it as that, one name a line.") from None
 
 
-_NO_DISEASES = tuple("VWXYZ")  # The chapters of external causes, and of reasons for an encounter.
+_NON_DISEASE_LETTERS = tuple("VWXYZ")  # The chapters of external causes, and of reasons for an encounter.
 _BRACKETED = re.compile(r" ?(?:\([^()]*\)|\[[^\[\]]*\])")
 _SYNONYM = re.compile(r"\[([A-Z]{3,}|[^\[\] ]+ [^\[\]]+)\]$")
 _FILLER = re.compile(
@@ -72,13 +83,16 @@ def _icd10cm_names() -> Iterator[str]:
     from crossward.icd.system import CodeSystem
 
     for code, entry in CodeSystem.builtin().entries.items():
-        if code[0].isalpha() and "-" not in code and not code.startswith(_NO_DISEASES):
+        if code[0].isalpha() and "-" not in code and not code.startswith(_NON_DISEASE_LETTERS):
             for term in (entry.description, *entry.terms):
                 yield from disease_names(term)
 
 
 def disease_names(term: str) -> list[str]:
-    """What a note might call the disease of an official term: "Heart failure, unspecified" gives "Heart failure"."""
+    """Return the names that a note might use for an official term.
+
+    For example, "Heart failure, unspecified" gives "Heart failure".
+    """
     plain = _FILLER.sub("", _BRACKETED.sub("", term)).strip(" ,")
     names = [plain] if _ABOUT_SOMETHING_ELSE.search(term) else [plain, *_SYNONYM.findall(term)]
     if " " in (head := _QUALIFIER.sub("", plain).rstrip(",")) or f"{head} without " in plain:

@@ -1,4 +1,4 @@
-"""A sentence's tokens with the target marked, so that two diseases in one sentence can differ."""
+"""Entity markers: braces around the disease, so that the encoder can tell apart two diseases in one sentence."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,32 +10,39 @@ from crossward.assertion.mentions.instances import Instance
 from crossward.assertion.model.cue_regression import features
 from crossward.encoding.encoder import Encoder
 
-_MARKS = "{}"  # Every vocabulary has them and few notes do, so the table of word embeddings needs no new row.
-_CHARACTERS_A_TOKEN = 16  # far more than any tokenizer averages
+_MARKERS = "{}"  # Every vocabulary has them and few notes do, so no new word embedding is needed.
+_MAX_CHARACTERS_PER_TOKEN = 16  # far more than any tokenizer averages
 
 
 @dataclass(frozen=True, slots=True)
-class Marked:
-    """Token `ids`, of which `ids[first:stop]` are the target with its marks, and the target's cue `features`."""
+class MarkedTokens:
+    """An instance tokenized with entity markers.
+
+    Attributes:
+        ids: The token ids.
+        first: The index of the opening marker in `ids`.
+        stop: The index just past the closing marker.
+        features: The instance's cue features.
+        windowed: Whether the text was longer than these tokens.
+    """
 
     ids: NDArray[np.int32]
     first: int
     stop: int
     features: tuple[int, ...]
     windowed: bool
-    """Whether the text goes on beyond these tokens."""
 
 
-def mark(encoder: Encoder, targets: Sequence[Instance], most: int) -> list[Marked]:
-    """Each target in a window of at most `most` tokens, as near its middle as the text allows."""
-    pieces = [target.surroundings(most * _CHARACTERS_A_TOKEN) for target in targets]
-    tokenized = encoder.tokenize([f"{left}{_MARKS[0]} {name} {_MARKS[1]}{right}" for left, name, right in pieces])
+def add_entity_markers(encoder: Encoder, instances: Sequence[Instance], max_tokens: int) -> list[MarkedTokens]:
+    """Tokenize each instance with markers, in a window of at most `max_tokens` centred on the disease."""
+    pieces = [instance.surroundings(max_tokens * _MAX_CHARACTERS_PER_TOKEN) for instance in instances]
+    tokenized = encoder.tokenize([f"{left}{_MARKERS[0]} {name} {_MARKERS[1]}{right}" for left, name, right in pieces])
     marked = []
-    for target, (left, name, right), tokens in zip(targets, pieces, tokenized, strict=True):
+    for instance, (left, name, right), tokens in zip(instances, pieces, tokenized, strict=True):
         first = int(np.searchsorted(tokens.offsets[:, 1], len(left), side="right"))
         stop = int(np.searchsorted(tokens.offsets[:, 0], len(left) + len(name) + 2 * len("{ ")))
-        opening = max(min((first + stop - most) // 2, len(tokens) - most, first), 0)
-        ids = tokens.ids[opening : opening + most].copy()
-        windowed = len(ids) < len(tokens) or len(left + name + right) < len(target.text)
-        marked.append(Marked(ids, first - opening, min(stop - opening, most), features(target), windowed))
+        offset = max(min((first + stop - max_tokens) // 2, len(tokens) - max_tokens, first), 0)
+        ids = tokens.ids[offset : offset + max_tokens].copy()
+        windowed = len(ids) < len(tokens) or len(left + name + right) < len(instance.text)
+        marked.append(MarkedTokens(ids, first - offset, min(stop - offset, max_tokens), features(instance), windowed))
     return marked

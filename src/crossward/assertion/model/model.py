@@ -1,4 +1,4 @@
-"""A trained assertion model, and its folder."""
+"""A trained assertion model, and how it is saved and loaded."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from crossward.assertion.cues.context import Cues
 from crossward.assertion.labels import Label
 from crossward.assertion.mentions.instances import LABELS, Instance
-from crossward.assertion.model.cue_regression import CueScorer, barred
+from crossward.assertion.model.cue_regression import CueScorer, class_mask
 from crossward.errors import CrosswardError
 from crossward.models.folder import Arrays, ModelFolder
 from crossward.models.settings import Recipe, Settings
@@ -20,23 +20,34 @@ if TYPE_CHECKING:
 
 
 class InstanceScorer(Protocol):
-    def logits(self, targets: Sequence[Instance]) -> NDArray[np.float32]: ...
+    """The part of a model that computes logits: a `CueScorer` or a `Network`."""
+
+    def logits(self, instances: Sequence[Instance]) -> NDArray[np.float32]: ...
 
     def save(self, folder: ModelFolder) -> None: ...
 
 
 @dataclass(frozen=True, slots=True)
 class AssertionModel:
+    """A trained assertion model.
+
+    Attributes:
+        scorer: Computes the logits.
+        cues: The cues that it was trained with.
+        classes: The labels seen in training. Any other has a probability of zero.
+        temperature: What the logits are divided by, to calibrate the probabilities.
+    """
+
     kind: ClassVar[str] = "assertion/default"
 
     scorer: InstanceScorer
     cues: Cues
     classes: tuple[Label, ...] = LABELS
-    """Those that it was trained on. It gives no other any probability."""
     temperature: float = 1.0
 
     @staticmethod
     def load(folder: ModelFolder, device: str | None = None) -> "AssertionModel":
+        """Load the model of either recipe from a folder, with any encoder on `device`."""
         paper = folder.manifest["kind"] == PaperModel.kind
         if not paper and folder.manifest["kind"] != AssertionModel.kind:
             raise CrosswardError(
@@ -50,26 +61,28 @@ class AssertionModel:
             scorer = Network.load(folder, device, paper=paper)
         else:
             scorer = CueScorer.load(folder)
-        about = folder.json("head")
-        rest = Cues.from_data(about["cues"]), tuple(map(Label, about["classes"])), about["temperature"]
+        metadata = folder.json("head")
+        rest = Cues.from_data(metadata["cues"]), tuple(map(Label, metadata["classes"])), metadata["temperature"]
         return (PaperModel if paper else AssertionModel)(scorer, *rest)
 
     def save(self, folder: ModelFolder) -> None:
+        """Write the model to a folder."""
         self.scorer.save(folder)
-        about = {"classes": self.classes, "temperature": self.temperature, "cues": self.cues.to_data()}
-        folder.write_json("head", about)
+        metadata = {"classes": self.classes, "temperature": self.temperature, "cues": self.cues.to_data()}
+        folder.write_json("head", metadata)
 
-    def logits(self, targets: Sequence[Instance]) -> NDArray[np.float64]:
-        """Before calibration, in the order of `LABELS`."""
-        return self.scorer.logits(targets).astype(np.float64) + barred(self.classes)
+    def logits(self, instances: Sequence[Instance]) -> NDArray[np.float64]:
+        """Return uncalibrated logits of shape (instances, labels), in the order of `LABELS`."""
+        return self.scorer.logits(instances).astype(np.float64) + class_mask(self.classes)
 
-    def probabilities(self, targets: Sequence[Instance]) -> NDArray[np.float64]:
-        logits = self.logits(targets) / self.temperature
+    def probabilities(self, instances: Sequence[Instance]) -> NDArray[np.float64]:
+        """Return calibrated probabilities of shape (instances, labels)."""
+        logits = self.logits(instances) / self.temperature
         return np.asarray(np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)))
 
 
 class PaperModel(AssertionModel):
-    """Its cues give a reason where they agree with it, and change no probability."""
+    """The assertion paper's model. Cues do not affect its probabilities, and only supply a reason."""
 
     kind: ClassVar[str] = "assertion/paper"
 
@@ -82,9 +95,16 @@ def model_from(
     classes: Collection[Label] = LABELS,
     temperature: float = 1.0,
 ) -> AssertionModel:
-    """The model with a learner's weights or, without an encoder, with those of `fit_cue_weights`.
+    """Build a model from trained weights.
 
-    Tuned weights are written into `encoder`, so of several models made from one encoder only the last is usable.
+    Args:
+        weights: A learner's weights or, without an encoder, the result of `fit_cue_weights`.
+        encoder: The encoder, or None. Fine-tuned weights are written into it, so of several models built on one encoder
+            only the last is usable.
+        cues: The cues that the weights were trained with.
+        settings: The training settings, which give the recipe.
+        classes: The labels that the model may predict.
+        temperature: The calibration temperature.
     """
     paper = settings.recipe == Recipe.PAPER
     scorer: InstanceScorer = CueScorer(weights)

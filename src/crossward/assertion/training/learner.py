@@ -1,4 +1,4 @@
-"""The sentence classifier on the one gradient loop."""
+"""The neural assertion classifier's batches, loss and learning rates, for the shared training loop."""
 
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -9,18 +9,27 @@ from torch.nn import functional
 
 from crossward.assertion.labels import Label
 from crossward.assertion.mentions.instances import Instance
-from crossward.assertion.model.cue_regression import barred
+from crossward.assertion.model.cue_regression import class_mask
 from crossward.assertion.model.network import Network
 from crossward.encoding.batching import shuffled
 from crossward.encoding.training_loop import Learner, trained_weights
 
-PAPER_RATE = 3e-5
-_RATES = {"encoder": 5e-5, "linear": 1e-3, "cue_weights": 2e-2}
-_MOST_MENTIONS = 16
+_PAPER_LEARNING_RATE = 3e-5
+_LEARNING_RATES = {"encoder": 5e-5, "linear": 1e-3, "cue_weights": 2e-2}
+_MAX_BATCH_SIZE = 16
 
 
 class AssertionLearner(Learner):
-    """Cross-entropy over `classes`, with warm-up. Each of `training` and `validation` is targets and their classes."""
+    """Trains a `Network` with cross-entropy.
+
+    Args:
+        network: The network, which is trained in place.
+        training: The training instances, and the index of each one's label in `LABELS`.
+        validation: The same for validation.
+        classes: The labels that the model may predict.
+        batch_tokens: The maximum number of tokens in a batch.
+        cautious: Whether to train the linear layer at a tenth of its usual rate, to stay close to the cues.
+    """
 
     warm_up = 0.1
 
@@ -34,39 +43,41 @@ class AssertionLearner(Learner):
         *,
         cautious: bool = False,
     ) -> None:
-        self._rates = _RATES | ({"linear": _RATES["linear"] / 10} if cautious else {})
+        self._rates = _LEARNING_RATES | ({"linear": _LEARNING_RATES["linear"] / 10} if cautious else {})
         self.module = self.network = network
         self.decay = 0.0 if network.paper else 0.9
-        self._marked, self._truth = network.mark(training[0]), training[1]
+        self._marked, self._truth = network.tokenize(training[0]), training[1]
         self._validation, self._batch_tokens = validation, batch_tokens
-        self._barred = torch.tensor(barred(classes))
+        self._class_mask = torch.tensor(class_mask(classes))
 
     @property
     def windowed(self) -> int:
-        """How many training mentions are read in a window of their text."""
-        return sum(each.windowed for each in self._marked)
+        """The number of training mentions whose text was cut to a window around the disease."""
+        return sum(marked.windowed for marked in self._marked)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         trained = trained_weights(self.module)
-        groups = {part: [each for name, each in trained.items() if name.startswith(part)] for part in _RATES}
+        groups = {
+            part: [weight for name, weight in trained.items() if name.startswith(part)] for part in _LEARNING_RATES
+        }
         return [
-            {"params": weights, "lr": PAPER_RATE if self.network.paper else self._rates[part]}
+            {"params": weights, "lr": _PAPER_LEARNING_RATE if self.network.paper else self._rates[part]}
             for part, weights in groups.items()
             if weights
         ]
 
     def batches(self, seed: int) -> list[list[int]]:
-        return shuffled([len(each.ids) for each in self._marked], self._batch_tokens, _MOST_MENTIONS, seed)
+        return shuffled([len(marked.ids) for marked in self._marked], self._batch_tokens, _MAX_BATCH_SIZE, seed)
 
     def loss(self, batch: list[int]) -> Tensor:
         logits = self.network([self._marked[row] for row in batch])
         return self._cross_entropy(logits, [self._truth[row] for row in batch])
 
     def validation_loss(self, part: slice) -> tuple[float, int]:
-        targets, truth = self._validation[0][part], self._validation[1][part]
+        instances, truth = self._validation[0][part], self._validation[1][part]
         if not truth:
             return 0.0, 0
-        return float(self._cross_entropy(torch.tensor(self.network.logits(targets)), truth)) * len(truth), len(truth)
+        return float(self._cross_entropy(torch.tensor(self.network.logits(instances)), truth)) * len(truth), len(truth)
 
     def _cross_entropy(self, logits: Tensor, truth: Sequence[int]) -> Tensor:
-        return functional.cross_entropy(logits + self._barred.to(logits), torch.tensor(truth, device=logits.device))
+        return functional.cross_entropy(logits + self._class_mask.to(logits), torch.tensor(truth, device=logits.device))

@@ -1,4 +1,4 @@
-"""Both recipes at one site: count, train weights, calibrate."""
+"""Training an assertion model at one site: count the labels, fit the weights, then calibrate."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -20,8 +20,8 @@ from crossward.models.profile import Moments, Profile
 from crossward.models.settings import Recipe, Settings, Task
 from crossward.progress import counted, log
 
-_PAPER_EPOCHS = 10  # The paper gives no number.
-_MENTIONS_READ = 12_000  # over all epochs, where from two to five epochs can give that
+_PAPER_EPOCHS = 10  # The assertion paper does not state its number of epochs.
+_TARGET_MENTIONS = 12_000  # The default number of epochs, from 2 to 5, aims to read this many mentions in all.
 
 
 def train_classifier(
@@ -31,30 +31,40 @@ def train_classifier(
     settings: Settings,
     checkpoint: Checkpoint,
 ) -> Trained:
+    """Train an assertion model with either recipe.
+
+    Args:
+        mentions: The labelled training mentions.
+        validation: Labelled validation mentions. If it is empty, a tenth of `mentions` is held out.
+        cues: The cues, which supply features and reasons.
+        settings: The recipe, the encoder and the other training settings.
+        checkpoint: Where progress is saved after each epoch, and resumed from.
+    """
     classes = classes_in({str(mention.label) for mention in (*mentions, *validation)})
     encoder = load_encoder(settings, Task.ASSERTION)
-    site = AssertionTrainer(mentions, validation, encoder, cues, settings)
-    labels, moments, facts = site.label_counts(), site.moments(), encoder_facts(encoder, site.fine_tunes)
+    trainer = AssertionTrainer(mentions, validation, encoder, cues, settings)
+    labels, moments, metadata = trainer.label_counts(), trainer.moments(), encoder_facts(encoder, trainer.fine_tunes)
     if encoder is None:
-        weights = fit_cue_weights(site.cue_counts(), classes)
+        weights = fit_cue_weights(trainer.cue_counts(), classes)
     else:
         from crossward.encoding.training_loop import fit
 
-        learner = site.learner(classes)
-        if site.cues_suffice:
+        learner = trainer.learner(classes)
+        if trainer.cues_suffice:
             log.info(
                 "The cues already give nearly all these labels, so the encoder is kept frozen (or use --fine-tune)."
             )
         if learner.windowed:
             log.info("Long texts are read in a window around the disease: %s.", counted(learner.windowed, "mention"))
-        losses = fit(learner, epochs_for(len(site.training), settings), settings.seed, checkpoint)
-        facts |= {"windowed": learner.windowed, "epochs": len(losses), "best_epoch": losses.index(min(losses)) + 1}
+        losses = fit(learner, epochs_for(len(trainer.training), settings), settings.seed, checkpoint)
+        metadata |= {"windowed": learner.windowed, "epochs": len(losses), "best_epoch": losses.index(min(losses)) + 1}
         weights = learner.weights()
     model = model_from(weights, encoder, cues, settings, classes)
-    return calibrated(model, site.validate(model), labels, moments, facts)
+    return calibrated(model, trainer.validate(model), labels, moments, metadata)
 
 
 def classes_in(labels: Collection[str]) -> list[Label]:
+    """Return the labels that occur, in standard order. Raise an error if there is only one."""
     classes = [label for label in Label if label in labels]
     if len(classes) < 2:
         raise CrosswardError(
@@ -65,16 +75,29 @@ def classes_in(labels: Collection[str]) -> list[Label]:
 
 
 def epochs_for(mentions: int, settings: Settings) -> int:
-    default = _PAPER_EPOCHS if settings.recipe == Recipe.PAPER else min(max(round(_MENTIONS_READ / mentions), 2), 5)
+    """Return the number of epochs to train on this many mentions: the user's, or else a default."""
+    default = _PAPER_EPOCHS if settings.recipe == Recipe.PAPER else min(max(round(_TARGET_MENTIONS / mentions), 2), 5)
     return settings.epochs or default
 
 
 def calibrated(
-    model: AssertionModel, validation: Validation, labels: Counter[str], moments: Moments, facts: dict[str, Any]
+    model: AssertionModel, validation: Validation, labels: Counter[str], moments: Moments, metadata: dict[str, Any]
 ) -> Trained:
-    """The finished model, from the sums of one site or of several. The paper's is left uncalibrated, as it was."""
+    """Calibrate a model's temperature, and return it with its profile and metadata.
+
+    The assertion paper's model is left uncalibrated, as in the paper.
+
+    Args:
+        model: The trained model.
+        validation: Its validation statistics, from one site or summed over several.
+        labels: The number of mentions with each label.
+        moments: The moments of the training texts' embeddings.
+        metadata: What to record in the manifest, besides the scores and the calibration.
+    """
     if not isinstance(model, PaperModel):
         model = replace(model, temperature=validation.temperature())
     scores = {"validation_mentions": validation.count, "validation_macro_f1": round(validation.macro_f1(), 3)}
-    about = {"classes": [label.value for label in model.classes], "temperature": model.temperature}
-    return Trained(model, Profile(labels.total(), labels, validation.histograms, moments), facts | about | scores)
+    calibration = {"classes": [label.value for label in model.classes], "temperature": model.temperature}
+    return Trained(
+        model, Profile(labels.total(), labels, validation.histograms, moments), metadata | calibration | scores
+    )

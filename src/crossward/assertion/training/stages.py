@@ -1,4 +1,7 @@
-"""The stages of training that read one site's mentions. Each gives sums or weights, which add up or average."""
+"""The training stages that read one site's mentions.
+
+Each returns sums or weights, which federation can add or average across sites.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -24,13 +27,21 @@ if TYPE_CHECKING:
     from crossward.assertion.training.learner import AssertionLearner
     from crossward.encoding.encoder import Encoder
 
-_HELD_OUT = 0.1
-_ENOUGH_MISSES, _NOTABLE_MISSES = 100, 0.025
-_LARGEST_GROUP = 0.2
+_VALIDATION_SHARE = 0.1
+_MIN_CUE_ERRORS, _MIN_CUE_ERROR_RATE = 100, 0.025  # Reaching either makes fine-tuning worthwhile.
+_MAX_GROUP_SHARE = 0.2
 
 
 class AssertionTrainer:
-    """One site's labelled mentions. Without `validation` mentions, a tenth of them is set aside."""
+    """Runs the stages of training on one site's labelled mentions.
+
+    Args:
+        mentions: The labelled mentions.
+        validation: Labelled validation mentions. If it is empty, a tenth of `mentions` is held out.
+        encoder: The encoder, or None for a model of cue features alone.
+        cues: The cues, which supply features and reasons.
+        settings: The training settings.
+    """
 
     def __init__(
         self,
@@ -42,36 +53,48 @@ class AssertionTrainer:
     ) -> None:
         self.encoder, self.cues, self.settings = encoder, cues, settings
         self.training, self.validation = (mentions, validation) if validation else _split(mentions, settings.seed)
-        self._training = [each.target(cues) for each in self.training], truth_of(self.training)
-        self._validation = [each.target(cues) for each in self.validation], truth_of(self.validation)
+        self._training = [mention.target(cues) for mention in self.training], truth_of(self.training)
+        self._validation = [mention.target(cues) for mention in self.validation], truth_of(self.validation)
 
     @property
     def cues_suffice(self) -> bool:
-        """Whether the cues miss too few labels to tune on. An encoder would just learn what is often denied."""
-        missed = sum(target.assertion.label != LABELS[place] for target, place in zip(*self._training, strict=True))
+        """Whether the cues make too few errors for fine-tuning to help, and the user left it open.
+
+        With so few errors, an encoder would only learn which diseases are often negated.
+        """
+        errors = sum(
+            instance.assertion.label != LABELS[label_index]
+            for instance, label_index in zip(*self._training, strict=True)
+        )
         undecided = self.settings.fine_tune is None and self.settings.recipe != Recipe.PAPER
-        return undecided and missed < min(_ENOUGH_MISSES, _NOTABLE_MISSES * len(self.training))
+        return undecided and errors < min(_MIN_CUE_ERRORS, _MIN_CUE_ERROR_RATE * len(self.training))
 
     @property
     def fine_tunes(self) -> bool:
+        """Whether training changes the encoder's weights."""
         return self.settings.fine_tune is not False and not self.cues_suffice
 
     def label_counts(self) -> Counter[str]:
-        """Of all the site's mentions. The classes of a model are those that any of its sites counts."""
-        return Counter(LABELS[place].value for place in (*self._training[1], *self._validation[1]))
+        """Count the labels of the training and validation mentions together."""
+        return Counter(LABELS[label_index].value for label_index in (*self._training[1], *self._validation[1]))
 
     def moments(self) -> Moments:
-        """Call it before the encoder is tuned."""
+        """Return the moments of the training texts' embeddings. Call it before fine-tuning."""
         if self.encoder is None:
             return Moments()
-        return moments_of(self.encoder, (target.text for target in self._training[0]))
+        return moments_of(self.encoder, (instance.text for instance in self._training[0]))
 
     def cue_counts(self) -> CueCounts:
-        """All that a model without an encoder learns from."""
-        return Counter((*features(target), place) for target, place in zip(*self._training, strict=True))
+        """Count the training mentions by cue features and label, for `fit_cue_weights`."""
+        return Counter(
+            (*features(instance), label_index) for instance, label_index in zip(*self._training, strict=True)
+        )
 
     def learner(self, classes: Collection[Label] = LABELS) -> "AssertionLearner":
-        """Its first weights are the same at every site. It tunes the site's encoder in place, but for its words."""
+        """Return a learner whose initial weights are the same at every site.
+
+        Fine-tuning changes this trainer's encoder in place, except for its word embeddings.
+        """
         from crossward.assertion.model.network import Network
         from crossward.assertion.training.learner import AssertionLearner
 
@@ -83,26 +106,27 @@ class AssertionTrainer:
         return AssertionLearner(network, *data, self.settings.batch_tokens, cautious=self.cues_suffice)
 
     def validation_logits(self, model: AssertionModel) -> NDArray[np.float64]:
-        """A row for each of `validation`. Unlike the other stages' results, these stay at the site."""
+        """Return the logits of each validation mention. These are never sent from a site."""
         return model.logits(self._validation[0])
 
     def validate(self, model: AssertionModel) -> Validation:
+        """Return a model's statistics on the validation mentions."""
         return Validation.of(self.validation_logits(model), self._validation[1])
 
 
 def truth_of(mentions: Sequence[MentionRow]) -> list[int]:
-    """The place of each labelled mention's label in `LABELS`."""
+    """Return the index in `LABELS` of each mention's true label."""
     return [LABELS.index(mention.label) for mention in mentions]
 
 
 def related(mentions: Sequence[MentionRow]) -> NDArray[np.intp]:
-    """A number for each mention, shared by those of one patient or note, and by those of one sentence.
+    """Return a group id for each mention. Mentions that share a patient, a note or a text are in one group.
 
-    Stock sentences can chain most patients together, and then only the patients count.
+    Boilerplate sentences can link most patients into one group. In that case, shared texts are ignored.
     """
-    sources, texts = [each.source for each in mentions], [each.text for each in mentions]
+    sources, texts = [mention.source for mention in mentions], [mention.text for mention in mentions]
     groups = group_numbers(sources, texts)
-    if np.bincount(groups).max() <= _LARGEST_GROUP * len(groups):
+    if np.bincount(groups).max() <= _MAX_GROUP_SHARE * len(groups):
         return groups
     return group_numbers(sources if len(set(sources)) > 1 else texts)
 
@@ -110,6 +134,6 @@ def related(mentions: Sequence[MentionRow]) -> NDArray[np.intp]:
 def _split(mentions: Sequence[MentionRow], seed: int) -> tuple[list[MentionRow], list[MentionRow]]:
     groups = related(mentions)
     if not groups.any():
-        raise CrosswardError("Training needs mentions in two sentences or more, so that some can be set aside.")
-    aside = group_split(groups, [1 - _HELD_OUT, _HELD_OUT], seed) == 1
-    return list(compress(mentions, ~aside)), list(compress(mentions, aside))
+        raise CrosswardError("Training needs mentions in two sentences or more, so that some can be held out.")
+    held_out = group_split(groups, [1 - _VALIDATION_SHARE, _VALIDATION_SHARE], seed) == 1
+    return list(compress(mentions, ~held_out)), list(compress(mentions, held_out))

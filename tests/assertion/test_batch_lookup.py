@@ -10,16 +10,16 @@ from crossward.assertion.cues.context import Cues
 
 
 @pytest.mark.parametrize("language", ["en", "es", "ru"])
-def test_the_map_says_of_every_run_of_words_what_a_reading_says(language):
+def test_the_batch_lookup_agrees_with_the_single_lookup_on_every_span(language):
     lines = (Path(__file__).parent / "sentences" / f"{language}.txt").read_text(encoding="utf-8").splitlines()
     texts = [re.sub(r"^\w+ +|\[\[|\]\]", "", line).replace("\\n", "\n") for line in lines if "[[" in line]
     cues = Cues.load(language)
-    readings = [cues.read(text) for text in ["", *texts]]
+    texts_analyzed = [cues.read(text) for text in ["", *texts]]
     spans = [
         (number, first.start(), last.end())
-        for number, reading in enumerate(readings)
-        for first, last in combinations_with_replacement(re.finditer(r"[^\W_]+", reading.text), 2)
+        for number, analyzed in enumerate(texts_analyzed)
+        for first, last in combinations_with_replacement(re.finditer(r"[^\W_]+", analyzed.text), 2)
     ]
-    expected = [readings[number].assertion(start, end).reason for number, start, end in spans]
+    expected = [texts_analyzed[number].assertion(start, end).reason for number, start, end in spans]
     assert len(set(expected)) > 2
-    assert [REASONS[each] for each in AssertionLookup(readings).reasons(*np.array(spans).T)] == expected
+    assert [REASONS[index] for index in AssertionLookup(texts_analyzed).reasons(*np.array(spans).T)] == expected
