@@ -88,3 +88,14 @@ def test_a_data_frame_keeps_its_index_and_its_types():
     answered = Classifier.load().classify(given)
     pd.testing.assert_frame_equal(answered[given.columns], given)
     assert answered["predicted"].tolist() == ["No", "Yes"]
+
+
+@pytest.mark.parametrize(("ward", "index", "predicted"), [("b", ["y", "x"], ["Yes", "Maybe"]), ("c", [], [])])
+def test_the_rows_that_a_filter_selects_keep_their_index(ward, index, predicted):
+    given = pd.DataFrame(
+        {"text": ["No gout.", "Gout.", "Possible gout."], "disease": "gout", "ward": [*"abb"], "age": [70, 8, 41]},
+        index=[*"xyx"],
+    )
+    classified = Classifier.load().classify(given, layout=Layout(where={"ward": ward}))
+    pd.testing.assert_frame_equal(classified[given.columns], given[given["ward"] == ward])
+    assert (classified.index.tolist(), classified["predicted"].tolist()) == (index, predicted)

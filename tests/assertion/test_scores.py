@@ -16,7 +16,7 @@ def drawn(classes, decimals=1):
 
 
 @pytest.mark.parametrize("decimals", [0, 1, 8])
-@pytest.mark.parametrize("place", range(3))
+@pytest.mark.parametrize("class_index", range(3))
 def test_each_measure_and_curve_is_scikit_learns(class_index, decimals):
     truth, chances, scores = drawn(3, decimals)
     true, score, name = truth == class_index, chances[:, class_index], CLASSES[class_index].lower()

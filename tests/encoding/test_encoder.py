@@ -32,7 +32,7 @@ def test_every_word_of_a_long_text_gets_a_state(tiny_encoder):
     encoder = Encoder.load(tiny_encoder)
     texts = align_words(encoder, ["zorvath " * 2000 + "肺炎 gout", "", "..."])
     states = word_states(encoder, texts)
-    assert [len(each) for each in states] == [2003, 0, 0]
+    assert [len(text_states) for text_states in states] == [2003, 0, 0]
     assert states[0].abs().sum(1).min() > 0
 
 
@@ -50,7 +50,7 @@ def test_batches_hold_everything_once_and_keep_to_their_budget(lengths):
     for batches, cost in (
         (by_length(lengths, 40), lambda batch: len(batch) * sizes[batch].max()),
         (shuffled(lengths, 40, 5, seed=0), lambda batch: sizes[batch].sum()),
-        ([line.places for line in packed(lengths, lambda length: 40)], lambda batch: sizes[batch].sum()),
+        ([row.indices for row in packed(lengths, lambda length: 40)], lambda batch: sizes[batch].sum()),
     ):
         assert sorted(place for batch in batches for place in batch) == list(range(len(lengths)))
         assert all(cost(batch) <= 40 for batch in batches)
@@ -60,7 +60,7 @@ def gradients(encoder, texts, seed=0):
     torch.manual_seed(seed)
     encoder.zero_grad()
     encoder.states(encoder.tokenize(texts))[:, 0].square().sum().backward()
-    return torch.cat([each.grad.ravel() for each in encoder.parameters() if each.requires_grad])
+    return torch.cat([weight.grad.ravel() for weight in encoder.parameters() if weight.requires_grad])
 
 
 def test_packed_gradients_are_those_of_transformers_on_each_text_alone(tiny_encoder, monkeypatch):
@@ -69,7 +69,7 @@ def test_packed_gradients_are_those_of_transformers_on_each_text_alone(tiny_enco
     encoder.unfreeze(word_embeddings=True)
     for text in TEXTS:
         plain(torch.tensor([encoder.tokenizer(text)["input_ids"]]))[0][0, 1:-1, 0].square().sum().backward()
-    expected = torch.cat([each.grad.ravel() for each in plain.parameters() if each.grad is not None])
+    expected = torch.cat([weight.grad.ravel() for weight in plain.parameters() if weight.grad is not None])
     assert torch.allclose(gradients(encoder, TEXTS), expected, rtol=1e-3, atol=1e-2)
 
 
@@ -78,7 +78,7 @@ def test_a_long_note_that_is_computed_twice_to_save_memory_gets_the_same_gradien
     encoder.unfreeze()
     encoder.train()
     recomputed = gradients(encoder, ["known gout " * 5000])
-    monkeypatch.setattr("crossward.encoding.encoder._RUNS_KEPT", 100)
+    monkeypatch.setattr("crossward.encoding.encoder._PASSES_BEFORE_CHECKPOINTING", 100)
     assert torch.equal(recomputed, gradients(encoder, ["known gout " * 5000]))
 
 

@@ -8,14 +8,18 @@ from crossward.notes.cleaning import HAN
 
 LETTERS = rf"[^\W_{HAN}]+"  # Chinese and Japanese have no spaces, so `WORD` takes each character as a word.
 WORD = re.compile(rf"{LETTERS}|\S")
+_ACCENTS = re.compile("[\u0300-\u036f]")
 _YEAR = re.compile(r"(?:19|20)\d\d")
+
+
+def unaccented(word: str) -> str:
+    """Return a word without its accents."""
+    return word if word.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFD", word))
 
 
 def fold(word: str) -> str:
     """Return a word in lower case and without accents."""
-    if word.isascii():
-        return word.lower()
-    return "".join(c for c in unicodedata.normalize("NFD", word.casefold()) if not "\u0300" <= c <= "\u036f")
+    return word.lower() if word.isascii() else unaccented(word.casefold())
 
 
 @lru_cache(maxsize=1 << 16)

@@ -1,6 +1,9 @@
-"""Encoders, windows, batching, embeddings and the one gradient loop. Torch is imported by submodules only."""
+"""Transformer encoders: tokenizing, batching, word states, and the training loop that all neural models share.
+
+Importing this package does not import torch. Most of its submodules do.
+"""
 
 import os
 
-# The hub's client reads this as it is imported. A download should tell it no more than which file is wanted.
+# huggingface_hub reads this when it is imported. A download should reveal nothing but the file requested.
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")

@@ -1,4 +1,4 @@
-"""Where the arithmetic runs, and in what precision."""
+"""Choosing the torch device and the floating-point precision."""
 
 from contextlib import AbstractContextManager
 from typing import Any
@@ -9,7 +9,7 @@ from crossward.errors import CrosswardError
 
 
 def pick_device(name: str | None = None) -> torch.device:
-    """The device named, or else a GPU if there is one."""
+    """Return the named device, checking that it works. With no name, return a GPU if there is one, or the CPU."""
     if name in (None, "auto"):
         return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
     try:
@@ -21,15 +21,17 @@ def pick_device(name: str | None = None) -> torch.device:
 
 
 def has_bfloat16(device: torch.device) -> bool:
-    """Whether the hardware multiplies in bfloat16 itself. Emulated, it is slower than float32."""
+    """Whether the device supports bfloat16 natively. Emulated bfloat16 is slower than float32."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def fast_type(device: torch.device) -> torch.dtype:
+    """Return bfloat16 if the device supports it natively, or else float32."""
     return torch.bfloat16 if has_bfloat16(device) else torch.float32
 
 
 def fast_precision(device: torch.device) -> AbstractContextManager[Any]:
+    """Return a context that autocasts to bfloat16 if the device supports it natively."""
     return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))

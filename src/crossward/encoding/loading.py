@@ -1,4 +1,4 @@
-"""The encoder that settings ask for, if any, and what a manifest says of it. Torch loads only if there is one."""
+"""Loading the encoder that the settings name. Torch is imported only if they name one."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +9,7 @@ if TYPE_CHECKING:
 
 
 def load_encoder(settings: Settings, task: Task) -> "Encoder | None":
+    """Return the encoder that the settings name, or the task's default one. With `encoder="none"`, return None."""
     if settings.encoder == NO_ENCODER:
         return None
     from crossward.encoding.encoder import Encoder
@@ -17,7 +18,7 @@ def load_encoder(settings: Settings, task: Task) -> "Encoder | None":
 
 
 def encoder_facts(encoder: "Encoder | None", fine_tuned: bool) -> dict[str, Any]:
-    """Call it before the encoder is tuned."""
+    """Return the manifest's entries for an encoder. Call it before fine-tuning, which changes the fingerprint."""
     if encoder is None:
         return {"encoder": NO_ENCODER}
     return {"encoder": encoder.name, "encoder_fingerprint": encoder.fingerprint(), "fine_tuned": fine_tuned}

@@ -1,4 +1,4 @@
-"""The embedding moments in a model's profile: of the same vectors that `distance` compares, for a sample of texts."""
+"""The moments of a sample of text embeddings, which a model's profile stores for `distance` and `forecast`."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
@@ -10,13 +10,16 @@ from crossward.models.profile import Moments
 if TYPE_CHECKING:
     from crossward.encoding.encoder import Encoder
 
-_FEWEST, _MOST, _CHARACTERS = 100, 1000, 400_000
+_MIN_TEXTS, _MAX_TEXTS, _CHARACTER_BUDGET = 100, 1000, 400_000
 
 
 def moments_of(encoder: "Encoder", cleaned_texts: Iterable[str]) -> Moments:
-    """Call it before the encoder is tuned."""
+    """Embed a random sample of the distinct texts, and return the moments of their vectors.
+
+    The sample has 100 to 1,000 texts, depending on their length. Call this before the encoder is fine-tuned.
+    """
     texts = list(dict.fromkeys(cleaned_texts))
-    order = np.random.default_rng(0).permutation(len(texts))[:_MOST].tolist()
-    affordable = int(np.searchsorted(np.cumsum([len(texts[place]) for place in order]), _CHARACTERS))
-    sample = [" ".join(texts[place].split()) for place in order[: max(affordable, _FEWEST)]]
+    order = np.random.default_rng(0).permutation(len(texts))[:_MAX_TEXTS].tolist()
+    within_budget = int(np.searchsorted(np.cumsum([len(texts[index]) for index in order]), _CHARACTER_BUDGET))
+    sample = [" ".join(texts[index].split()) for index in order[: max(within_budget, _MIN_TEXTS)]]
     return Moments.of(encoder.embed(sample, "Profiling the notes"), len(texts))

@@ -1,6 +1,7 @@
-"""Windows laid end to end, so that a BERT's dense layers see next to no padding.
+"""Sequence packing for BERT-like models, so that their dense layers process almost no padding.
 
-Attention alone needs rectangles. It takes the tokens as lines of a few widths, in which a window sees only itself.
+Several windows share a row, and all rows are concatenated into one sequence. Only attention needs rectangular input: it
+groups the rows by width, and a mask keeps each window from attending to the others.
 """
 
 from collections.abc import Sequence
@@ -19,55 +20,66 @@ from crossward.encoding.devices import fast_type
 from crossward.encoding.dropout import dropout
 
 PACKABLE = ("bert", "roberta", "xlm-roberta")
-"""These take positions as given, and hand their keyword arguments on to the attention function."""
+"""The model types that accept position ids and pass their keyword arguments on to the attention function."""
 ATTENTION = "crossward"
-_NARROWEST = 32
-_ROUND = 128  # few distinct shapes, since a CPU compiles and keeps a kernel for each
+_MIN_WIDTH = 32
+_TOKEN_MULTIPLE = 128  # This limits the distinct shapes, since the CPU backend compiles and caches a kernel for each.
 
 
-def chunks(lengths: Sequence[int], budget: int, device: torch.device) -> list[list[PackedRow]]:
-    """The lines that hold windows of these lengths, in about equal runs of about `budget` tokens or fewer."""
-    # A GPU would rather attend over some padding than start a kernel for each width.
-    step = _NARROWEST if device.type == "cpu" else rounded_up(max(lengths), _NARROWEST)
-    lines = packed(lengths, lambda length: rounded_up(length, step))
-    ends = np.cumsum([line.width for line in lines])
-    run_of = (ends - 1) * -(-ends[-1] // budget) // ends[-1]
-    return [[lines[at] for at in run] for _, run in groupby(range(len(lines)), run_of.__getitem__)]
+def packed_batches(lengths: Sequence[int], budget: int, device: torch.device) -> list[list[PackedRow]]:
+    """Pack windows of these lengths into rows, and divide the rows into even batches of up to about `budget` tokens."""
+    # On a GPU, some padding costs less than launching a kernel for each width.
+    step = _MIN_WIDTH if device.type == "cpu" else rounded_up(max(lengths), _MIN_WIDTH)
+    rows = packed(lengths, lambda length: rounded_up(length, step))
+    ends = np.cumsum([row.width for row in rows])
+    batch_of = (ends - 1) * -(-ends[-1] // budget) // ends[-1]
+    return [[rows[index] for index in batch] for _, batch in groupby(range(len(rows)), batch_of.__getitem__)]
 
 
-def packed_states(model: Any, rows: Sequence[NDArray[np.int32]], lines: list[PackedRow], first_position: int) -> Tensor:
-    """The states of the rows in these lines, end to end in the lines' order."""
-    lines = lines + [PackedRow(_NARROWEST, [])] * (-sum(line.width for line in lines) % _ROUND // _NARROWEST)
-    grid, start = np.zeros((3, sum(line.width for line in lines)), np.int64), 0
-    for line in lines:
-        at = start
-        for number, row in enumerate((rows[place] for place in line.places), 1):
-            window = grid[:, at : at + len(row)]
-            window[0], window[1], window[2] = row, np.arange(len(row)), number
-            at += len(row)
-        start += line.width
-    ids, positions, owners = torch.tensor(grid, device=model.device)
-    shapes = [(len(list(same)), width) for width, same in groupby(line.width for line in lines)]
-    owners_by_width = owners.split([count * width for count, width in shapes])
-    masks = [_apart(each.view(shape)) for each, shape in zip(owners_by_width, shapes, strict=True)]
+def packed_states(
+    model: Any, windows: Sequence[NDArray[np.int32]], rows: list[PackedRow], first_position: int
+) -> Tensor:
+    """Run the model on one batch of packed rows, and return its windows' states concatenated in row order.
+
+    Args:
+        model: A model of a `PACKABLE` type that uses this module's attention function.
+        windows: The token ids of all windows, with their special tokens.
+        rows: The batch, which refers to windows by index.
+        first_position: The position id of a window's first token.
+    """
+    rows = rows + [PackedRow(_MIN_WIDTH, [])] * (-sum(row.width for row in rows) % _TOKEN_MULTIPLE // _MIN_WIDTH)
+    inputs, start = np.zeros((3, sum(row.width for row in rows)), np.int64), 0
+    for row in rows:
+        offset = start
+        for number, tokens in enumerate((windows[index] for index in row.indices), 1):
+            window = inputs[:, offset : offset + len(tokens)]
+            window[0], window[1], window[2] = tokens, np.arange(len(tokens)), number
+            offset += len(tokens)
+        start += row.width
+    ids, positions, window_ids = torch.tensor(inputs, device=model.device)
+    shapes = [(len(list(same)), width) for width, same in groupby(row.width for row in rows)]
+    window_ids_by_width = window_ids.split([count * width for count, width in shapes])
+    masks = [
+        _block_diagonal_mask(tensor.view(shape)) for tensor, shape in zip(window_ids_by_width, shapes, strict=True)
+    ]
     states = model(input_ids=ids[None], position_ids=positions[None] + first_position, masks=masks).last_hidden_state
-    return torch.as_tensor(states[0].index_select(0, torch.tensor(np.flatnonzero(grid[2]), device=model.device)))
+    return torch.as_tensor(states[0].index_select(0, torch.tensor(np.flatnonzero(inputs[2]), device=model.device)))
 
 
-def _apart(owners: Tensor) -> Tensor:
-    """A (lines, 1, width, width) mask that keeps each window's attention within it."""
-    return (owners[:, None, :, None] != owners[:, None, None, :]).to(fast_type(owners.device)) * -1e4
+def _block_diagonal_mask(window_ids: Tensor) -> Tensor:
+    """Return an additive mask of shape (rows, 1, width, width) that keeps attention within each window."""
+    return (window_ids[:, None, :, None] != window_ids[:, None, None, :]).to(fast_type(window_ids.device)) * -1e4
 
 
 def _attention(
     module: Any, query: Tensor, key: Tensor, value: Tensor, unused_mask: None, *, masks: list[Tensor], **options: Any
 ) -> tuple[Tensor, None]:
-    """As transformers calls it, with (1, heads, tokens, width) tensors."""
+    """Compute attention over packed rows. Transformers calls this with (1, heads, tokens, head size) tensors."""
     sizes = [len(mask) * mask.shape[-1] for mask in masks]
-    by_width = (each[0].transpose(0, 1).split(sizes) for each in (query, key, value))
+    by_width = (tensor[0].transpose(0, 1).split(sizes) for tensor in (query, key, value))
     rate, scale, results = options["dropout"], options["scaling"], []
     for mask, *parts in zip(masks, *by_width, strict=True):
-        queries, keys, values = (each.unflatten(0, (len(mask), -1)).transpose(1, 2) for each in parts)
+        queries, keys, values = (tensor.unflatten(0, (len(mask), -1)).transpose(1, 2) for tensor in parts)
         if query.requires_grad and query.device.type == "cpu":  # where the fused kernel's backward pass is slower
             attended = dropout(torch.softmax(torch.add(mask, queries @ keys.mT, alpha=scale), -1), rate) @ values
         else:

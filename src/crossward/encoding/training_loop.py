@@ -1,4 +1,7 @@
-"""The one gradient loop. Local training runs it an epoch at a time, and a federated site a round at a time."""
+"""The training loop that all neural models share.
+
+Local training runs it through `fit`. A federated site runs it one round at a time.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -17,89 +20,104 @@ from crossward.progress import log, progress
 
 
 class Learner(ABC):
-    """A model with one site's training and validation data. Only weights that require a gradient are its `weights`."""
+    """A torch module with one site's training and validation data, in the form that `Loop` trains."""
 
     module: nn.Module
     warm_up: float = 0.0
-    """The share of training over which the learning rate rises."""
+    """The fraction of training, at its start, over which the learning rate rises from zero."""
     decay: float = 0.0
-    """The share of training, at its end, over which the learning rate falls to nothing."""
+    """The fraction of training, at its end, over which the learning rate falls to zero."""
 
     @abstractmethod
     def parameter_groups(self) -> list[dict[str, Any]]:
-        """As Adam takes them, each with its `lr`."""
+        """Return the optimizer's parameter groups, each with its peak learning rate as `lr`."""
 
     @abstractmethod
     def batches(self, seed: int) -> Sequence[Any]:
-        """One epoch's batches."""
+        """Return one epoch's batches, shuffled by `seed`."""
 
     @abstractmethod
     def loss(self, batch: Any) -> Tensor:
-        """The mean over the batch's rows."""
+        """Return a batch's loss, averaged over its rows."""
 
-    def share_of_loss(self, batch: Any, team: ProcessGroup) -> Tensor:
-        """One process's term of a sum that is the batch's loss."""
-        return shared_loss(self.loss, batch, team)
+    def share_of_loss(self, batch: Any, processes: ProcessGroup) -> Tensor:
+        """Return this process's part of a batch's loss. The parts of all processes add up to `loss(batch)`."""
+        return shared_loss(self.loss, batch, processes)
 
     @abstractmethod
     def validation_loss(self, part: slice) -> tuple[float, int]:
-        """The loss summed over a part of the validation rows, and their number."""
+        """Return the summed loss of a slice of the validation rows, and the number of those rows."""
 
     @torch.no_grad()
     def validate_weights(self) -> tuple[float, int]:
+        """Return the summed validation loss and the number of rows, over all processes."""
         self.module.eval()
-        team = ProcessGroup.current()
-        total, count = team.sum(*self.validation_loss(team.part))
+        processes = ProcessGroup.current()
+        total, count = processes.sum(*self.validation_loss(processes.part))
         return total, int(count)
 
     def weights(self) -> Arrays:
+        """Return copies of the trainable weights, by name."""
         return weights_of(self.module)
 
     def load_weights(self, weights: Arrays) -> None:
+        """Overwrite the trainable weights."""
         load_weights(self.module, weights)
 
 
-def shared_loss(mean_loss: Callable[[list[int]], Tensor], rows: list[int], team: ProcessGroup) -> Tensor:
-    own = rows[team.part]
-    return mean_loss(own or rows[:1]) * (len(own) / len(rows))
+def shared_loss(mean_loss: Callable[[list[int]], Tensor], rows: list[int], processes: ProcessGroup) -> Tensor:
+    """Return the mean loss of this process's rows, weighted by their share of the batch.
+
+    A process with no rows computes one anyway, with a weight of zero, so that it can still call `backward`.
+    """
+    local_rows = rows[processes.part]
+    return mean_loss(local_rows or rows[:1]) * (len(local_rows) / len(rows))
 
 
 def weights_of(module: nn.Module) -> Arrays:
-    """Copies of the weights that training changes."""
-    return {name: each.detach().cpu().numpy().copy() for name, each in trained_weights(module).items()}
+    """Return copies of a module's trainable weights, by name."""
+    return {name: weight.detach().cpu().numpy().copy() for name, weight in trained_weights(module).items()}
 
 
 @torch.no_grad()
 def load_weights(module: nn.Module, weights: Arrays) -> None:
-    for name, each in trained_weights(module).items():
-        each.copy_(torch.tensor(weights[name]))
+    """Overwrite a module's trainable weights with those of the same names."""
+    for name, weight in trained_weights(module).items():
+        weight.copy_(torch.tensor(weights[name]))
 
 
 def trained_weights(module: nn.Module) -> dict[str, nn.Parameter]:
-    return {name: each for name, each in module.named_parameters() if each.requires_grad}
+    """Return a module's parameters that require a gradient, by name."""
+    return {name: weight for name, weight in module.named_parameters() if weight.requires_grad}
 
 
 class Loop:
-    """Adam over a learner, for a run of `epochs` in all."""
+    """Trains a learner with AdamW, with linear warm-up and decay of the learning rate over `epochs` epochs."""
 
     def __init__(self, learner: Learner, epochs: int) -> None:
-        self.learner, self.epochs, self.team = learner, epochs, ProcessGroup.current()
+        self.learner, self.epochs, self.processes = learner, epochs, ProcessGroup.current()
         self._weights = list(trained_weights(learner.module).values())
-        self.team.align(self._weights)
+        self.processes.broadcast_weights(self._weights)
         groups = [{"weight_decay": 0.0, **group, "peak": group["lr"]} for group in learner.parameter_groups()]
         self.optimizer = torch.optim.AdamW(groups, fused=True)
 
     def run(self, epoch: int, seed: int, advance: Callable[[int], None] = lambda count: None) -> None:
-        """Train for the epoch numbered `epoch`, from 0. The same weights, state and seed give the same result."""
-        torch.manual_seed(seed + self.team.rank)
-        torch.set_flush_denormal(True)  # sharp softmaxes breed denormals, on which a CPU crawls
+        """Train for one epoch. The same weights, optimizer state and seed give the same result.
+
+        Args:
+            epoch: The epoch's number, from 0, which sets the learning rate.
+            seed: The seed for shuffling and dropout.
+            advance: Called with 1 after each step, to report progress.
+        """
+        torch.manual_seed(seed + self.processes.rank)
+        torch.set_flush_denormal(True)  # Sharp softmaxes produce denormal numbers, which are slow on a CPU.
         self.learner.module.train()
         batches = self.learner.batches(seed)
         try:
             for step, batch in enumerate(batches):
                 self._schedule((epoch + (step + 0.5) / len(batches)) / self.epochs)
-                self.learner.share_of_loss(batch, self.team).backward()
-                self.team.sum_gradients(self._weights)
+                self.learner.share_of_loss(batch, self.processes).backward()
+                self.processes.sum_gradients(self._weights)
                 self.optimizer.step()
                 self.optimizer.zero_grad()
                 advance(1)
@@ -110,14 +128,20 @@ class Loop:
             torch.set_flush_denormal(False)
 
     def state(self) -> Arrays:
+        """Return the optimizer's state as named arrays."""
         state = self.optimizer.state_dict()["state"]
-        return {f"{place}.{name}": each.cpu().numpy() for place, kept in state.items() for name, each in kept.items()}
+        return {
+            f"{index}.{name}": tensor.cpu().numpy()
+            for index, tensors in state.items()
+            for name, tensor in tensors.items()
+        }
 
     def load_state(self, arrays: Arrays) -> None:
+        """Restore the optimizer's state from the result of `state`."""
         state: dict[int, dict[str, Tensor]] = {}
         for key, array in arrays.items():
-            place, name = key.split(".")
-            state.setdefault(int(place), {})[name] = torch.tensor(array)
+            index, name = key.split(".")
+            state.setdefault(int(index), {})[name] = torch.tensor(array)
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state})
 
     def _schedule(self, done: float) -> None:
@@ -127,14 +151,19 @@ class Loop:
 
 
 def fit(learner: Learner, epochs: int, seed: int, checkpoint: Checkpoint, *, keep_best: bool = True) -> list[float]:
-    """Train, going on from the checkpoint if it holds this run. Gives each epoch's validation loss.
+    """Train a learner, and return each epoch's validation loss.
 
-    With `keep_best`, the learner is left with the weights of the epoch whose loss was lowest.
+    Args:
+        learner: The learner, which is trained in place.
+        epochs: The number of epochs.
+        seed: The seed from which each epoch's seed is derived.
+        checkpoint: Saved after each epoch. If it already holds this run, training resumes from it.
+        keep_best: Whether to finish with the weights of the epoch that had the lowest validation loss.
     """
     loop = Loop(learner, epochs)
     losses: list[float] = []
     best: Arrays = {}
-    if saved := loop.team.leaders(checkpoint.load()):
+    if saved := loop.processes.broadcast(checkpoint.load()):
         losses, best = saved.facts["losses"], saved.arrays.get("best", {})
         learner.load_weights(saved.arrays["weights"])
         loop.load_state(saved.arrays["optimizer"])

@@ -1,9 +1,10 @@
-"""An encoder's weights from before fine-tuning. A model keeps them, so that a forecast needs no other encoder."""
+"""An encoder's weights from before fine-tuning. A model stores them, so that a forecast needs no second encoder."""
 
 import shutil
 import tempfile
 import weakref
 from pathlib import Path
+from typing import IO
 
 import torch
 from safetensors.torch import load_file, save
@@ -13,21 +14,30 @@ _FILE = "untuned.safetensors"
 
 
 class Untuned:
-    """The weights that training is about to change, at half precision. They wait on disk, not in memory."""
+    """A half-precision copy of a model's trainable weights, kept in a temporary file to save memory."""
 
     def __init__(self, model: nn.Module) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        trained = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
+        self.__setstate__(save({name: weight.detach().to("cpu", torch.float16) for name, weight in trained.items()}))
+
+    def __getstate__(self) -> bytes:
+        """Return the file's contents for pickle, which cannot store an open file."""
+        self._file.seek(0)
+        return self._file.read()
+
+    def __setstate__(self, contents: bytes) -> None:
+        self._file: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
-        trained = {name: each for name, each in model.named_parameters() if each.requires_grad}
-        self._file.write(save({name: each.detach().to("cpu", torch.float16) for name, each in trained.items()}))
+        self._file.write(contents)
 
     def save(self, folder: Path) -> None:
+        """Write the weights to an encoder's folder."""
         self._file.seek(0)
         with (folder / _FILE).open("wb") as file:
             shutil.copyfileobj(self._file, file)
 
 
 def undo_tuning(model: nn.Module, folder: Path) -> None:
-    """Give the model that was loaded from `folder` the weights that it had before training changed them, if it did."""
+    """Restore a model's weights from before fine-tuning, if the folder that it was loaded from has them."""
     if (folder / _FILE).exists():
         model.load_state_dict(load_file(folder / _FILE), strict=False)

@@ -1,4 +1,4 @@
-"""One encoder state for each word of a text of any length, read a sentence at a time."""
+"""One encoder state for each word of a text of any length, encoded a sentence at a time."""
 
 import re
 from collections.abc import Sequence
@@ -20,7 +20,13 @@ _WINDOW = 64  # short windows keep a word's state about that word, and attention
 
 @dataclass(frozen=True, slots=True)
 class WordAlignment:
-    """A text's tokens, its words' (start, end) offsets, and each token's word, or the number of words for none."""
+    """A text's tokens, aligned with its words.
+
+    Attributes:
+        tokens: The tokens, in windows of one sentence or less.
+        offsets: Each word's (start, end) offsets.
+        word_of: The index of each token's word. For a token outside any word, it is the number of words.
+    """
 
     tokens: Tokens
     offsets: NDArray[np.int32]
@@ -31,6 +37,7 @@ class WordAlignment:
 
 
 def align_words(encoder: Encoder, texts: Sequence[str]) -> list[WordAlignment]:
+    """Tokenize texts, and align each one's tokens with its words."""
     results = []
     for text, tokens in zip(texts, encoder.tokenize(texts), strict=True):
         offsets = np.array([word.span() for word in _WORD.finditer(text)], np.int32).reshape(-1, 2)
@@ -42,14 +49,14 @@ def align_words(encoder: Encoder, texts: Sequence[str]) -> list[WordAlignment]:
 
 
 def word_states(encoder: Encoder, texts: Sequence[WordAlignment]) -> list[Tensor]:
-    """For each text, the mean state of each word's tokens."""
+    """Return a (words, width) tensor for each text. A word's state is the mean of its tokens' states."""
     if not texts:
         return []
     sizes = np.array([len(text) for text in texts])
-    starts, none = sizes.cumsum() - sizes, sizes.sum()
+    starts, no_word = sizes.cumsum() - sizes, sizes.sum()
     placed = zip(texts, starts, strict=True)
-    word = np.concatenate([np.where(text.word_of < len(text), text.word_of + at, none) for text, at in placed])
+    word = np.concatenate([np.where(text.word_of < len(text), text.word_of + start, no_word) for text, start in placed])
     states = encoder.states([text.tokens for text in texts])
-    sums = states.new_zeros(none + 1, encoder.width).index_add(0, torch.tensor(word, device=states.device), states)
-    tokens = torch.tensor(np.bincount(word, minlength=none + 1).clip(1), device=states.device)
+    sums = states.new_zeros(no_word + 1, encoder.width).index_add(0, torch.tensor(word, device=states.device), states)
+    tokens = torch.tensor(np.bincount(word, minlength=no_word + 1).clip(1), device=states.device)
     return list((sums / tokens[:, None])[:-1].split(sizes.tolist()))
