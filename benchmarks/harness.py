@@ -1,4 +1,4 @@
-"""What the benchmarks share: where the data is, results that are kept so that a run resumes, and measured commands."""
+"""What the benchmarks share: their arguments, cached results so that a run can resume, and timing a command."""
 
 import argparse
 import json
@@ -18,6 +18,7 @@ BERT_BASE = "google-bert/bert-base-uncased"
 
 
 def arguments(description, parts):
+    """Parse the command line, and return the data folder and the names of the parts to run."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all, if none is named")
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data")
@@ -28,18 +29,19 @@ def arguments(description, parts):
 
 
 def kept(path, measure):
-    """What `measure` gives, from `path` if it has been measured before."""
+    """Return the result of `measure()`, cached as JSON in `path`."""
     if not path.exists():
         write_json(measure(), path)
     return json.loads(path.read_text("utf-8"))
 
 
 def crossward(*words):
+    """Return the command line that runs crossward with these arguments."""
     return [sys.executable, "-m", "crossward", *map(str, words)]
 
 
 def measured(command, **options):
-    """Run a command, and give its seconds on the clock and on the processors, and its peak memory.
+    """Run a command, and return its wall-clock seconds, CPU seconds and peak memory.
 
     Linux starts a child's peak at its parent's, so a figure no higher than this process's own is only a bound.
     """

@@ -14,7 +14,7 @@ OPENING = """\
 
 `crossward COMMAND --help` says the same. `crossward --quiet COMMAND` prints only results, warnings and errors.
 Results go to standard output or `--out`, and progress to standard error. A mistake in the input or the options exits
-with 2, and a fault in crossward with 1.
+with 2, and an internal error with 1.
 """
 SHARED = {"table options": options.layout_options, "training options": options.training_options}
 
@@ -28,7 +28,7 @@ def commands(group: click.Group, path: str) -> Iterator[tuple[str, click.Command
 
 
 def rows_of(command: click.Command) -> list[str]:
-    records = filter(None, (each.get_help_record(click.Context(command)) for each in command.params))
+    records = filter(None, (parameter.get_help_record(click.Context(command)) for parameter in command.params))
     cells = ([" ".join(cell.split()).replace("|", r"\|") for cell in record] for record in records)
     return [f"| `{name}` | {meaning} |" for name, meaning in cells]
 
@@ -47,7 +47,7 @@ def reference() -> str:
     shared, parts = {title: shared_rows(function) for title, function in SHARED.items()}, [OPENING]
     for name, command in commands(typer.main.get_command(app), "crossward"):
         rows = rows_of(command)
-        taken = [title for title, own in shared.items() if set(own) <= set(rows)]
+        taken = [title for title, group_rows in shared.items() if set(group_rows) <= set(rows)]
         links = " and the ".join(f"[{title}](#{title.replace(' ', '-')})" for title in taken)
         about = " ".join(command.help.split()) + f" It also takes the {links}." * bool(taken)
         parts += [f"## {name}\n\n{about}\n", table([row for row in rows if not any(row in shared[t] for t in taken)])]

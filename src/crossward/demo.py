@@ -1,4 +1,4 @@
-"""The whole product on made-up notes, offline."""
+"""The offline demo: coding, training, evaluation and a simulated federation, on synthetic notes."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,21 +16,24 @@ from crossward.tasks.datasets.synthetic import WRITTEN_NOTES, generated_notes
 from crossward.tasks.evaluate.coding import Evaluation, evaluate
 from crossward.tasks.train.run import train
 
-_MARK = ".crossward-demo"
-_OWN_NAMES = ("notes.csv", "train.csv", "test.csv", "model", "federation", "report.html")
+_MARKER_FILE = ".crossward-demo"
+_OUTPUT_NAMES = ("notes.csv", "train.csv", "test.csv", "model", "federation", "report.html")
 
 
 @dataclass(frozen=True, slots=True)
 class Demo:
+    """The demo's results: its coded notes, each coder's evaluation, and the simulated federation."""
+
     coded: list[tuple[Note, CodedNote]]
     evaluations: dict[str, Evaluation]
     simulation: Simulation
 
 
 def run_demo(out: Path) -> Demo:
-    if not (out / _MARK).exists() and (taken := [name for name in _OWN_NAMES if (out / name).exists()]):
+    """Run the demo in the folder `out`. It refuses to overwrite files that an earlier demo did not write."""
+    if not (out / _MARKER_FILE).exists() and (taken := [name for name in _OUTPUT_NAMES if (out / name).exists()]):
         raise CrosswardError(f"The demo would overwrite {out / taken[0]}. Name another folder with --out.")
-    with replacing(out / _MARK) as draft:
+    with replacing(out / _MARKER_FILE) as draft:
         draft.touch()
     columns = dict.fromkeys(("id", "patient", "site", "text", "codes"), str)
     write_table(

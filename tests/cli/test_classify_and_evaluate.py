@@ -48,7 +48,7 @@ def test_a_table_with_diseases_and_labels_is_scored_as_mentions(run, table):
     assert scores["confusion"]["No"] == {"Yes": 1, "No": 1, "Maybe": 0}
     assert scores["classes"]["No"]["f1"] == pytest.approx(2 / 3)
     assert scores["classes"]["Maybe"]["auc"] is None
-    assert {ward: each["accuracy"] for ward, each in scores["by"].items()} == {"A": 1, "B": 0}
+    assert {ward: group["accuracy"] for ward, group in scores["by"].items()} == {"A": 1, "B": 0}
     assert "undefined" in run("evaluate", path).out
 
 

@@ -110,8 +110,8 @@ def test_evaluate_gives_each_breakdown(run, folder):
         2 / 4,
         3 / 4,
     )
-    assert {site: each["micro_precision"] for site, each in scores["by"].items()} == {"a": 0.5, "b": 1}
-    assert {name[:3]: each["micro_f1"] for name, each in scores["by_chapter"].items()} == {
+    assert {site: group["micro_precision"] for site, group in scores["by"].items()} == {"a": 0.5, "b": 1}
+    assert {name[:3]: group["micro_f1"] for name, group in scores["by_chapter"].items()} == {
         "A00": 0,
         "I00": 1,
         "M00": 0.5,

@@ -65,4 +65,4 @@ def test_picks_train_a_model_whose_next_picks_are_new(run, tmp_path, suffix):
     assert run("pick", pool, "--count", 12, "--out", first).status == 0
     assert run("train", first, "--task", "assertion", "--encoder", "none", "--out", model).status == 0
     assert run("pick", pool, "--model", model, "--labelled", first, "--count", 12, "--out", second).status == 0
-    assert len({row["text"] for each in (first, second) for row in run("classify", each).rows}) == 24
+    assert len({row["text"] for picks in (first, second) for row in run("classify", picks).rows}) == 24

@@ -44,15 +44,17 @@ def table(name):
 
 def test_unreviewed_codes_are_unconfirmed_conditions_with_their_evidence(run):
     found = [Condition.model_validate(row) for row in run("code", "notes.csv", "--export", "fhir", "--top", 9).rows]
-    by_code = {each.code.coding[0].code: each for each in found}
+    by_code = {condition.code.coding[0].code: condition for condition in found}
     assert set(by_code) == {"J45.909", "J18.9", "Z80.3"}
-    assert {each.verificationStatus.coding[0].code for each in found} == {"unconfirmed"}
-    assert {each.code.coding[0].system for each in found} == {"http://hl7.org/fhir/sid/icd-10-cm"}
-    assert {(each.subject.reference, each.encounter.reference) for each in found} == {("Patient/12", "Encounter/3")}
+    assert {condition.verificationStatus.coding[0].code for condition in found} == {"unconfirmed"}
+    assert {condition.code.coding[0].system for condition in found} == {"http://hl7.org/fhir/sid/icd-10-cm"}
+    assert {(condition.subject.reference, condition.encounter.reference) for condition in found} == {
+        ("Patient/12", "Encounter/3")
+    }
     (evidence,) = by_code["J18.9"].evidence
     assert (evidence.code[0].text, evidence.detail[0].reference) == ("pneumonia", "DocumentReference/7")
     assert evidence.detail[0].display == "Note 7, characters 17 to 26"
-    assert len({each.id for each in found}) == 3
+    assert len({condition.id for condition in found}) == 3
 
 
 @pytest.mark.parametrize(("text", "entries"), [(TEXT, 3), ("Well.", 0)])
@@ -75,7 +77,7 @@ def test_a_relatives_disease_that_a_trained_coder_assigns_is_not_the_patients(as
     suggestion = Suggestion("C50.919", "Cancer", 0.9, True, True, assertion, checks, (Evidence(56, 69, ""),))
     coded = CodedNote("7", (suggestion, replace(suggestion, code="Z80.3")), "ICD-10-CM 2026-04")
     diagnoses = list(coded_diagnoses(Note("7", TEXT), coded, Origin("7", "p"), "model", 10))
-    assert [each["code"]["coding"][0]["code"] for each in conditions(diagnoses)] == ["Z80.3"]
+    assert [condition["code"]["coding"][0]["code"] for condition in conditions(diagnoses)] == ["Z80.3"]
     assert {row["term_exists"] for row in note_nlp_rows(diagnoses)} == {"N"}
 
 

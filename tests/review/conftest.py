@@ -35,7 +35,7 @@ def opened(coder, db, monkeypatch):
                 return session.decide(on, version, _ACTION.validate_python(fields))
 
             session.do = do
-            assert session.intake.done.wait(120)
+            assert session.importer.done.wait(120)
             yield session
 
     return opened

@@ -59,13 +59,13 @@ def test_a_cell_that_starts_as_a_formula_stays_text(reviewed):
 
 def test_reviewed_conditions_are_confirmed_unless_uncertain_and_replace_the_unreviewed(run, reviewed):
     found = conditions(reviewed)
-    assert [(each.code.coding[0].code, each.verificationStatus.coding[0].code) for each in found] == [
+    assert [(condition.code.coding[0].code, condition.verificationStatus.coding[0].code) for condition in found] == [
         ("J18.9", "provisional"),
         ("M10.9", "confirmed"),
     ]
     assert (found[0].recorder.display, "principal" in found[0].note[0].text) == ("coder-1", True)
     (notes := reviewed.with_name("notes.jsonl")).write_text(json.dumps(NOTES[0]))
-    assert {each.id for each in found} < {row["id"] for row in run("code", notes, "--export", "fhir").rows}
+    assert {condition.id for condition in found} < {row["id"] for row in run("code", notes, "--export", "fhir").rows}
 
 
 def test_reviewed_note_nlp_rows_carry_the_coders_marks(reviewed):
@@ -83,7 +83,10 @@ def test_a_code_on_a_relatives_words_is_exported_only_if_the_coder_overrules_tha
             review.do("finish")
         review.do("override", warning=warning["name"])
         review.do("finish")
-        assert (warning["kind"], [each.code.coding[0].code for each in conditions(db)]) == ("family", ["M10.9"])
+        assert (warning["kind"], [condition.code.coding[0].code for condition in conditions(db)]) == (
+            "family",
+            ["M10.9"],
+        )
 
 
 def test_notes_without_patients_train_as_such_and_are_refused_for_the_record_system(run, opened, db):
@@ -131,7 +134,7 @@ def test_picked_mentions_are_labelled_exported_and_read_for_training(opened, db)
         ("lung cancer", "No", "p"),
         ("pneumonia", "Yes", "p"),
     ]
-    assert [(each.code.text, each.verificationStatus.coding[0].code) for each in conditions(db)] == [
+    assert [(condition.code.text, condition.verificationStatus.coding[0].code) for condition in conditions(db)] == [
         ("asthma", "confirmed"),
         ("pneumonia", "confirmed"),
     ]

@@ -54,9 +54,9 @@ def open_tab(browser):
     context.set_default_timeout(PATIENCE_MS)
 
     def open_tab(address):
-        page, own = context.new_page(), address.partition("?")[0]
+        page, origin = context.new_page(), address.partition("?")[0]
         page.on("pageerror", lambda error: faults.append(error))
-        page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
+        page.on("request", lambda request: request.url.startswith(origin) or faults.append(request.url))
         page.goto(address)
         press(page)
         return page
@@ -88,7 +88,7 @@ def go_to(page, code):
 def decisions(page):
     return page.locator(".code").evaluate_all(
         "rows => rows.map(row => [row.dataset.code, row.classList[1], ...[...row.querySelectorAll('.tag, .warning')]"
-        ".map(each => each.textContent)])"
+        ".map(node => node.textContent)])"
     )
 
 
@@ -164,7 +164,7 @@ def test_a_coder_reviews_by_keyboard_loses_nothing_to_a_kill_and_trains_on_the_e
 
     # Only loopback, only with the token, and only from its own page.
     base, token = address.split("?token=")
-    assert {each.laddr.ip for each in psutil.Process(process.pid).net_connections()} == {"127.0.0.1"}
+    assert {connection.laddr.ip for connection in psutil.Process(process.pid).net_connections()} == {"127.0.0.1"}
     with httpx.Client(base_url=base, trust_env=False, timeout=120) as client:
         assert client.get("/api/items/1").status_code == 401
         assert client.get("/api/items/1", params={"token": token}).status_code == 200

@@ -21,6 +21,7 @@ Export = Annotated[
 
 
 def check_export(standard: Standard | None, out: Path | None, layout: Layout) -> None:
+    """Raise an error if `--format` was given in place of `--export`, or if `out` does not suit the standard."""
     from crossward.exports.writing import check_path
 
     if layout.format in list(Standard):
@@ -32,7 +33,8 @@ def check_export(standard: Standard | None, out: Path | None, layout: Layout) ->
         check_path(out, standard)
 
 
-def send_exported(diagnoses: Iterable["Diagnosis"], standard: Standard, out: Path | None) -> None:
+def output_diagnoses(diagnoses: Iterable["Diagnosis"], standard: Standard, out: Path | None) -> None:
+    """Write diagnoses to `out` or, without it, to standard output as JSON Lines."""
     from crossward.exports.writing import records, write_records
 
     if out:

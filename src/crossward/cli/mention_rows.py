@@ -23,17 +23,19 @@ if TYPE_CHECKING:
 Row = Mapping[str, Any]
 Out = Annotated[Path | None, Option(metavar="FILE", help="A .jsonl, .csv, .tsv, .xlsx or .parquet file.")]
 
-_ROWS_A_TABLE = 100
-_SHOWN_AROUND = 60
+_ROWS_PER_TABLE = 100
+_CONTEXT_LENGTH = 60
 
 
 def check_output(source: Path, out: Path | None) -> None:
+    """Raise an error if `out` is the input file or has an unknown suffix."""
     options.refuse_to_overwrite(source, out)
     if out:
         output_format(out)
 
 
-def chosen_classifier(model: Path | None, device: str | None, cues: list[str] | None) -> "Classifier":
+def load_classifier(model: Path | None, device: str | None, cues: list[str] | None) -> "Classifier":
+    """Return the trained classifier in `model`, or else the built-in one with these cues."""
     from crossward.assertion.classifier import Classifier
 
     if model and cues:
@@ -41,7 +43,7 @@ def chosen_classifier(model: Path | None, device: str | None, cues: list[str] | 
     return Classifier.load(model, device) if model else Classifier.builtin(cues or ())
 
 
-def send(
+def output_mentions(
     rows: Iterable[Row],
     columns: Mapping[str, type],
     out: Path | None,
@@ -49,7 +51,7 @@ def send(
     disease: str = "disease",
     writer: Callable[[Iterator[Row]], None] | None = None,
 ) -> str:
-    """Write rows to a file, a terminal or a pipe, or give them to `writer`. Gives their count by label, as words."""
+    """Write mention rows to a file, a terminal, a pipe or `writer`, and return their counts by label as text."""
     labels = Counter(dict.fromkeys(("Yes", "No", "Maybe"), 0))
 
     def tallied(advance: Callable[[int], None]) -> Iterator[Row]:
@@ -65,31 +67,31 @@ def send(
         elif out:
             write_table(tallied(advance), out, columns)
         elif to_terminal:
-            print_grids(_grids(tallied(advance), text, disease), numbers=False)
+            print_grids(_tables(tallied(advance), text, disease), numbers=False)
         else:
             print_json_lines(tallied(advance))
     return f"{counted(labels.total(), 'mention')}: " + ", ".join(f"{count:,} {name}" for name, count in labels.items())
 
 
-def _grids(rows: Iterator[Row], text: str, disease: str) -> Iterator[ReportTable]:
+def _tables(rows: Iterator[Row], text: str, disease: str) -> Iterator[ReportTable]:
     number = 0
-    while some := list(islice(rows, _ROWS_A_TABLE)):
+    while batch := list(islice(rows, _ROWS_PER_TABLE)):
         shown = [
-            [str(row.get("id", place)), row[disease], _answer(row), row["cue"] or "", _excerpt(row, text, disease)]
-            for place, row in enumerate(some, number + 1)
+            [str(row.get("id", position)), row[disease], _answer(row), row["cue"] or "", _excerpt(row, text, disease)]
+            for position, row in enumerate(batch, number + 1)
         ]
         yield ReportTable(
-            f"Mentions {number + 1:,} to {number + len(some):,}", ["Id", "Disease", "Answer", "Cue", "Text"], shown
+            f"Mentions {number + 1:,} to {number + len(batch):,}", ["Id", "Disease", "Answer", "Cue", "Text"], shown
         )
-        number += len(some)
+        number += len(batch)
 
 
 def _answer(row: Row) -> str:
-    chance = row.get(f"p_{row['predicted'].lower()}")
-    return f"{row['predicted']} ({row['reason']}{f', {chance:.2f}' if isinstance(chance, float) else ''})"
+    probability = row.get(f"p_{row['predicted'].lower()}")
+    return f"{row['predicted']} ({row['reason']}{f', {probability:.2f}' if isinstance(probability, float) else ''})"
 
 
 def _excerpt(row: Row, text: str, disease: str) -> str:
     at = row.get("start", row[text].lower().find(row[disease].lower()))
-    start, end = max(at - _SHOWN_AROUND, 0), at + len(row[disease]) + _SHOWN_AROUND
+    start, end = max(at - _CONTEXT_LENGTH, 0), at + len(row[disease]) + _CONTEXT_LENGTH
     return f"{'…' * (start > 0)}{row[text][start:end]}{'…' * (end < len(row[text]))}"

@@ -32,7 +32,7 @@ IcdVersion = Annotated[
 ]
 Threshold = Annotated[
     float | None,
-    Option(min=0, max=1, metavar="P", help="Assign codes from this probability up, not from the model's own."),
+    Option(min=0, max=1, metavar="P", help="The lowest probability to assign. The model's threshold, if left out."),
 ]
 Device = Annotated[str | None, Option(metavar="NAME", help="cpu, cuda, cuda:1 or mps. A GPU, if there is one.")]
 CueSources = Annotated[
@@ -76,6 +76,7 @@ def layout_options(
         str | None, Option("--format", metavar="SUFFIX", help="The input's format, if its name does not say.")
     ] = None,
 ) -> Layout:
+    """Return the `Layout` that the options for reading a table describe."""
     filters: dict[str, list[str]] = {}
     for condition in where or ():
         column, equals, value = condition.partition("=")
@@ -88,35 +89,44 @@ def layout_options(
 
 def training_options(
     epochs: Annotated[
-        int | None, Option(min=1, metavar="N", help="Passes over the notes. The recipe's own, if left out.")
+        int | None, Option(min=1, metavar="N", help="Passes over the notes. The recipe's default, if left out.")
     ] = None,
     seed: Annotated[
         int, Option(min=0, max=2**31, metavar="N", help="On a CPU, the same seed gives the same model.")
     ] = 0,
     fine_tune: Annotated[
-        bool | None, Option("--fine-tune/--freeze", help="Whether the encoder learns. Chosen for you, if left out.")
+        bool | None, Option("--fine-tune/--freeze", help="Whether to train the encoder. Automatic, if left out.")
     ] = None,
     device: Device = None,
     batch_tokens: BatchTokens = 4096,
     cues: CueSources = None,
-    attention: Annotated[bool, Option(help="Paper's coder: label attention, or a linear head.")] = True,
-    punctuation: Annotated[bool, Option(help="Paper's coder: keep punctuation.")] = True,
-    chinese: Annotated[bool, Option(help="Paper's coder: keep Chinese characters.")] = True,
+    attention: Annotated[bool, Option(help="Coding paper's recipe: label attention, or a linear head.")] = True,
+    punctuation: Annotated[bool, Option(help="Coding paper's recipe: keep punctuation.")] = True,
+    chinese: Annotated[bool, Option(help="Coding paper's recipe: keep Chinese characters.")] = True,
 ) -> Callable[[Recipe, str | None], Settings]:
-    """Settings, given the recipe and the encoder, which each command asks for in its own way."""
+    """Return a function from a recipe and an encoder to `Settings`.
+
+    Each command declares those two options itself, since their defaults differ.
+    """
     rest = epochs, seed, fine_tune, device, batch_tokens, tuple(cues or ()), attention, punctuation, chinese
     return lambda recipe, encoder: Settings(recipe, encoder, *rest)
 
 
 def expanding(**groups: Callable[..., Any]) -> Callable[[Command], Command]:
-    """Show each group's parameters as options of the command, which gets the group's result under the group's name."""
+    """Return a decorator that adds shared groups of options to a command.
+
+    Each group is a function whose parameters are options. The command receives the function's result in the parameter
+    that has the group's name.
+    """
 
     def decorate(command: Command) -> Command:
         members = {name: inspect.signature(group).parameters for name, group in groups.items()}
-        own = [each for each in inspect.signature(command).parameters.values() if each.name not in groups]
-        shown = [
-            each.replace(kind=each.KEYWORD_ONLY)
-            for each in (*own, *(p for each in members.values() for p in each.values()))
+        declared = [
+            parameter for parameter in inspect.signature(command).parameters.values() if parameter.name not in groups
+        ]
+        parameters = [
+            parameter.replace(kind=parameter.KEYWORD_ONLY)
+            for parameter in (*declared, *(member for group in members.values() for member in group.values()))
         ]
 
         @functools.wraps(command)
@@ -124,16 +134,17 @@ def expanding(**groups: Callable[..., Any]) -> Callable[[Command], Command]:
             built = {name: groups[name](**{member: given.pop(member) for member in members[name]}) for name in groups}
             command(**given, **built)
 
-        expanded.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
-        expanded.__annotations__ = {each.name: each.annotation for each in shown}
+        expanded.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         return expanded
 
     return decorate
 
 
-def chosen_coder(
+def load_coder(
     model: Path | None, device: str | None, code_system: Path | None, icd_version: int | None, cues: list[str] | None
 ) -> "Coder":
+    """Return the trained coder in `model`, or else the built-in coder with this code system and cues."""
     from crossward.coding.code_systems import load_code_system
     from crossward.coding.coder import Coder
 
@@ -143,5 +154,6 @@ def chosen_coder(
 
 
 def refuse_to_overwrite(source: Path, out: Path | None) -> None:
+    """Raise an error if `out` is the same file as `source`."""
     if out and out.exists() and source.exists() and out.samefile(source):
         raise CrosswardError(f"--out would overwrite the input, {source}. Name another file.")

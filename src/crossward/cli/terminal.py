@@ -1,4 +1,4 @@
-"""Writing to a terminal or a pipe. What comes from a user's file is never taken for markup or a control sequence."""
+"""Writing to a terminal or a pipe. Users' text is never interpreted as markup or as a control sequence."""
 
 import json
 import logging
@@ -16,7 +16,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]+")
 
 
 class ErrorStream(logging.Handler):
-    """Writes to whatever standard error is now, since a progress bar stands in for it while it shows."""
+    """A log handler that looks up `sys.stderr` on each write, since a progress bar replaces it while it runs."""
 
     def emit(self, record: logging.LogRecord) -> None:
         print(
@@ -27,17 +27,19 @@ class ErrorStream(logging.Handler):
 
 
 def print_json_lines(rows: Iterable[Mapping[str, Any]]) -> None:
-    """In UTF-8, whatever the locale."""
+    """Print one JSON object a line, in UTF-8 whatever the locale."""
     for row in rows:
         sys.stdout.buffer.write(json_line(row))
     sys.stdout.buffer.flush()
 
 
 def print_json(data: object) -> None:
+    """Print indented JSON."""
     print(json.dumps(data, indent=2), flush=True)
 
 
-def print_grids(grids: Iterable["ReportTable"], *, numbers: bool = True) -> None:
+def print_grids(reports: Iterable["ReportTable"], *, numbers: bool = True) -> None:
+    """Print tables. With `numbers`, every column but the first is aligned right."""
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table
@@ -48,15 +50,15 @@ def print_grids(grids: Iterable["ReportTable"], *, numbers: bool = True) -> None
     def plain(cell: str) -> Text:
         return Text(_CONTROL.sub(" ", cell).encode(console.encoding, "replace").decode(console.encoding))
 
-    for grid in grids:
-        console.print(plain(grid.title), style="bold")
-        if grid.rows:
+    for report in reports:
+        console.print(plain(report.title), style="bold")
+        if report.rows:
             columns = (
-                Column(plain(name), justify="right" if numbers and place else "left", overflow="fold")
-                for place, name in enumerate(grid.columns)
+                Column(plain(name), justify="right" if numbers and index else "left", overflow="fold")
+                for index, name in enumerate(report.columns)
             )
             table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-            for row in grid.rows:
+            for row in report.rows:
                 table.add_row(*map(plain, row))
             console.print(table)
-        console.print(plain(grid.note), style="dim", end="\n\n" if grid.note else "\n")
+        console.print(plain(report.note), style="dim", end="\n\n" if report.note else "\n")

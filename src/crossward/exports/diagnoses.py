@@ -1,4 +1,4 @@
-"""A diagnosis as both standards need it, from a coder, a classifier or a person."""
+"""The `Diagnosis` record that the FHIR and OMOP writers take, built from a model's or a reviewer's output."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -12,13 +12,16 @@ from crossward.icd.instructions import is_family_history
 from crossward.notes.cleaning import Span
 from crossward.notes.reading import Note, key_of
 
-_AROUND = 250
+_CONTEXT_LENGTH = 250
 _DENIALS = {reason.value: reason for reason in Reason if reason.label is Label.NO} | {"ruled_out": Reason.NEGATED}
 
 
 @dataclass(frozen=True, slots=True)
 class Quote:
-    """Words in a note, between their neighbours. `start` is unknown if only a sentence of the note was given."""
+    """A span of a note, with the text before and after it.
+
+    `note` is the note's id. `start` is the span's offset in the note, or None if only a sentence was given.
+    """
 
     note: str
     start: int | None
@@ -28,23 +31,31 @@ class Quote:
 
     @staticmethod
     def of(note: Note, start: int, end: int) -> "Quote":
-        """Of `note.text[start:end]`. In a record it names its own note, and quotes no other."""
-        part, own = note.part(Span(start, end, note.text[start:end]))
+        """Return the quote of `note.text[start:end]`.
+
+        In a grouped record, the id, offset and context are those of the one note that contains the span.
+        """
+        part, span = note.part(Span(start, end, note.text[start:end]))
         limit = min((offset for _, offset in note.parts if offset > start), default=len(note.text))
-        before, after = note.text[start - min(own.start, _AROUND) : start], note.text[end : min(end + _AROUND, limit)]
-        return Quote(part or note.id, own.start, own.text, before, after)
+        before, after = (
+            note.text[start - min(span.start, _CONTEXT_LENGTH) : start],
+            note.text[end : min(end + _CONTEXT_LENGTH, limit)],
+        )
+        return Quote(part or note.id, span.start, span.text, before, after)
 
 
 @dataclass(frozen=True, slots=True)
 class Coding:
+    """A code with the name and ICD version of its code system."""
+
     code: str
     system: str
     icd_version: int | None
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
-    """Who checked a diagnosis and when, in ISO 8601, and what they added."""
+class ReviewInfo:
+    """Who reviewed a diagnosis, when (in ISO 8601), and what they recorded about it."""
 
     reviewer: str
     at: str
@@ -56,6 +67,8 @@ class Verdict:
 
 @dataclass(frozen=True, slots=True)
 class Diagnosis:
+    """A disease found in a note, with its assertion, its evidence, and any code or review."""
+
     origin: Origin
     name: str
     reason: Reason
@@ -65,11 +78,11 @@ class Diagnosis:
     """The text that it was found in, which keeps apart two notes with one id."""
     coding: Coding | None = None
     probability: float | None = None
-    verdict: Verdict | None = None
+    review: ReviewInfo | None = None
 
     @property
     def is_the_patients(self) -> bool:
-        """A relative's disease is not, though the code for having such a relative is."""
+        """Whether the patient has it. A relative's disease counts only if its code is a family-history code."""
         if self.reason is Reason.FAMILY and self.coding:
             return is_family_history(self.coding.code, self.coding.icd_version)
         return self.reason.label is not Label.NO
@@ -78,34 +91,44 @@ class Diagnosis:
 def coded_diagnoses(
     note: Note, coded: CodedNote, origin: Origin, model: str, icd_version: int | None
 ) -> Iterator[Diagnosis]:
-    """The assigned codes of a note that nobody has reviewed."""
+    """Yield an unreviewed diagnosis for each code assigned to a note."""
     offsets = dict(note.parts)
-    for each in coded.codes:
-        if each.assigned:
-            places = ((offsets.get(words.note or "", 0), words) for words in each.evidence)
-            quotes = tuple(Quote.of(note, offset + words.start, offset + words.end) for offset, words in places)
-            coding = Coding(each.code, coded.code_system, icd_version)
-            name = each.description or each.code
-            yield Diagnosis(origin, name, reason_of(each), quotes, model, note.text, coding, each.probability)
+    for suggestion in coded.codes:
+        if suggestion.assigned:
+            spans = ((offsets.get(span.note or "", 0), span) for span in suggestion.evidence)
+            quotes = tuple(Quote.of(note, offset + span.start, offset + span.end) for offset, span in spans)
+            coding = Coding(suggestion.code, coded.code_system, icd_version)
+            name = suggestion.description or suggestion.code
+            yield Diagnosis(
+                origin, name, reason_of(suggestion), quotes, model, note.text, coding, suggestion.probability
+            )
 
 
 def mentioned_diagnosis(
-    row: Mapping[str, Any], origin: Origin, model: str, verdict: Verdict | None = None
+    row: Mapping[str, Any], origin: Origin, model: str, review: ReviewInfo | None = None
 ) -> Diagnosis:
-    """From a row with `text`, `start`, `end` and `reason`, and perhaps the other columns that `mentions` writes."""
+    """Return the diagnosis of one mention.
+
+    The row needs `text`, `start`, `end` and `reason`, and may have the other columns that `mentions` writes.
+    """
     text, start, end = row["text"], row["start"], row["end"]
     in_note = key_of(str(row.get("note_start", "")))
-    before, after = text[max(start - _AROUND, 0) : start], text[end : end + _AROUND]
+    before, after = text[max(start - _CONTEXT_LENGTH, 0) : start], text[end : end + _CONTEXT_LENGTH]
     quote = Quote(
         origin.note, int(in_note) if re.fullmatch("[0-9]+", in_note) else None, text[start:end], before, after
     )
     reason = Reason(row["reason"])
-    chance = row.get(f"p_{reason.label.lower()}")
+    probability = row.get(f"p_{reason.label.lower()}")
     name = row.get("name") or quote.words
-    return Diagnosis(origin, name, reason, (quote,), model, f"{in_note} {start} {end} {text}", None, chance, verdict)
+    return Diagnosis(
+        origin, name, reason, (quote,), model, f"{in_note} {start} {end} {text}", None, probability, review
+    )
 
 
 def reason_of(suggestion: Suggestion) -> Reason:
-    """A trained coder may assign a code against the note's words, and then says so in a check."""
+    """Return a suggestion's assertion.
+
+    If a trained coder assigned the code although the note denies it, the reason comes from the check that says so.
+    """
     denials = (_DENIALS[check.kind] for check in suggestion.checks if check.kind in _DENIALS)
     return next(denials, Reason(suggestion.assertion))

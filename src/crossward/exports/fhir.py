@@ -18,12 +18,12 @@ _TERMINOLOGY = "http://terminology.hl7.org/CodeSystem/"
 _RESOURCE_ID = re.compile(r"[A-Za-z0-9.-]{1,64}")
 _RELEASE = re.compile(r"ICD-10-CM \D*(\d{4})")
 _NOT_IN_A_STRING = re.compile(r"[\s\x00-\x1f\ud800-\udfff]+")
-_WHY_NOT = {Reason.FAMILY: "a relative's", Reason.NEGATED: "denied", Reason.HYPOTHETICAL: "only a risk"}
+_LEFT_OUT_AS = {Reason.FAMILY: "a relative's", Reason.NEGATED: "denied", Reason.HYPOTHETICAL: "only a risk"}
 _REMARKS = {Reason.UNCERTAIN: "The note gives it as uncertain.", Reason.HISTORICAL: "The note gives it as history."}
 
 
 def conditions(diagnoses: Iterable[Diagnosis]) -> Iterator[dict[str, Any]]:
-    """One for each diagnosis that is the patient's. The others are counted."""
+    """Yield a Condition for each diagnosis that the patient has, and log how many others were left out."""
     left_out: Counter[str] = Counter()
     systems: set[str] = set()
     for diagnosis in diagnoses:
@@ -31,14 +31,14 @@ def conditions(diagnoses: Iterable[Diagnosis]) -> Iterator[dict[str, Any]]:
             systems.update([diagnosis.coding.system] if diagnosis.coding else [])
             yield _condition(diagnosis)
         else:
-            left_out[_WHY_NOT[diagnosis.reason]] += 1
+            left_out[_LEFT_OUT_AS[diagnosis.reason]] += 1
     report_left_out(left_out, "finding")
-    for system in sorted(each for each in systems if not _RELEASE.match(each)):
+    for system in sorted(name for name in systems if not _RELEASE.match(name)):
         log.warning("The codes of %s have no coding.system, since only ICD-10-CM's is known.", system)
 
 
 def _condition(diagnosis: Diagnosis) -> dict[str, Any]:
-    origin, coding, verdict = diagnosis.origin, diagnosis.coding, diagnosis.verdict
+    origin, coding, review = diagnosis.origin, diagnosis.coding, diagnosis.review
     resource = {
         "resourceType": "Condition",
         "id": _id(diagnosis),
@@ -47,8 +47,8 @@ def _condition(diagnosis: Diagnosis) -> dict[str, Any]:
         "code": {"coding": coding and [_coding(coding, diagnosis.name)], "text": diagnosis.name},
         "subject": _by_mrn(origin.patient) if origin.by_mrn else _reference("Patient", origin.patient),
         "encounter": origin.encounter and _reference("Encounter", origin.encounter),
-        "recordedDate": verdict and verdict.at,
-        "recorder": verdict and {"display": verdict.reviewer},
+        "recordedDate": review and review.at,
+        "recorder": review and {"display": review.reviewer},
         "evidence": [_evidence(quote, origin.numbered) for quote in diagnosis.quotes if quote.words.strip()],
         "note": [{"text": " ".join(_remarks(diagnosis))}],
     }
@@ -56,16 +56,16 @@ def _condition(diagnosis: Diagnosis) -> dict[str, Any]:
 
 
 def _id(diagnosis: Diagnosis) -> str:
-    """The same at every export, so that a reviewed Condition replaces the unreviewed one."""
-    about = [diagnosis.origin.patient, diagnosis.origin.note, diagnosis.coding and diagnosis.coding.code]
-    digest = hashlib.sha256(json.dumps(about).encode() + diagnosis.source.encode(errors="replace")).digest()
+    """Return a UUID that is the same at every export, so that a reviewed Condition replaces the unreviewed one."""
+    identity = [diagnosis.origin.patient, diagnosis.origin.note, diagnosis.coding and diagnosis.coding.code]
+    digest = hashlib.sha256(json.dumps(identity).encode() + diagnosis.source.encode(errors="replace")).digest()
     return str(UUID(bytes=digest[:16], version=4))
 
 
 def _verification(diagnosis: Diagnosis) -> str:
-    if diagnosis.verdict is None:
+    if diagnosis.review is None:
         return "unconfirmed"
-    return "provisional" if diagnosis.reason is Reason.UNCERTAIN or diagnosis.verdict.queried else "confirmed"
+    return "provisional" if diagnosis.reason is Reason.UNCERTAIN or diagnosis.review.queried else "confirmed"
 
 
 def _concept(system: str, code: str) -> dict[str, Any]:
@@ -78,7 +78,7 @@ def _coding(coding: Coding, name: str) -> dict[str, Any]:
 
 
 def _reference(kind: str, target: str) -> dict[str, Any]:
-    """What cannot be a resource's id is given as an identifier, which may be written `system|value`."""
+    """Return a Reference. A target that is not a valid resource id becomes an identifier (`system|value`)."""
     if _RESOURCE_ID.fullmatch(target):
         return {"reference": f"{kind}/{target}"}
     system, value = match.groups() if (match := re.fullmatch(r"(\w+:[^\s|]+|)\|(.+)", target)) else ("", target)
@@ -90,30 +90,30 @@ def _by_mrn(number: str) -> dict[str, Any]:
 
 
 def _evidence(quote: Quote, numbered: bool) -> dict[str, Any]:
-    place = "" if quote.start is None else f", characters {quote.start} to {quote.start + len(quote.words)}"
+    offsets = "" if quote.start is None else f", characters {quote.start} to {quote.start + len(quote.words)}"
     document = {} if numbered else _reference("DocumentReference", quote.note)
-    display = f"{'Row' if numbered else 'Note'} {quote.note}{place}"
+    display = f"{'Row' if numbered else 'Note'} {quote.note}{offsets}"
     return {"code": [{"text": quote.words}], "detail": [document | {"display": display}]}
 
 
 def _remarks(diagnosis: Diagnosis) -> Iterator[str]:
-    """R4 keeps rank and present-on-admission on the Encounter or the Claim, so here they are words."""
-    verdict = diagnosis.verdict
-    yield f"{'Reviewed beside' if verdict else 'Not reviewed. Suggested by'} {diagnosis.model}."
+    """Yield the sentences of `Condition.note`. R4's Condition has no element for rank or present-on-admission."""
+    review = diagnosis.review
+    yield f"{'Reviewed beside' if review else 'Not reviewed. Suggested by'} {diagnosis.model}."
     if diagnosis.reason in _REMARKS:
         yield _REMARKS[diagnosis.reason]
-    if verdict and verdict.rank:
-        yield f"Rank {verdict.rank}{', the principal diagnosis' if verdict.principal else ''}."
-    if verdict and verdict.present_on_admission:
-        yield f"Present on admission: {verdict.present_on_admission}."
-    if verdict and verdict.queried:
+    if review and review.rank:
+        yield f"Rank {review.rank}{', the principal diagnosis' if review.principal else ''}."
+    if review and review.present_on_admission:
+        yield f"Present on admission: {review.present_on_admission}."
+    if review and review.queried:
         yield "A query to the physician is open."
 
 
 def _pruned(value: Any) -> Any:
-    """FHIR's JSON has no null, no empty string, list or object, and no control character."""
+    """Remove what FHIR's JSON forbids: nulls, empty strings, lists and objects, and control characters."""
     if isinstance(value, dict):
-        return {key: kept for key, each in value.items() if (kept := _pruned(each))}
+        return {key: kept for key, child in value.items() if (kept := _pruned(child))}
     if isinstance(value, list):
-        return [kept for each in value if (kept := _pruned(each))]
+        return [kept for child in value if (kept := _pruned(child))]
     return _NOT_IN_A_STRING.sub(" ", value).strip() if isinstance(value, str) else value

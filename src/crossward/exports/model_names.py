@@ -1,4 +1,4 @@
-"""How a decision or an exported diagnosis names the model behind it."""
+"""The model name that is recorded with a review decision or an exported diagnosis."""
 
 import json
 from pathlib import Path
@@ -9,7 +9,10 @@ BUILT_IN = "the built-in rules"
 
 
 def model_name(path: str | Path | None) -> str:
-    """A folder's name and the start of its checksum, since a folder may be trained into again. Load the model first."""
+    """Return `folder@checksum` for a model folder, or the built-in rules' name for None.
+
+    The checksum tells apart models trained into the same folder. The folder is not validated, so load the model first.
+    """
     if path is None:
         return BUILT_IN
     folder = Path(path).resolve()

@@ -29,22 +29,22 @@ COLUMNS: dict[str, type] = {
     "term_temporal": str,
     "term_modifiers": str,
 }
-_WIDTH = 250
+_MAX_LENGTH = 250
 _NO_CONCEPT = 0
 _EXISTS = {Label.YES: "Y", Label.NO: "N", Label.MAYBE: None}
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 
 
 def note_nlp_rows(diagnoses: Iterable[Diagnosis]) -> Iterator[dict[str, Any]]:
-    """A row for each piece of evidence, and one for a code that has none."""
+    """Yield a NOTE_NLP row for each piece of evidence, and one for a code without evidence."""
     now, numbers, program = datetime.now(UTC), count(1), f"crossward {version('crossward')}"
     foreign_ids = cut = 0
     for diagnosis in diagnoses:
-        at = datetime.fromisoformat(diagnosis.verdict.at) if diagnosis.verdict else now
+        at = datetime.fromisoformat(diagnosis.review.at) if diagnosis.review else now
         for quote in diagnosis.quotes or [Quote(diagnosis.origin.note, None, "", "", "")]:
             words = quote.words or diagnosis.name
             foreign_ids += diagnosis.origin.numbered or not re.fullmatch("[0-9]+", quote.note)
-            cut += len(words) > _WIDTH
+            cut += len(words) > _MAX_LENGTH
             yield {
                 "note_nlp_id": next(numbers),
                 "note_id": quote.note,
@@ -67,24 +67,26 @@ def note_nlp_rows(diagnoses: Iterable[Diagnosis]) -> Iterator[dict[str, Any]]:
             counted(foreign_ids, "row"),
         )
     if cut:
-        log.warning("In %s, lexical_variant is cut to the %d characters that it holds.", counted(cut, "row"), _WIDTH)
+        log.warning(
+            "In %s, lexical_variant is cut to the %d characters that it holds.", counted(cut, "row"), _MAX_LENGTH
+        )
 
 
 def _snippet(quote: Quote) -> str:
-    """The words in the middle of as much of the note as fits."""
-    room = max(_WIDTH - 1 - len(quote.words), 0)
+    """Return the quoted words, centred in as much context as the column holds."""
+    room = max(_MAX_LENGTH - 1 - len(quote.words), 0)
     left = min(len(quote.before), max(room // 2, room - len(quote.after)))
     return _fitted((quote.before[len(quote.before) - left :] + quote.words + quote.after[: room - left]).strip())
 
 
 def _fitted(text: str) -> str:
-    """On one line, and with room for the apostrophe that a CSV file puts before a formula."""
+    """Return text on one line, cut to the column's width, with room for the apostrophe that escapes a formula."""
     text = _CONTROL.sub(" ", text)
-    return text[: _WIDTH - text.startswith(FORMULA_STARTS)]
+    return text[: _MAX_LENGTH - text.startswith(FORMULA_STARTS)]
 
 
 def _modifiers(diagnosis: Diagnosis) -> str:
-    reason, coding, verdict = diagnosis.reason, diagnosis.coding, diagnosis.verdict
+    reason, coding, review = diagnosis.reason, diagnosis.coding, diagnosis.review
     pairs = {
         "negation": reason is Reason.NEGATED,
         "subject": "family" if reason is Reason.FAMILY else "patient",
@@ -95,11 +97,11 @@ def _modifiers(diagnosis: Diagnosis) -> str:
         "name": None if coding else diagnosis.name[:100],
         "probability": diagnosis.probability,
         "person_id": diagnosis.origin.patient,
-        "reviewed": verdict is not None,
-        "rank": verdict and verdict.rank,
-        "principal": (verdict and verdict.principal) or None,
-        "poa": (verdict and verdict.present_on_admission) or None,
-        "query": (verdict and verdict.queried) or None,
+        "reviewed": review is not None,
+        "rank": review and review.rank,
+        "principal": (review and review.principal) or None,
+        "poa": (review and review.present_on_admission) or None,
+        "query": (review and review.queried) or None,
     }
     return ";".join(f"{key}={_value(value)}" for key, value in pairs.items() if value is not None)
 

@@ -1,4 +1,4 @@
-"""Whose note a diagnosis was found in."""
+"""The note, patient and encounter that a diagnosis belongs to."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +14,8 @@ MENTION_NOTE_ID = (*columns.NOTE_ID, "id")
 
 @dataclass(frozen=True, slots=True)
 class Origin:
+    """The ids of a note, its patient and its encounter."""
+
     note: str
     patient: str = ""
     encounter: str = ""
@@ -23,7 +25,7 @@ class Origin:
     """Whether `patient` is a medical record number, and so not the id of a FHIR resource."""
 
 
-class Origins:
+class OriginReader:
     """Reads the origin of each row of one table."""
 
     def __init__(self, header: Header, layout: Layout, ids: Sequence[str] = columns.ID) -> None:
@@ -33,7 +35,7 @@ class Origins:
         self._encounter = header.find(columns.ADMISSION)
 
     def require_patients(self) -> None:
-        """Call it before the work, so that a missing column costs no time."""
+        """Raise an error if the table has no patient column. Call it before any slow work."""
         if not self._patient:
             raise CrosswardError(
                 f"FHIR and OMOP need a patient id, and {self._source} has no column of them.\n"
@@ -41,6 +43,7 @@ class Origins:
             )
 
     def of(self, cells: Mapping[str, str], number: str) -> Origin:
+        """Return a row's origin. `number` is used as the note's id if the row has none."""
         note, patient, encounter = (
             cells.get(column or "", "") for column in (self._note, self._patient, self._encounter)
         )
@@ -48,5 +51,5 @@ class Origins:
         return Origin(note.strip() or number, key_of(patient), key_of(encounter), not note.strip(), by_mrn)
 
     def of_note(self, cells: Mapping[str, str], id: str, patient: str) -> Origin:
-        """A record has the cells of its first note, but its own id, and the patient of any."""
+        """Return the origin of a note or grouped record, whose `id` and `patient` override those in its cells."""
         return replace(self.of(cells, id), note=id, patient=patient)

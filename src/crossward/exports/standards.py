@@ -1,9 +1,11 @@
-"""The names of the forms, apart from their writers, so that `--help` imports nothing more."""
+"""The names of the export formats. They are separate from the writers so that `--help` stays fast."""
 
 from enum import StrEnum
 
 
 class Standard(StrEnum):
+    """A standard for exchanging diagnoses with a record system."""
+
     FHIR = "fhir"
     OMOP = "omop"
 

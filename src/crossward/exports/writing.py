@@ -1,4 +1,4 @@
-"""Diagnoses to a file, in either standard. The file appears whole or not at all."""
+"""Writing diagnoses to a FHIR or OMOP file, atomically."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -17,11 +17,12 @@ _NOUNS = {Standard.FHIR: "Condition", Standard.OMOP: "NOTE_NLP row"}
 
 
 def check_path(path: Path, standard: Standard) -> str:
-    """The format that `path` asks for, if the standard can be written in it."""
+    """Return the file format of `path`, or raise an error if the standard cannot be written in it."""
     return output_format(path, _FORMATS[standard])
 
 
 def records(diagnoses: Iterable[Diagnosis], standard: Standard) -> Iterator[dict[str, Any]]:
+    """Yield diagnoses as FHIR Conditions or OMOP rows. Every diagnosis must have a patient id."""
     written = 0
     for record in (fhir.conditions if standard is Standard.FHIR else omop.note_nlp_rows)(map(_with_patient, diagnoses)):
         written += 1
@@ -30,6 +31,7 @@ def records(diagnoses: Iterable[Diagnosis], standard: Standard) -> Iterator[dict
 
 
 def write_records(diagnoses: Iterable[Diagnosis], standard: Standard, path: Path) -> None:
+    """Write diagnoses to a file. For FHIR, `.json` gives one Bundle and `.ndjson` one resource a line."""
     if check_path(path, standard) == "json":
         _write_bundle(records(diagnoses, standard), path)
     else:
@@ -48,7 +50,7 @@ def _with_patient(diagnosis: Diagnosis) -> Diagnosis:
 
 
 def _write_bundle(resources: Iterable[dict[str, Any]], path: Path) -> None:
-    """An entry a line, so that memory does not grow with their number. FHIR allows no empty list of them."""
+    """Stream resources into a FHIR Bundle. Without any, `entry` is omitted, since FHIR forbids an empty list."""
     with replacing(path) as draft, draft.open("wb") as stream:
         stream.write(b'{"resourceType": "Bundle", "type": "collection"')
         ending = b""

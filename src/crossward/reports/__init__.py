@@ -1,1 +1,1 @@
-"""Results in; a table, or one self-contained HTML file, out."""
+"""Results formatted as terminal tables or as self-contained HTML pages."""

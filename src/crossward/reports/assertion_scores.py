@@ -20,19 +20,22 @@ _NO_PROBABILITIES = " The cues give no probabilities, so all but F1 rest on one 
 
 
 @dataclass(frozen=True, slots=True)
-class _Line:
+class _ClassCurve:
+    """One class's curve, with the area under it as text."""
+
     name: str
     area: str
     points: list[tuple[float, float]]
 
 
-def assertion_grids(evaluation: AssertionEvaluation) -> list[ReportTable]:
+def assertion_tables(evaluation: AssertionEvaluation) -> list[ReportTable]:
+    """Return the tables of scores by class, the confusion matrix, and any scores by group."""
     scores = evaluation.scores
     counts = dict(zip(scores.classes, scores.confusion, strict=True))
     rows = [[name, f"{sum(row):,}", *_measures(scores, name.lower())] for name, row in counts.items()]
     note = _INTERVALS + _UNDEFINED * (None in scores.values.values()) + _NO_PROBABILITIES * (not evaluation.trained)
     columns = ["", "Mentions", *_NAMES.values()]
-    grids = [
+    tables = [
         ReportTable(
             f"{'A trained model' if evaluation.trained else 'The cues'} on {scores.mentions:,} mentions",
             columns,
@@ -45,19 +48,20 @@ def assertion_grids(evaluation: AssertionEvaluation) -> list[ReportTable]:
             [[name, *(f"{count:,}" for count in row)] for name, row in counts.items()],
         ),
     ]
-    groups = [[value, f"{each.mentions:,}", *_measures(each, "macro")] for value, each in evaluation.by.items()]
-    return [*grids, ReportTable("Macro means by group", columns, groups)] if groups else grids
+    groups = [[value, f"{group.mentions:,}", *_measures(group, "macro")] for value, group in evaluation.by.items()]
+    return [*tables, ReportTable("Macro means by group", columns, groups)] if groups else tables
 
 
 def write_assertion_evaluation(evaluation: AssertionEvaluation, path: Path) -> None:
+    """Write the tables and the curves as an HTML page."""
     scores = evaluation.scores
     roc, precision = [], []
     for name, curves in scores.curves.items():
         points = [(0.0, 0.0), *zip(curves.false_positive_rate, curves.recall, strict=True)]
-        roc.append(_Line(name, figure(scores[f"{name.lower()}_auc"]), points))
-        precision.append(_Line(name, figure(scores[f"{name.lower()}_average_precision"]), _steps(curves)))
-    grids = assertion_grids(evaluation)
-    write_page("assertion_scores.html", path, title="Evaluation", grids=grids, roc=roc, precision=precision)
+        roc.append(_ClassCurve(name, figure(scores[f"{name.lower()}_auc"]), points))
+        precision.append(_ClassCurve(name, figure(scores[f"{name.lower()}_average_precision"]), _steps(curves)))
+    tables = assertion_tables(evaluation)
+    write_page("assertion_scores.html", path, title="Evaluation", grids=tables, roc=roc, precision=precision)
 
 
 def _measures(scores: ClassScores, prefix: str) -> list[str]:
@@ -65,6 +69,6 @@ def _measures(scores: ClassScores, prefix: str) -> list[str]:
 
 
 def _steps(curves: Curves) -> list[tuple[float, float]]:
-    """Each precision holds from the recall before it, so that the area is the average precision."""
+    """Return the precision-recall curve as a step function, whose area is the average precision."""
     steps = zip([0.0, *curves.recall], curves.recall, curves.precision, strict=False)
     return [(recall, precision) for start, end, precision in steps for recall in (start, end)]

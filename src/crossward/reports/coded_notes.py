@@ -28,14 +28,15 @@ _COLUMNS: dict[str, type] = {
 }
 
 
-class Piece(NamedTuple):
-    """A run of a note's text, and the weight that it has for each code, by the code's place in the result."""
+class TextSegment(NamedTuple):
+    """A segment of a note's text, with its evidence weight for each code, keyed by the code's index in the result."""
 
     text: str
     weights: dict[int, float]
 
 
 def write_coded_notes(results: Iterable[tuple[Note, CodedNote]], path: Path, code_system: str) -> None:
+    """Write coded notes in the format that the suffix of `path` names."""
     kind = output_format(path, FORMATS)
     if kind == "html":
         from crossward.reports.pages import write_page
@@ -47,38 +48,40 @@ def write_coded_notes(results: Iterable[tuple[Note, CodedNote]], path: Path, cod
         write_table((row for _, coded in results for row in _rows(coded)), path, _COLUMNS)
 
 
-def shaded(results: Iterable[tuple[Note, CodedNote]]) -> Iterator[tuple[CodedNote, list[Piece]]]:
-    return ((coded, _pieces(note, coded)) for note, coded in results)
+def shaded(results: Iterable[tuple[Note, CodedNote]]) -> Iterator[tuple[CodedNote, list[TextSegment]]]:
+    """Yield each result with its note's text split into segments for shading."""
+    return ((coded, _segments(note, coded)) for note, coded in results)
 
 
 def _rows(coded: CodedNote) -> Iterator[dict[str, Any]]:
-    """The offsets are the strongest evidence's. A note without codes has one row, so that none goes missing."""
-    about = {"id": coded.id, "code_system": coded.code_system}
+    """Yield a row for each code, with the offsets of its strongest evidence. A note without codes gets one row."""
+    note_cells = {"id": coded.id, "code_system": coded.code_system}
     for code in coded.to_data()["codes"] or [{"checks": [], "evidence": []}]:
         yield (
-            about
+            note_cells
             | code
             | next(iter(code["evidence"]), {})
             | {
                 "checks": " ".join(check["message"] for check in code["checks"]),
-                "evidence": " | ".join(dict.fromkeys(each["text"] for each in code["evidence"])),
+                "evidence": " | ".join(dict.fromkeys(span["text"] for span in code["evidence"])),
             }
         )
 
 
-def _pieces(note: Note, coded: CodedNote) -> list[Piece]:
+def _segments(note: Note, coded: CodedNote) -> list[TextSegment]:
+    """Split a note's text wherever a span of evidence starts or ends."""
     offsets = dict(note.parts)
     opening, closing = defaultdict(list), defaultdict(list)
-    for place, suggestion in enumerate(coded.codes):
+    for index, suggestion in enumerate(coded.codes):
         for evidence in suggestion.evidence:
             offset = offsets.get(evidence.note or "", 0)
-            opening[offset + evidence.start].append((place, evidence.weight))
-            closing[offset + evidence.end].append((place, evidence.weight))
-    pieces: list[Piece] = []
+            opening[offset + evidence.start].append((index, evidence.weight))
+            closing[offset + evidence.end].append((index, evidence.weight))
+    segments: list[TextSegment] = []
     current: list[tuple[int, float]] = []
     for start, end in pairwise(sorted({0, len(note.text), *opening, *closing})):
         current += opening[start]
-        for each in closing[start]:
-            current.remove(each)
-        pieces.append(Piece(note.text[start:end], dict(sorted(current))))
-    return pieces
+        for ended in closing[start]:
+            current.remove(ended)
+        segments.append(TextSegment(note.text[start:end], dict(sorted(current))))
+    return segments

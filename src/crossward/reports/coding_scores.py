@@ -29,13 +29,16 @@ _VARIED = {
 }
 
 
-def shown(scores: Scores, name: str) -> str:
+def format_score(scores: Scores, name: str) -> str:
+    """Return one score with its interval, as text."""
     return with_interval(scores[name], scores.intervals.get(name))
 
 
-def evaluation_grids(evaluation: Evaluation) -> list[ReportTable]:
+def evaluation_tables(evaluation: Evaluation) -> list[ReportTable]:
+    """Return the table of overall scores, then those by chapter, code frequency and group."""
     overall = [
-        [title, shown(evaluation.codes, name), shown(evaluation.categories, name)] for name, title in _NAMES.items()
+        [title, format_score(evaluation.codes, name), format_score(evaluation.categories, name)]
+        for name, title in _NAMES.items()
     ]
     title = f"{evaluation.codes.notes:,} notes, {evaluation.code_system}, threshold {evaluation.threshold}"
     parts = {
@@ -49,7 +52,7 @@ def evaluation_grids(evaluation: Evaluation) -> list[ReportTable]:
             ReportTable(
                 heading,
                 ["", "Labels", "Precision", "Recall", "Micro F1"],
-                [[name, f"{each.labels:,}", *_micro(each)] for name, each in part.items()],
+                [[name, f"{scores.labels:,}", *_micro(scores)] for name, scores in part.items()],
             )
             for heading, part in parts.items()
             if part
@@ -57,26 +60,29 @@ def evaluation_grids(evaluation: Evaluation) -> list[ReportTable]:
     ]
 
 
-def comparison_grid(comparison: Comparison) -> ReportTable:
+def comparison_table(comparison: Comparison) -> ReportTable:
+    """Return a table with a row for each model of a comparison."""
     rows = [
-        [arm.name, str(arm.mean_tokens or ""), *_micro(arm.scores), shown(arm.scores, "map")] for arm in comparison.arms
+        [arm.name, str(arm.mean_tokens or ""), *_micro(arm.scores), format_score(arm.scores, "map")]
+        for arm in comparison.arms
     ]
     title = f"{_VARIED[comparison.vary]}: {comparison.recipe} recipe, {comparison.code_system}"
     return ReportTable(title, ["", "Mean tokens", "Precision", "Recall", "Micro F1", "MAP"], rows, _INTERVALS)
 
 
 def write_evaluation(evaluation: Evaluation, path: Path) -> None:
-    write_page("tables.html", path, title="Evaluation", lead="", grids=evaluation_grids(evaluation))
+    """Write the tables of an evaluation as an HTML page."""
+    write_page("tables.html", path, title="Evaluation", lead="", grids=evaluation_tables(evaluation))
 
 
 def write_comparison(comparison: Comparison, folder: Path) -> None:
-    """As `report.html`, `report.json` and `table.csv`."""
+    """Write `report.html`, `report.json` and `table.csv` into a folder."""
     data = comparison.to_data()
     columns = {"name": str, "mean_tokens": float, **dict.fromkeys(_NAMES, float)}
     write_table(data["rows"], folder / "table.csv", columns)
     write_json(data, folder / "report.json")
-    write_page("tables.html", folder / "report.html", title="Comparison", lead="", grids=[comparison_grid(comparison)])
+    write_page("tables.html", folder / "report.html", title="Comparison", lead="", grids=[comparison_table(comparison)])
 
 
 def _micro(scores: Scores) -> list[str]:
-    return [figure(scores["micro_precision"]), figure(scores["micro_recall"]), shown(scores, "micro_f1")]
+    return [figure(scores["micro_precision"]), figure(scores["micro_recall"]), format_score(scores, "micro_f1")]

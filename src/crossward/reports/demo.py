@@ -4,14 +4,18 @@ from pathlib import Path
 
 from crossward.demo import Demo
 from crossward.reports.coded_notes import shaded
-from crossward.reports.coding_scores import shown
+from crossward.reports.coding_scores import format_score
 from crossward.reports.federation import simulation_grids, write_simulation
 from crossward.reports.figures import ReportTable
 from crossward.reports.pages import write_page
 
 
-def demo_grids(demo: Demo) -> list[ReportTable]:
-    rows = [[name, shown(each.codes, "micro_f1"), shown(each.codes, "map")] for name, each in demo.evaluations.items()]
+def demo_tables(demo: Demo) -> list[ReportTable]:
+    """Return the tables of the demo's scores and of its simulated federation."""
+    rows = [
+        [name, format_score(result.codes, "micro_f1"), format_score(result.codes, "map")]
+        for name, result in demo.evaluations.items()
+    ]
     note = "Training learns the hospitals' own wording. Scores on synthetic notes are no evidence of accuracy."
     return [
         ReportTable("On synthetic test notes", ["", "Micro F1", "MAP"], rows, note),
@@ -20,8 +24,9 @@ def demo_grids(demo: Demo) -> list[ReportTable]:
 
 
 def write_demo(demo: Demo, path: Path) -> None:
+    """Write the demo's HTML page, and the federation's report beside it."""
     write_simulation(demo.simulation, path.parent / "federation")
     system = demo.coded[0][1].code_system
     write_page(
-        "demo.html", path, title="crossward demo", code_system=system, notes=shaded(demo.coded), grids=demo_grids(demo)
+        "demo.html", path, title="crossward demo", code_system=system, notes=shaded(demo.coded), grids=demo_tables(demo)
     )

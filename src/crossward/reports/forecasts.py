@@ -7,10 +7,11 @@ from crossward.reports.figures import ReportTable, figure, interval
 from crossward.transfer.forecast.estimates import Estimate
 from crossward.transfer.forecast.forecasting import Forecast, Verdict
 
-_SLIGHT = 0.01
+_NEGLIGIBLE_COST = 0.01
 
 
-def forecast_grids(forecast: Forecast) -> Iterator[ReportTable]:
+def forecast_tables(forecast: Forecast) -> Iterator[ReportTable]:
+    """Yield the tables of expected scores, distances and shifted labels, and then the verdict."""
     of_notes = forecast.metric == "micro_f1"
     metric, rows = (
         ("Micro-F1", counted(forecast.rows, "note")) if of_notes else ("Macro-F1", counted(forecast.rows, "mention"))
@@ -19,24 +20,24 @@ def forecast_grids(forecast: Forecast) -> Iterator[ReportTable]:
         metric: Estimate(forecast.estimate, forecast.low, forecast.high),
         "Precision": forecast.precision,
         "Recall": forecast.recall,
-        **{f"F1 on {name}": each for name, each in forecast.classes.items()},
+        **{f"F1 on {name}": score for name, score in forecast.classes.items()},
     }
-    caveat = "" if forecast.labelled else f" {_on_labelling(forecast)}"
+    caveat = "" if forecast.labelled else f" {_labelling_caveat(forecast)}"
     yield ReportTable(
         f"Forecast for {rows}" + f", {forecast.labelled:,} of them labelled" * bool(forecast.labelled),
         ["", "Expected", "90% interval"],
-        [[name, figure(each.estimate), interval((each.low, each.high))] for name, each in scores.items()],
+        [[name, figure(score.estimate), interval((score.low, score.high))] for name, score in scores.items()],
         f"{metric} on the model's own validation data was {forecast.validation:.3f}.{caveat}",
     )
     if forecast.mcd is not None:
         distances = {"From the training data": forecast.mcd, "Within the training data": forecast.training_mcd}
         yield ReportTable(
-            "Median Cosine Distance", ["", "Estimate"], [[name, figure(each)] for name, each in distances.items()]
+            "Median Cosine Distance", ["", "Estimate"], [[name, figure(mcd)] for name, mcd in distances.items()]
         )
     yield ReportTable(
         f"{'Chapters' if of_notes else 'Classes'} that have shifted",
         ["Share of labels", "In training", "Expected here"],
-        [[each.name, f"{each.training:.1%}", f"{each.here:.1%}"] for each in forecast.shifted],
+        [[shift.name, f"{shift.training:.1%}", f"{shift.here:.1%}"] for shift in forecast.shifted],
         "" if forecast.shifted else "None.",
     )
     in_doubt = forecast.verdict in (Verdict.TOO_FAR, Verdict.UNSURE)
@@ -44,13 +45,14 @@ def forecast_grids(forecast: Forecast) -> Iterator[ReportTable]:
     yield ReportTable(f"Verdict: {forecast.verdict}.", [], [], advice * in_doubt)
 
 
-def _on_labelling(forecast: Forecast) -> str:
+def _labelling_caveat(forecast: Forecast) -> str:
+    """Return the caveat that a forecast without labels cannot see this site's coding practice."""
     cost, share = forecast.new_site_cost, forecast.new_site_share
     if cost is None:
         return "Only labels can show whether you label as its training data was labelled."
-    if cost < _SLIGHT:
-        return "Its training sites served each other well. Only labels can show whether you code as they do."
+    if cost < _NEGLIGIBLE_COST:
+        return "Its training sites coded alike. Only labels can show whether you code as they do."
     return (
-        f"Its training sites' habits differed, which suggests a loss of {cost:.3f} at a new one. The forecast takes "
-        f"off {share:.0%} of that: all where the notes' site column names a new site, and half where it names none."
+        f"Its training sites coded differently, which suggests a loss of {cost:.3f} at a new site. The forecast "
+        f"subtracts {share:.0%} of that: all of it for notes from a new site, and half for notes that name no site."
     )

@@ -1,4 +1,4 @@
-"""HTML pages that load nothing from anywhere, and in which users' text stays text."""
+"""Rendering self-contained HTML pages from Jinja templates, with all values escaped."""
 
 from functools import cache
 from pathlib import Path
@@ -11,7 +11,7 @@ from crossward.reports.figures import figure, interval
 
 
 def write_page(template: str, path: Path, **values: Any) -> None:
-    """Iterators among the `values` are consumed as the page is written."""
+    """Render a template to a file, atomically. Iterators among the `values` are streamed."""
     with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="replace") as page:
         page.writelines(_environment().get_template(template).generate(values))
 

@@ -5,13 +5,13 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from plotly.graph_objects import Figure, Scatter
 from plotly.offline import get_plotlyjs
 
-from crossward.reports.figures import ReportTable
+from crossward.reports.figures import Finding, ReportTable
 from crossward.reports.pages import write_page
 
 COLOURS = (
@@ -20,40 +20,42 @@ COLOURS = (
 )
 GREY = "#b4bcc8"
 LENGTH_AXIS = {"type": "log", "dtick": "D2", "minorloglabels": "complete"}
-_LONGEST_LABEL = 40
+_MAX_LABEL_LENGTH = 40
 _BINS = 30
 
 
 @dataclass(frozen=True, slots=True)
 class Plot:
+    """A Plotly figure with its title and caption."""
+
     title: str
     figure: Figure
     note: str
 
     def data(self) -> Any:
+        """Return the figure as JSON data."""
         return json.loads(self.figure.to_json())
-
-
-class Finding(NamedTuple):
-    answer: str
-    grounds: str
 
 
 @dataclass(frozen=True, slots=True)
 class Findings:
+    """A titled list of findings."""
+
     title: str
     points: Sequence[Finding]
 
 
 Part = str | Findings | Plot | ReportTable
-"""A string is a heading."""
+"""One section of a page. A string is a heading."""
 
 
 def write_plots(path: Path, title: str, lead: str, parts: Sequence[Part], notice: str = "") -> None:
+    """Write an HTML page with a title, any warning `notice`, a `lead` paragraph and then the `parts`."""
     write_page("plots.html", path, title=title, lead=lead, parts=parts, notice=notice, plotly=get_plotlyjs())
 
 
 def styled(figure: Figure, height: int) -> Figure:
+    """Apply the reports' fonts, margins and axes to a figure, and return it."""
     figure.update_layout(
         template="none",
         height=height,
@@ -66,30 +68,37 @@ def styled(figure: Figure, height: int) -> Figure:
     return figure.update_xaxes(axes).update_yaxes(axes).update_annotations(font_size=14)
 
 
-def colour(place: int) -> str:
-    return COLOURS[place % len(COLOURS)]
+def colour(index: int) -> str:
+    """Return the colour of the series with this index."""
+    return COLOURS[index % len(COLOURS)]
 
 
-def literal(text: str) -> str:
-    """Plotly reads tags, links among them, in any label."""
+def escape_markup(text: str) -> str:
+    """Return text escaped for Plotly, which interprets HTML tags, including links, in any label."""
     return html.escape(text, quote=False)
 
 
-def label(name: str) -> str:
-    return literal(name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…")
+def short_label(name: str) -> str:
+    """Return a name, shortened and escaped for a legend or an axis."""
+    return escape_markup(name if len(name) <= _MAX_LABEL_LENGTH else name[: _MAX_LABEL_LENGTH - 1] + "…")
 
 
 def length_histograms(lengths: Mapping[str, Sequence[int]], *, stacked: bool) -> list[Scatter]:
-    """For `LENGTH_AXIS`: each set's counts, `stacked`, or else an outline of its shares."""
-    everything = np.maximum(np.concatenate(list(lengths.values())), 1)
-    bins = min(_BINS, round(2 * len(everything) ** (1 / 3)) + 2)
-    edges = np.geomspace(everything.min() - 0.5, everything.max() + 0.5, bins + 1)
+    """Return a histogram of lengths for each set, for the logarithmic `LENGTH_AXIS`.
+
+    They show counts if `stacked`, and otherwise each set's proportions as an outline.
+    """
+    all_lengths = np.maximum(np.concatenate(list(lengths.values())), 1)
+    bins = min(_BINS, round(2 * len(all_lengths) ** (1 / 3)) + 2)
+    edges = np.geomspace(all_lengths.min() - 0.5, all_lengths.max() + 0.5, bins + 1)
     look = {"stackgroup": "lengths", "line_width": 0, "hoverinfo": "skip"} if stacked else {"hovertemplate": "%{y:.1%}"}
     histograms = []
-    for own in lengths.values():
+    for values in lengths.values():
         # A length that straddles an edge is shared out, or bins that span more whole numbers would stand out.
-        reached = np.bincount(np.maximum(own, 1)).cumsum()
-        heights = np.diff(np.interp(edges, np.arange(len(reached)) + 0.5, reached)) / (1 if stacked else len(own))
+        cumulative = np.bincount(np.maximum(values, 1)).cumsum()
+        heights = np.diff(np.interp(edges, np.arange(len(cumulative)) + 0.5, cumulative)) / (
+            1 if stacked else len(values)
+        )
         steps = {"x": edges.tolist(), "y": [*heights.round(4).tolist(), 0], "line": {"shape": "hv"}}
         histograms.append(Scatter(steps, mode="lines", **look))
     return histograms

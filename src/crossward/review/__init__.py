@@ -1,1 +1,1 @@
-"""The page on which coders check suggestions, and the database of their decisions."""
+"""The review page, where clinical coders check a model's suggestions, and the database of their decisions."""

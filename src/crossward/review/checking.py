@@ -1,4 +1,4 @@
-"""The checks on a person's own list of codes: those of `code`, and which of them stand in the way of finishing."""
+"""Coding checks on a reviewer's list of codes, and the warnings that must be resolved before a note is finished."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,39 +7,46 @@ from crossward.coding.checks import checks_of
 from crossward.coding.results import CareSetting, Check
 from crossward.coding.rules.coder import BuiltinCoder
 from crossward.icd.instructions import is_family_history
-from crossward.review.storage.annotations import AnnotationState, Line
+from crossward.review.storage.annotations import AnnotationState, CodeEntry
 
 
 @dataclass(frozen=True, slots=True)
 class Checker:
+    """Runs the same checks as `crossward code` on the codes of a note under review."""
+
     rules: BuiltinCoder
     setting: CareSetting
 
-    def of_accepted(self, sheet: AnnotationState) -> dict[str, list[Check]]:
-        checks = checks_of(sheet.codes, sheet.codes, self.rules.system)
-        return {line.code: [*self._against_the_words(line), *checks[line.code]] for line in sheet.accepted}
+    def check_accepted(self, state: AnnotationState) -> dict[str, list[Check]]:
+        """Return the checks of each accepted code, including those on the order of the codes."""
+        checks = checks_of(state.codes, state.codes, self.rules.system)
+        return {entry.code: [*self._assertion_checks(entry), *checks[entry.code]] for entry in state.accepted}
 
-    def of_others(self, lines: Sequence[Line], likely: Sequence[str]) -> dict[str, list[Check]]:
-        """Of codes that are not accepted, beside those that are or are likely to be."""
-        checks = checks_of([line.code for line in lines], likely, self.rules.system, in_order=False)
-        return {line.code: [*self._against_the_words(line), *checks[line.code]] for line in lines}
+    def check_others(self, entries: Sequence[CodeEntry], likely: Sequence[str]) -> dict[str, list[Check]]:
+        """Return the checks of codes that are not accepted, against the `likely` (accepted or suggested) codes."""
+        checks = checks_of([entry.code for entry in entries], likely, self.rules.system, in_order=False)
+        return {entry.code: [*self._assertion_checks(entry), *checks[entry.code]] for entry in entries}
 
-    def warnings(self, sheet: AnnotationState) -> dict[str, str]:
-        """The first code that has each warning, by the warning's name."""
-        named: dict[str, str] = {}
-        for code, checks in self.of_accepted(sheet).items():
+    def warnings(self, state: AnnotationState) -> dict[str, str]:
+        """Return a mapping from each warning's name to the first accepted code that has it."""
+        first_codes: dict[str, str] = {}
+        for code, checks in self.check_accepted(state).items():
             for check in checks:
                 if not check.is_reminder:
-                    named.setdefault(warning_name(code, check), code)
-        return named
+                    first_codes.setdefault(warning_name(code, check), code)
+        return first_codes
 
-    def _against_the_words(self, line: Line) -> list[Check]:
-        if line.assertion == "family" and is_family_history(line.code, self.rules.system.icd_version):
+    def _assertion_checks(self, entry: CodeEntry) -> list[Check]:
+        """Return a check if the guidelines forbid the code given its assertion, as for a negated disease."""
+        if entry.assertion == "family" and is_family_history(entry.code, self.rules.system.icd_version):
             return []
-        objection = self.rules.conventions.objection(line.code, line.assertion, self.setting)
-        return [objection] if objection else []
+        violation = self.rules.conventions.objection(entry.code, entry.assertion, self.setting)
+        return [violation] if violation else []
 
 
 def warning_name(code: str, check: Check) -> str:
-    """Two codes in conflict share one warning, so that it is overridden once."""
+    """Return a warning's identifier: its kind and its codes.
+
+    Two conflicting codes share one warning, so that it is overridden once.
+    """
     return " ".join([check.kind, *sorted(filter(None, (code, check.other)))])

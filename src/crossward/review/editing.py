@@ -1,4 +1,4 @@
-"""What each action does to a note's sheet."""
+"""How each review action changes a note's list of codes."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -9,165 +9,180 @@ from crossward.notes.cleaning import clean
 from crossward.progress import counted
 from crossward.review.actions import Action, Add, MarkOnAdmission, OnCode, OnItem, Override, RefusedError
 from crossward.review.checking import Checker
-from crossward.review.storage.annotations import AnnotationState, Line
+from crossward.review.storage.annotations import AnnotationState, CodeEntry
 
 _NEVER_FIRST = ("manifestation", "external_cause")
 
 
 @dataclass(frozen=True, slots=True)
 class Editor:
-    """For one note. `suggested` holds all the model's lines, of which the `assigned` ones need a decision."""
+    """Applies a reviewer's actions to one note.
+
+    `suggested` holds every code that the model listed. Those in `assigned` are above its threshold, and must be
+    accepted or rejected before the note is finished.
+    """
 
     text: str
-    suggested: Mapping[str, Line]
+    suggested: Mapping[str, CodeEntry]
     assigned: frozenset[str]
     checker: Checker
 
-    def apply(self, sheet: AnnotationState, action: Action) -> AnnotationState:
-        """Any change to a finished note opens it again, so that what is exported has passed the checks."""
+    def apply(self, state: AnnotationState, action: Action) -> AnnotationState:
+        """Return the state after an action.
+
+        Any change reopens a finished note, so that whatever is exported has passed the checks.
+        """
         if action.do == "finish":
-            return self._finished(sheet)
-        changed = self._changed(sheet, action)
-        if changed == sheet:
-            return sheet
-        standing = self.checker.warnings(changed)
+            return self._finish(state)
+        changed = self._dispatch(state, action)
+        if changed == state:
+            return state
+        warnings = self.checker.warnings(changed)
         return replace(
             changed,
             principal=changed.principal if [changed.principal] == changed.codes[:1] else None,
-            overrides={name: reason for name, reason in changed.overrides.items() if name in standing},
+            overrides={name: reason for name, reason in changed.overrides.items() if name in warnings},
             finished=False,
         )
 
-    def undecided(self, sheet: AnnotationState) -> list[Line]:
-        decided = {line.code for line in (*sheet.accepted, *sheet.rejected)}
-        return [line for code, line in self.suggested.items() if code in self.assigned and code not in decided]
+    def undecided(self, state: AnnotationState) -> list[CodeEntry]:
+        """Return the assigned suggestions that are neither accepted nor rejected."""
+        decided = {entry.code for entry in (*state.accepted, *state.rejected)}
+        return [entry for code, entry in self.suggested.items() if code in self.assigned and code not in decided]
 
-    def _changed(self, sheet: AnnotationState, action: Action) -> AnnotationState:
+    def _dispatch(self, state: AnnotationState, action: Action) -> AnnotationState:
         match action:
             case OnCode(do="accept", code=code):
-                return self._accepting(sheet, [self._line(sheet, code)])
+                return self._accept(state, [self._find_entry(state, code)])
             case OnCode(do="reject", code=code):
-                return _rejecting(sheet, [self._line(sheet, code)])
+                return _reject(state, [self._find_entry(state, code)])
             case OnItem(do="accept_rest"):
-                return self._accepting(sheet, self.undecided(sheet))
+                return self._accept(state, self.undecided(state))
             case OnItem(do="reject_rest"):
-                return _rejecting(sheet, self.undecided(sheet))
+                return _reject(state, self.undecided(state))
             case OnCode(do="principal", code=code):
-                first = _moved(self._accepting(sheet, [self._line(sheet, code)]), code, 0)
-                return replace(first, principal=None if sheet.principal == code else code)
+                first = _move(self._accept(state, [self._find_entry(state, code)]), code, 0)
+                return replace(first, principal=None if state.principal == code else code)
             case OnCode(code=code):
-                return _moved(sheet, code, max(_place(sheet, code) + (1 if action.do == "later" else -1), 0))
+                return _move(state, code, max(_index_of(state, code) + (1 if action.do == "later" else -1), 0))
             case MarkOnAdmission(code=code, value=value):
-                line = replace(self._line(sheet, code), present_on_admission=value)
-                return _with_line(self._accepting(sheet, [line]), line)
+                entry = replace(self._find_entry(state, code), present_on_admission=value)
+                return _update(self._accept(state, [entry]), entry)
             case Add(replaces=None):
-                return self._adding(sheet, self._new_line(action))
+                return self._add(state, self._new_entry(action))
             case Add(replaces=str(old)):
-                return self._replacing(sheet, self._line(sheet, old), self._new_line(action))
-            case Override(warning=name, reason=reason) if name in self.checker.warnings(sheet):
-                return replace(sheet, overrides=sheet.overrides | {name: reason.strip()})
+                return self._replace(state, self._find_entry(state, old), self._new_entry(action))
+            case Override(warning=name, reason=reason) if name in self.checker.warnings(state):
+                return replace(state, overrides=state.overrides | {name: reason.strip()})
         raise RefusedError("That does not apply to this note.")
 
-    def _finished(self, sheet: AnnotationState) -> AnnotationState:
-        if sheet.finished:
-            return sheet
-        if waiting := self.undecided(sheet):
+    def _finish(self, state: AnnotationState) -> AnnotationState:
+        if state.finished:
+            return state
+        if waiting := self.undecided(state):
             raise RefusedError(
                 f"{counted(len(waiting), 'suggestion')} to decide. Shift+A accepts the rest; Shift+R rejects them.",
                 waiting[0].code,
             )
-        for name, code in self.checker.warnings(sheet).items():
-            if name not in sheet.overrides:
+        for name, code in self.checker.warnings(state).items():
+            if name not in state.overrides:
                 raise RefusedError(f"{code} has a warning. Fix it, or press O to override it.", code)
-        return replace(sheet, finished=True)
+        return replace(state, finished=True)
 
-    def _line(self, sheet: AnnotationState, code: str) -> Line:
-        lines = (*sheet.accepted, *self.suggested.values(), *sheet.rejected)
-        if found := next((line for line in lines if line.code == code), None):
+    def _find_entry(self, state: AnnotationState, code: str) -> CodeEntry:
+        entries = (*state.accepted, *self.suggested.values(), *state.rejected)
+        if found := next((entry for entry in entries if entry.code == code), None):
             return found
         raise RefusedError(f"{code} is not on this note's list.")
 
-    def _accepting(self, sheet: AnnotationState, lines: Iterable[Line]) -> AnnotationState:
-        for line in lines:
-            if line.code not in sheet.codes:
-                sheet = _inserted(sheet, line, self._place_for(sheet, line.code))
-        return sheet
+    def _accept(self, state: AnnotationState, entries: Iterable[CodeEntry]) -> AnnotationState:
+        for entry in entries:
+            if entry.code not in state.codes:
+                state = _insert(state, entry, self._insertion_index(state, entry.code))
+        return state
 
-    def _place_for(self, sheet: AnnotationState, code: str) -> int:
-        """Last, unless the code system wants it before a code that is there. It never displaces the principal one."""
-        codes = [*sheet.codes, code]
+    def _insertion_index(self, state: AnnotationState, code: str) -> int:
+        """Return the index at which to insert a newly accepted code.
+
+        That is the end, unless a sequencing rule puts it before an accepted code. It never displaces the principal
+        diagnosis.
+        """
+        codes = [*state.codes, code]
         checks = checks_of(codes, codes, self.checker.rules.system)
         may_be_first = not any(
             check.kind in _NEVER_FIRST for check in checks_of([code], [code], self.checker.rules.system)[code]
         )
-        for place, each in enumerate(sheet.codes):
-            for check in checks[each]:
+        for position, accepted in enumerate(state.codes):
+            for check in checks[accepted]:
                 if (check.kind, check.other) == ("code_first", code) or (check.kind in _NEVER_FIRST and may_be_first):
-                    return max(place, bool(sheet.principal))
-        return len(sheet.codes)
+                    return max(position, bool(state.principal))
+        return len(state.codes)
 
-    def _new_line(self, action: Add) -> Line:
+    def _new_entry(self, action: Add) -> CodeEntry:
+        """Build the entry for a code that the reviewer adds, with the assertion of any selected evidence."""
         rules = self.checker.rules
         code = rules.system.spell(action.code)
         if not rules.system.entry(code):
             raise RefusedError(f"{code} is not in {rules.system.name}.")
         if action.evidence is None:
-            return Line(code, rules.system.describe(code))
+            return CodeEntry(code, rules.system.describe(code))
         start, end = action.evidence
         if not 0 <= start < end <= len(self.text):
             raise RefusedError("The selected words are not in this note.")
         cleaned = clean(self.text)
         reason = rules.cues.read(cleaned.text).assertion(*cleaned.locate(start, end)).reason
-        return Line(code, rules.system.describe(code), reason, ((start, end, 1.0),))
+        return CodeEntry(code, rules.system.describe(code), reason, ((start, end, 1.0),))
 
-    def _adding(self, sheet: AnnotationState, line: Line) -> AnnotationState:
-        """A code that is listed already keeps its evidence, after any that was selected."""
-        known = next((each for each in (*sheet.accepted, *self.suggested.values()) if each.code == line.code), None)
+    def _add(self, state: AnnotationState, entry: CodeEntry) -> AnnotationState:
+        """Accept an added code. If it is already listed, its evidence is kept after the newly selected evidence."""
+        known = next(
+            (listed for listed in (*state.accepted, *self.suggested.values()) if listed.code == entry.code), None
+        )
         if known:
-            evidence = tuple({place[:2]: place for place in (*line.evidence, *known.evidence)}.values())
-            affirmed = line.evidence and line.assertion is Reason.PRESENT
-            line = replace(known, evidence=evidence, assertion=Reason.PRESENT if affirmed else known.assertion)
-        return _with_line(self._accepting(sheet, [line]), line)
+            evidence = tuple({span[:2]: span for span in (*entry.evidence, *known.evidence)}.values())
+            affirmed = entry.evidence and entry.assertion is Reason.PRESENT
+            entry = replace(known, evidence=evidence, assertion=Reason.PRESENT if affirmed else known.assertion)
+        return _update(self._accept(state, [entry]), entry)
 
-    def _replacing(self, sheet: AnnotationState, old: Line, new: Line) -> AnnotationState:
-        """The new code takes the old one's evidence, marks and place."""
+    def _replace(self, state: AnnotationState, old: CodeEntry, new: CodeEntry) -> AnnotationState:
+        """Replace a code. The new code inherits the old one's evidence, present-on-admission value and position."""
         if new.code == old.code:
-            return self._accepting(sheet, [old])
-        without = _rejecting(sheet, [old])
+            return self._accept(state, [old])
+        without = _reject(state, [old])
         new = replace(old, code=new.code, description=new.description, probability=None)
-        if new.code in sheet.codes or old.code not in sheet.codes:
-            return self._adding(without, new)
-        principal = new.code if sheet.principal == old.code else sheet.principal
-        return replace(_inserted(without, new, _place(sheet, old.code)), principal=principal)
+        if new.code in state.codes or old.code not in state.codes:
+            return self._add(without, new)
+        principal = new.code if state.principal == old.code else state.principal
+        return replace(_insert(without, new, _index_of(state, old.code)), principal=principal)
 
 
-def _place(sheet: AnnotationState, code: str) -> int:
-    if code not in sheet.codes:
+def _index_of(state: AnnotationState, code: str) -> int:
+    if code not in state.codes:
         raise RefusedError(f"Accept {code} first.", code)
-    return sheet.codes.index(code)
+    return state.codes.index(code)
 
 
-def _without(lines: tuple[Line, ...], code: str) -> tuple[Line, ...]:
-    return tuple(line for line in lines if line.code != code)
+def _without(entries: tuple[CodeEntry, ...], code: str) -> tuple[CodeEntry, ...]:
+    return tuple(entry for entry in entries if entry.code != code)
 
 
-def _inserted(sheet: AnnotationState, line: Line, place: int) -> AnnotationState:
-    others = _without(sheet.accepted, line.code)
+def _insert(state: AnnotationState, entry: CodeEntry, position: int) -> AnnotationState:
+    others = _without(state.accepted, entry.code)
     return replace(
-        sheet, accepted=(*others[:place], line, *others[place:]), rejected=_without(sheet.rejected, line.code)
+        state, accepted=(*others[:position], entry, *others[position:]), rejected=_without(state.rejected, entry.code)
     )
 
 
-def _moved(sheet: AnnotationState, code: str, place: int) -> AnnotationState:
-    return _inserted(sheet, sheet.accepted[_place(sheet, code)], place)
+def _move(state: AnnotationState, code: str, position: int) -> AnnotationState:
+    return _insert(state, state.accepted[_index_of(state, code)], position)
 
 
-def _with_line(sheet: AnnotationState, line: Line) -> AnnotationState:
-    return _inserted(sheet, line, _place(sheet, line.code))
+def _update(state: AnnotationState, entry: CodeEntry) -> AnnotationState:
+    return _insert(state, entry, _index_of(state, entry.code))
 
 
-def _rejecting(sheet: AnnotationState, lines: Iterable[Line]) -> AnnotationState:
-    for line in lines:
-        if all(line.code != each.code for each in sheet.rejected):
-            sheet = replace(sheet, accepted=_without(sheet.accepted, line.code), rejected=(*sheet.rejected, line))
-    return sheet
+def _reject(state: AnnotationState, entries: Iterable[CodeEntry]) -> AnnotationState:
+    for entry in entries:
+        if all(entry.code != rejected.code for rejected in state.rejected):
+            state = replace(state, accepted=_without(state.accepted, entry.code), rejected=(*state.rejected, entry))
+    return state

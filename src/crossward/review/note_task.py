@@ -1,4 +1,4 @@
-"""Coding a note: the model's suggestions beside a person's decisions."""
+"""The review task of coding notes: a model's suggested codes, combined with the reviewer's decisions."""
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
@@ -17,112 +17,128 @@ from crossward.review.actions import Action
 from crossward.review.checking import Checker, warning_name
 from crossward.review.editing import Editor
 from crossward.review.search import CodeSearch
-from crossward.review.storage.annotations import AnnotationState, Item, Line, Source
+from crossward.review.storage.annotations import AnnotationState, CodeEntry, Item, ModelInfo
 
-_ASKED_FOR = 50
-_UNLIKELY_LISTED = 5
-_LEAST_SHARE = 0.4  # of the threshold, for a code that is not assigned to be worth a glance
+_TOP_K = 50
+_MAX_UNLIKELY = 5
+_MIN_SHARE = 0.4  # an unassigned code is listed if its probability is this share of the threshold
 _MARKED = (Reason.NEGATED, Reason.FAMILY, Reason.UNCERTAIN, Reason.HYPOTHETICAL)
 
 
 @dataclass(frozen=True, slots=True)
-class Suggested:
-    lines: dict[str, Line]
+class SuggestedCodes:
+    """The codes that a model suggests for one note. Those in `assigned` are above the threshold."""
+
+    entries: dict[str, CodeEntry]
     assigned: frozenset[str]
     remarks: dict[str, list[Check]]
-    """A trained coder's own checks, where it goes against a convention."""
+    """For each code, the coding guidelines that a trained coder's suggestion violates."""
     marks: list[tuple[int, int, Reason]]
-    """The diseases that the note names but does not plainly give the patient."""
+    """The (start, end, reason) of each mention that is negated, uncertain, hypothetical or a relative's."""
     truncated: bool
 
 
 class NoteTask:
+    """The `ReviewTask` for notes: it runs the coder, applies actions to the codes and builds the page's view."""
+
     def __init__(self, coder: Coder, name: str, setting: CareSetting, threshold: float | None) -> None:
         self._coder, self._setting = coder, setting
         self._threshold = coder.model.threshold if threshold is None else threshold
-        self._source = Source(name, coder.system.name, coder.system.icd_version)
+        self._source = ModelInfo(name, coder.system.name, coder.system.icd_version)
         self._rules = _rules_of(coder)
         self._checker = Checker(self._rules, setting)
         self.search = CodeSearch(self._rules)
 
-    def source(self, suggested: Suggested | None = None) -> Source:
+    def source(self, suggested: SuggestedCodes | None = None) -> ModelInfo:
         return self._source
 
-    def suggest(self, item: Item) -> Suggested:
+    def suggest(self, item: Item) -> SuggestedCodes:
         truncated = self._coder.model.truncated
-        codes = self._best(item, _ASKED_FOR)
-        if len(codes) == _ASKED_FOR and codes[-1].assigned:
-            codes = self._best(item, None)
-        unlikely = [each for each in codes if not each.assigned and each.probability >= _LEAST_SHARE * self._threshold]
-        listed = [*(each for each in codes if each.assigned), *unlikely[:_UNLIKELY_LISTED]]
-        return Suggested(
-            lines={each.code: _line(each, dict(item.parts)) for each in listed},
-            assigned=frozenset(each.code for each in listed if each.assigned),
-            remarks={each.code: [check for check in each.checks if check.kind not in KINDS] for each in listed},
+        ranked = self._top_codes(item, _TOP_K)
+        if len(ranked) == _TOP_K and ranked[-1].assigned:
+            ranked = self._top_codes(item, None)
+        unlikely = [code for code in ranked if not code.assigned and code.probability >= _MIN_SHARE * self._threshold]
+        listed = [*(code for code in ranked if code.assigned), *unlikely[:_MAX_UNLIKELY]]
+        return SuggestedCodes(
+            entries={code.code: _to_entry(code, dict(item.parts)) for code in listed},
+            assigned=frozenset(code.code for code in listed if code.assigned),
+            remarks={code.code: [check for check in code.checks if check.kind not in KINDS] for code in listed},
             marks=list(self._marks(item.text)),
             truncated=self._coder.model.truncated > truncated,
         )
 
-    def apply(self, item: Item, suggested: Suggested, sheet: AnnotationState, action: Action) -> AnnotationState:
-        return Editor(item.text, suggested.lines, suggested.assigned, self._checker).apply(sheet, action)
+    def apply(self, item: Item, suggested: SuggestedCodes, state: AnnotationState, action: Action) -> AnnotationState:
+        return Editor(item.text, suggested.entries, suggested.assigned, self._checker).apply(state, action)
 
-    def view(self, item: Item, suggested: Suggested, sheet: AnnotationState) -> dict[str, Any]:
-        rejected = {line.code: line for line in sheet.rejected}
-        others = [line for code, line in (suggested.lines | rejected).items() if code not in sheet.codes]
-        likely = [line.code for line in others if line.code in suggested.assigned and line.code not in rejected]
-        checks = self._checker.of_accepted(sheet) | self._checker.of_others(others, [*sheet.codes, *likely])
+    def view(self, item: Item, suggested: SuggestedCodes, state: AnnotationState) -> dict[str, Any]:
+        rejected = {entry.code: entry for entry in state.rejected}
+        others = [entry for code, entry in (suggested.entries | rejected).items() if code not in state.codes]
+        likely = [entry.code for entry in others if entry.code in suggested.assigned and entry.code not in rejected]
+        checks = self._checker.check_accepted(state) | self._checker.check_others(others, [*state.codes, *likely])
 
-        def row(line: Line) -> dict[str, Any]:
-            code, accepted = line.code, line.code in sheet.codes
-            own = [] if code in rejected else checks[code]
-            remarks = [each for each in suggested.remarks.get(code, []) if each.kind not in {c.kind for c in own}]
-            return asdict(line) | {
+        def row(entry: CodeEntry) -> dict[str, Any]:
+            code, accepted = entry.code, entry.code in state.codes
+            code_checks = [] if code in rejected else checks[code]
+            remarks = [
+                check for check in suggested.remarks.get(code, []) if check.kind not in {c.kind for c in code_checks}
+            ]
+            return asdict(entry) | {
                 "verdict": "accepted" if accepted else "rejected" if code in rejected else None,
-                "unlikely": code in suggested.lines and code not in suggested.assigned,
-                "principal": code == sheet.principal,
+                "unlikely": code in suggested.entries and code not in suggested.assigned,
+                "principal": code == state.principal,
                 "billable": self._coder.system.status(code) is Status.BILLABLE,
                 "remarks": [check.message for check in remarks],
-                "reminders": [check.message for check in own if check.is_reminder],
-                "warnings": [_warning(code, check, sheet) for check in own if not check.is_reminder],
+                "reminders": [check.message for check in code_checks if check.is_reminder],
+                "warnings": [_warning(code, check, state) for check in code_checks if not check.is_reminder],
             }
 
         notice = "This model read only the note's first 512 tokens." if suggested.truncated else None
-        return {"codes": [row(line) for line in (*sheet.accepted, *others)], "marks": suggested.marks, "notice": notice}
+        return {
+            "codes": [row(entry) for entry in (*state.accepted, *others)],
+            "marks": suggested.marks,
+            "notice": notice,
+        }
 
-    def _best(self, item: Item, top: int | None) -> tuple[Suggestion, ...]:
+    def _top_codes(self, item: Item, top: int | None) -> tuple[Suggestion, ...]:
         ((_, coded),) = self._coder.stream([item.note], top=top, threshold=self._threshold, setting=self._setting)
         return coded.codes
 
     def _marks(self, text: str) -> Iterator[tuple[int, int, Reason]]:
-        """Most of these get no code, so they come from the rules and not from the suggestions' evidence."""
+        """Yield the offsets and reason of each disease that is negated, uncertain, hypothetical or a relative's.
+
+        Most of these get no code, so they are found by the built-in coder and not in the suggestions' evidence.
+        """
         rules, cleaned = self._rules, clean(text)
         batch = rules.read([cleaned.text])
         (document,), matches = batch.documents, rules.exact_matches(batch)
         whole = (matches["missing"] + matches["crossings"] == 0) & (matches["gap"] < matches["words"].clip(1, 3))
-        named = matches[whole & (rules.probabilities(matches) >= rules.threshold)]
-        reached = -1
-        for first, last in sorted(named[["first", "last"]].tolist(), key=lambda ends: (ends[0], -ends[1])):
-            if first > reached:
-                reached, reason = last, document.assertion(first, last).reason
+        exact = matches[whole & (rules.probabilities(matches) >= rules.threshold)]
+        covered_until = -1
+        for first, last in sorted(exact[["first", "last"]].tolist(), key=lambda ends: (ends[0], -ends[1])):
+            if first > covered_until:
+                covered_until, reason = last, document.assertion(first, last).reason
                 if reason in _MARKED:
                     span = cleaned.span(*document.stretch(first, last)[:2])
                     yield span.start, span.end, reason
 
 
 def _rules_of(coder: Coder) -> BuiltinCoder:
-    """The rules that the model is or holds. The paper's coder has only cues."""
+    """Return the rule-based coder that the model is or contains.
+
+    The coding paper's model has none, so one is built from its cues.
+    """
     rules = getattr(coder.model, "builtin", coder.model)
     if isinstance(rules, BuiltinCoder):
         return rules
     return BuiltinCoder.shipped(coder.system, getattr(coder.model, "cues", None) or Cues.load())
 
 
-def _line(suggestion: Suggestion, offsets: dict[str, int]) -> Line:
-    shifted = ((offsets.get(words.note or "", 0), words) for words in suggestion.evidence)
-    evidence = tuple((offset + words.start, offset + words.end, words.weight) for offset, words in shifted)
-    return Line(suggestion.code, suggestion.description, reason_of(suggestion), evidence, suggestion.probability)
+def _to_entry(suggestion: Suggestion, offsets: dict[str, int]) -> CodeEntry:
+    shifted = ((offsets.get(span.note or "", 0), span) for span in suggestion.evidence)
+    evidence = tuple((offset + span.start, offset + span.end, span.weight) for offset, span in shifted)
+    return CodeEntry(suggestion.code, suggestion.description, reason_of(suggestion), evidence, suggestion.probability)
 
 
-def _warning(code: str, check: Check, sheet: AnnotationState) -> dict[str, Any]:
+def _warning(code: str, check: Check, state: AnnotationState) -> dict[str, Any]:
     name = warning_name(code, check)
-    return {"name": name, "kind": check.kind, "message": check.message, "override": sheet.overrides.get(name)}
+    return {"name": name, "kind": check.kind, "message": check.message, "override": state.overrides.get(name)}

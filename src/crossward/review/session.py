@@ -1,4 +1,4 @@
-"""One opening of a review: a table, a model and a person, over a database that outlives all three."""
+"""A review session: one table, one model and one reviewer, working on a database that persists between sessions."""
 
 import getpass
 import threading
@@ -27,60 +27,70 @@ from crossward.review.search import CodeSearch
 from crossward.review.storage.annotations import AnnotationState, Decision, Item
 from crossward.review.storage.store import ConflictError, Store
 from crossward.review.task import ReviewTask
-from crossward.review.worklist import Show, Worklist
+from crossward.review.worklist import StatusFilter, Worklist
 
 
 class Session:
-    """All that the page can ask for. Any thread may call it."""
+    """The operations that the review page calls. It is safe to use from any thread."""
 
     def __init__(
-        self, store: Store, desk: ReviewTask[Any], items: Iterable[Item], reviewer: str, ending: ExitStack
+        self, store: Store, task: ReviewTask[Any], items: Iterable[Item], reviewer: str, cleanup: ExitStack
     ) -> None:
-        self._store, self._desk, self._reviewer = store, desk, reviewer
+        self._store, self._task, self._reviewer = store, task, reviewer
         self.noun = "note" if store.task is Task.CODES else "mention"
         self._worklist = Worklist(store)
-        self.intake = Importer(items, store, self._worklist, self.noun)
-        ending.callback(self.intake.stop)
-        self._foresight = ending.enter_context(closing(Prefetcher(lambda number: desk.suggest(store.item(number)))))
+        self.importer = Importer(items, store, self._worklist, self.noun)
+        cleanup.callback(self.importer.stop)
+        self._prefetcher = cleanup.enter_context(closing(Prefetcher(lambda number: task.suggest(store.item(number)))))
         self.search: CodeSearch | None = None
-        if isinstance(desk, NoteTask):
-            self.search = ending.enter_context(closing(desk.search))
+        if isinstance(task, NoteTask):
+            self.search = cleanup.enter_context(closing(task.search))
         self.worklist()
 
     def about(self) -> dict[str, Any]:
-        source = self._desk.source()
+        """Return what the page's header shows: the kind of item, the reviewer, the model and the code system."""
+        source = self._task.source()
         return {"noun": self.noun, "reviewer": self._reviewer, "model": source.model, "system": source.code_system}
 
     def counts(self) -> dict[str, int]:
+        """Return the number of items under each status filter."""
         return self._worklist.counts()
 
-    def worklist(self, show: Show = Show.ALL, find: str = "", around: int | None = None) -> dict[str, Any]:
-        """Asking for it says where the person is, so the model goes on to the items after that."""
-        reading = not self.intake.done.is_set()
+    def worklist(
+        self, show: StatusFilter = StatusFilter.ALL, find: str = "", around: int | None = None
+    ) -> dict[str, Any]:
+        """Return the worklist's rows around an item, and start prefetching the items that follow it."""
+        reading = not self.importer.done.is_set()
         window = self._worklist.window(show, find, around)
-        self._foresight.expect(self._worklist.ahead_of(window))
-        return window | {"counts": self.counts(), "reading": reading, "error": self.intake.error}
+        self._prefetcher.prefetch(self._worklist.likely_next(window))
+        return window | {"counts": self.counts(), "reading": reading, "error": self.importer.error}
 
     def view(self, number: int) -> dict[str, Any]:
+        """Return an item with its suggestions and its latest decision."""
         return self._view(number, self._store.item(number), self._store.decision(number))
 
     def decide(self, number: int, version: int, action: Action) -> dict[str, Any]:
-        """Act on the `version` that the person saw. The new view is given only once the decision is on the disk."""
+        """Apply an action, save the decision, and return the item's new view.
+
+        Raises:
+            ConflictError: If the item has changed since the `version` that the reviewer saw.
+            RefusedError: If the action is not allowed.
+        """
         item, last = self._store.item(number), self._store.decision(number)
         if version != (last.version if last else 0):
             raise ConflictError("It was changed in another tab.")
-        suggested, before = self._foresight.of(number), last.sheet if last else AnnotationState()
+        suggested, before = self._prefetcher.get(number), last.state if last else AnnotationState()
         undoes_to: int | None = version
         if action.do == "undo":
-            sheet, undoes_to = self._undone(number, last)
+            state, undoes_to = self._undone(number, last)
         elif isinstance(action, Query):
-            sheet = replace(before, query=action.text and action.text.strip())
+            state = replace(before, query=action.text and action.text.strip())
         else:
-            sheet = self._desk.apply(item, suggested, before, action)
-        if sheet != before or action.do == "undo":
-            now, source = datetime.now(UTC).isoformat(timespec="seconds"), self._desk.source(suggested)
+            state = self._task.apply(item, suggested, before, action)
+        if state != before or action.do == "undo":
+            now, source = datetime.now(UTC).isoformat(timespec="seconds"), self._task.source(suggested)
             done = action.model_dump_json(exclude_none=True)
-            last = Decision(version + 1, self._reviewer, now, source, done, sheet, undoes_to)
+            last = Decision(version + 1, self._reviewer, now, source, done, state, undoes_to)
             self._store.record(number, last)
         return self._view(number, item, last)
 
@@ -88,11 +98,11 @@ class Session:
         if last is None or last.undoes_to is None:
             raise RefusedError(f"There is nothing to undo on this {self.noun}.")
         earlier = self._store.decision(number, last.undoes_to)
-        return (earlier.sheet, earlier.undoes_to) if earlier else (AnnotationState(), None)
+        return (earlier.state, earlier.undoes_to) if earlier else (AnnotationState(), None)
 
     def _view(self, number: int, item: Item, last: Decision | None) -> dict[str, Any]:
-        sheet = last.sheet if last else AnnotationState()
-        return self._desk.view(item, self._foresight.of(number), sheet) | {
+        state = last.state if last else AnnotationState()
+        return self._task.view(item, self._prefetcher.get(number), state) | {
             "number": number,
             "id": item.origin.note,
             "patient": item.origin.patient,
@@ -101,8 +111,8 @@ class Session:
             "parts": item.parts,
             "version": last.version if last else 0,
             "saved": last and {"reviewer": last.reviewer, "at": last.at, "model": last.source.model},
-            "query": sheet.query,
-            "finished": sheet.finished,
+            "query": state.query,
+            "finished": state.finished,
         }
 
 
@@ -118,21 +128,32 @@ def open_session(
     setting: CareSetting = CareSetting.INPATIENT,
     threshold: float | None = None,
 ) -> Iterator[Session]:
-    """Notes with a coder, or mentions with a classifier. Each decision records the model's `name`."""
+    """Open a review session, and close its threads and database on exit.
+
+    Args:
+        table: The notes or mentions.
+        db: The database, which is created if it does not exist.
+        model: A coder to review notes, or a classifier to review mentions.
+        name: The model's name, recorded with each decision.
+        layout: How to read the table.
+        reviewer: The name recorded with each decision. By default, the login name.
+        setting: Whether the inpatient or the outpatient guidelines apply.
+        threshold: The probability from which a code is suggested. By default, the model's.
+    """
     layout, reviewer = layout or Layout(), (reviewer or "").strip() or _login()
-    desk: ReviewTask[Any]
+    task: ReviewTask[Any]
     if isinstance(model, Coder):
-        task, items = Task.CODES, note_items(NoteReader(table, layout), model.system)
-        desk = NoteTask(model, name, setting, threshold)
+        kind, items = Task.CODES, note_items(NoteReader(table, layout), model.system)
+        task = NoteTask(model, name, setting, threshold)
     else:
-        task, items = Task.ASSERTION, mention_items(MentionReader(table, layout), layout)
-        desk = MentionTask(model, name)
-    with ExitStack() as ending:
-        session = Session(ending.enter_context(closing(Store(db, task))), desk, items, reviewer, ending)
+        kind, items = Task.ASSERTION, mention_items(MentionReader(table, layout), layout)
+        task = MentionTask(model, name)
+    with ExitStack() as cleanup:
+        session = Session(cleanup.enter_context(closing(Store(db, kind))), task, items, reviewer, cleanup)
         if session.search:
             preparing = threading.Thread(target=session.search.prepare, name="search")
             preparing.start()
-            ending.callback(preparing.join)
+            cleanup.callback(preparing.join)
         yield session
 
 

@@ -1,21 +1,24 @@
-"""What differs between coding notes and labelling mentions."""
+"""The interface that the two review tasks, coding notes and labelling mentions, implement."""
 
 from typing import Any, Protocol, TypeVar
 
 from crossward.review.actions import Action
-from crossward.review.storage.annotations import AnnotationState, Item, Source
+from crossward.review.storage.annotations import AnnotationState, Item, ModelInfo
 
 Suggested = TypeVar("Suggested")
 
 
 class ReviewTask(Protocol[Suggested]):
+    """A kind of review. `Suggested` is the type of the model's output for one item."""
+
     def suggest(self, item: Item) -> Suggested:
-        """Run the model. Only one thread calls this."""
+        """Return the model's suggestions for an item. Only the prefetcher's thread calls this."""
 
-    def source(self, suggested: Suggested | None = None) -> Source:
-        """Where these suggestions came from, or where any do."""
+    def source(self, suggested: Suggested | None = None) -> ModelInfo:
+        """Return the model that gave these suggestions or, without any, the session's model."""
 
-    def apply(self, item: Item, suggested: Suggested, sheet: AnnotationState, action: Action) -> AnnotationState: ...
+    def apply(self, item: Item, suggested: Suggested, state: AnnotationState, action: Action) -> AnnotationState:
+        """Return the state after an action, or raise `RefusedError`."""
 
-    def view(self, item: Item, suggested: Suggested, sheet: AnnotationState) -> dict[str, Any]:
-        """What the page shows beside the text."""
+    def view(self, item: Item, suggested: Suggested, state: AnnotationState) -> dict[str, Any]:
+        """Return the task's own fields of the JSON that the page shows beside the text."""

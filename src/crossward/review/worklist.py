@@ -1,4 +1,4 @@
-"""The items of the table that was opened, in its order, with their progress and filters."""
+"""The worklist: the items of the opened table in order, with status filters and search."""
 
 import json
 import re
@@ -8,23 +8,33 @@ from typing import Any
 
 from crossward.review.storage.store import Store
 
-_BEFORE, _AFTER = 20, 60
+_ROWS_BEFORE, _ROWS_AFTER = 20, 60
 _LISTED = "worklist JOIN items ON number = item"
 _OPEN = "NOT finished AND NOT queried"
 
 
-class Show(StrEnum):
+class StatusFilter(StrEnum):
+    """Which items the worklist shows."""
+
     ALL = "all"
     OPEN = "open"
     QUERIED = "queried"
     FINISHED = "finished"
 
 
-_SHOWN = {Show.ALL: "TRUE", Show.OPEN: _OPEN, Show.QUERIED: "queried", Show.FINISHED: "finished"}
+_CONDITIONS = {
+    StatusFilter.ALL: "TRUE",
+    StatusFilter.OPEN: _OPEN,
+    StatusFilter.QUERIED: "queried",
+    StatusFilter.FINISHED: "finished",
+}
 
 
 class Worklist:
-    """It lasts as long as the connection. The database may hold other tables' items, which it does not list."""
+    """The items of the current session, held in temporary tables.
+
+    Items that the database holds from other tables are not listed.
+    """
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -34,16 +44,18 @@ class Worklist:
             database.execute("CREATE TEMP TABLE found (item INTEGER PRIMARY KEY)")
 
     def extend(self, numbers: Iterable[int]) -> None:
+        """Append these item numbers."""
         with self._store.transaction() as database:
             database.execute("INSERT INTO worklist (item) SELECT value FROM json_each(?)", [json.dumps([*numbers])])
 
     def counts(self) -> dict[str, int]:
-        sums = ", ".join(f"count(*) FILTER (WHERE {condition})" for condition in _SHOWN.values())
+        """Return the number of items under each status filter."""
+        sums = ", ".join(f"count(*) FILTER (WHERE {condition})" for condition in _CONDITIONS.values())
         with self._store.transaction() as database:
-            return dict(zip(_SHOWN, database.execute(f"SELECT {sums} FROM {_LISTED}").fetchone(), strict=True))
+            return dict(zip(_CONDITIONS, database.execute(f"SELECT {sums} FROM {_LISTED}").fetchone(), strict=True))
 
     def rewritten(self) -> int:
-        """How many undecided items have the id and patient of a decided one that is no longer listed."""
+        """Return how many items have the id and patient of a decided item, but a different text."""
         with self._store.transaction() as database:
             (count,) = database.execute(
                 f"SELECT count(*) FROM {_LISTED} WHERE version = 0 AND (id, patient) IN "
@@ -51,15 +63,17 @@ class Worklist:
             ).fetchone()
         return int(count)
 
-    def window(self, show: Show = Show.ALL, find: str = "", around: int | None = None) -> dict[str, Any]:
-        """The rows that pass the filters near one item, or near the first open one, and where to go from there."""
-        where = _SHOWN[show]
+    def window(
+        self, show: StatusFilter = StatusFilter.ALL, find: str = "", around: int | None = None
+    ) -> dict[str, Any]:
+        """Return the filtered rows around an item, by default the first open one, and the items to navigate to."""
+        where = _CONDITIONS[show]
         if find := find.strip():
             where += " AND (item IN found OR ' ' || replace(outcome, '.', '') LIKE :code ESCAPE '\\')"
-        values: dict[str, Any] = {"code": f"% {_literal(find.replace('.', ''))}%", "around": around}
+        values: dict[str, Any] = {"code": f"% {_escape_like(find.replace('.', ''))}%", "around": around}
 
         def rows(condition: str, limit: int, order: str = "ASC") -> list[dict[str, Any]]:
-            # One value for all the rows, since each row fetched is a wait for the thread that scores.
+            # Fetch all rows as one JSON value: each separate fetch would wait for the GIL behind the model.
             (listed,) = database.execute(
                 "SELECT json_group_array(json_object('number', number, 'position', position, 'id', id, 'preview', "
                 "preview, 'started', version > 0, 'finished', finished, 'queried', queried, 'outcome', outcome)) FROM "
@@ -70,36 +84,36 @@ class Worklist:
 
         with self._store.transaction() as database:
             self._search(find)
-            own = database.execute("SELECT item, position FROM worklist WHERE item = :around", values).fetchone()
-            first = [] if own else rows(_OPEN, 1) or rows("TRUE", 1)
-            anchor, values["at"] = own or next(((row["number"], row["position"]) for row in first), (None, 0))
-            before, after = rows("position < :at", _BEFORE + 1, "DESC"), rows("position >= :at", _AFTER + 1)
+            current = database.execute("SELECT item, position FROM worklist WHERE item = :around", values).fetchone()
+            first = [] if current else rows(_OPEN, 1) or rows("TRUE", 1)
+            anchor, values["at"] = current or next(((row["number"], row["position"]) for row in first), (None, 0))
+            before, after = rows("position < :at", _ROWS_BEFORE + 1, "DESC"), rows("position >= :at", _ROWS_AFTER + 1)
             still_open = rows(f"{_OPEN} AND position > :at", 1) or rows(f"{_OPEN} AND position < :at", 1)
         return {
             "anchor": anchor,
-            "rows": before[-_BEFORE:] + after[:_AFTER],
-            "earlier": before[0]["number"] if len(before) > _BEFORE else None,
-            "later": after[-1]["number"] if len(after) > _AFTER else None,
+            "rows": before[-_ROWS_BEFORE:] + after[:_ROWS_AFTER],
+            "earlier": before[0]["number"] if len(before) > _ROWS_BEFORE else None,
+            "later": after[-1]["number"] if len(after) > _ROWS_AFTER else None,
             "previous": before[-1]["number"] if before else None,
             "next": next((row["number"] for row in after if row["number"] != anchor), None),
             "next_open": still_open[0]["number"] if still_open else None,
         }
 
-    def ahead_of(self, window: dict[str, Any]) -> list[int]:
-        """The items of a window that a person is likely to open next, the likeliest first."""
+    def likely_next(self, window: dict[str, Any]) -> list[int]:
+        """Return the items of a window that the reviewer is likely to open next, likeliest first."""
         rows = window["rows"]
-        at = next((place for place, row in enumerate(rows) if row["number"] == window["next"]), len(rows))
+        at = next((index for index, row in enumerate(rows) if row["number"] == window["next"]), len(rows))
         numbers = [window["anchor"], window["next_open"], window["next"]]
         return list(dict.fromkeys(filter(None, [*numbers, *(r["number"] for r in rows[at:] if not r["finished"])])))
 
     def _search(self, find: str) -> None:
-        """Texts are searched once for each search, and then only as more of them are read."""
+        """Fill the `found` table. If the search text is unchanged, only newly imported items are searched."""
         if not find:
             return
-        # LIKE knows only ASCII's capitals.
+        # LIKE ignores case only in ASCII, so other text is matched with GLOB.
         either_case = "".join(f"[{c}{c.swapcase()[0]}]" if c.isalpha() or c in "*?[" else c for c in find)
         test, pattern = (
-            ("LIKE ?1 ESCAPE '\\'", f"%{_literal(find)}%") if find.isascii() else ("GLOB ?1", f"*{either_case}*")
+            ("LIKE ?1 ESCAPE '\\'", f"%{_escape_like(find)}%") if find.isascii() else ("GLOB ?1", f"*{either_case}*")
         )
         with self._store.transaction() as database:
             done = self._searched[1] if self._searched[0] == find else 0
@@ -113,5 +127,5 @@ class Worklist:
             self._searched = find, database.execute("SELECT coalesce(max(position), 0) FROM worklist").fetchone()[0]
 
 
-def _literal(text: str) -> str:
+def _escape_like(text: str) -> str:
     return re.sub(r"[%_\\]", r"\\\g<0>", text)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument
 
 from crossward.cli import options
-from crossward.cli.mention_rows import Out, check_output, chosen_classifier, send
+from crossward.cli.mention_rows import Out, check_output, load_classifier, output_mentions
 from crossward.notes.columns import Layout
 from crossward.progress import log
 
@@ -29,6 +29,6 @@ def classify(
 
     check_output(mentions, out)
     reader = MentionReader(mentions, layout)
-    table = Classified(reader, chosen_classifier(model, device, cues))
+    table = Classified(reader, load_classifier(model, device, cues))
     shown = table.kept[reader.text_column], table.kept[reader.disease_column]
-    log.info("Classified %s.", send(table, table.columns, out, *shown))
+    log.info("Classified %s.", output_mentions(table, table.columns, out, *shown))

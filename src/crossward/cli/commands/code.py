@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from crossward.cli import options
-from crossward.cli.exported import Export, check_export, send_exported
+from crossward.cli.exported import Export, check_export, output_diagnoses
 from crossward.cli.terminal import print_grids, print_json_lines
 from crossward.coding.results import CareSetting, CodedNote
 from crossward.notes.columns import Layout
@@ -21,7 +21,7 @@ from crossward.reports.figures import ReportTable
 if TYPE_CHECKING:
     from crossward.notes.reading import Note
 
-_ON_MOST_CODES = ("code_first", "use_additional")  # and so left out of a terminal's table
+_COMMON_CHECKS = ("code_first", "use_additional")  # Most codes have these, so a terminal's table omits them.
 
 
 @options.expanding(layout=options.layout_options)
@@ -40,7 +40,7 @@ def code(
     ] = None,
     threshold: options.Threshold = None,
     setting: Annotated[
-        CareSetting, Option(help="Whose rules for an uncertain diagnosis apply.")
+        CareSetting, Option(help="Which guidelines apply to uncertain diagnoses.")
     ] = CareSetting.INPATIENT,
     code_system: options.CodeSystemFile = None,
     icd_version: options.IcdVersion = None,
@@ -51,7 +51,7 @@ def code(
     """Assign ICD codes to notes, each with the words that support it."""
     from crossward.exports.diagnoses import coded_diagnoses
     from crossward.exports.model_names import model_name
-    from crossward.exports.origins import Origins
+    from crossward.exports.origins import OriginReader
     from crossward.notes.reading import NoteReader, report_left_out
     from crossward.notes.writing import output_format
     from crossward.reports.coded_notes import FORMATS, write_coded_notes
@@ -62,8 +62,8 @@ def code(
         output_format(out, FORMATS)
     reader = NoteReader(notes, layout)
     if export:
-        (origins := Origins(reader.header, layout)).require_patients()
-    coder = options.chosen_coder(model, device, code_system, icd_version, cues)
+        (origins := OriginReader(reader.header, layout)).require_patients()
+    coder = options.load_coder(model, device, code_system, icd_version, cues)
     tally: Counter[str] = Counter()
     to_terminal = not out and sys.stdout.isatty()
 
@@ -80,7 +80,7 @@ def code(
             coded_diagnoses(note, coded, origins.of_note(note.fields, note.id, note.patient), *about)
             for note, coded in results()
         )
-        send_exported(chain.from_iterable(found), export, out)
+        output_diagnoses(chain.from_iterable(found), export, out)
     elif out:
         write_coded_notes(results(), out, coder.system.name)
     elif to_terminal:
@@ -99,21 +99,27 @@ def code(
 
 
 def print_coded_notes(results: Iterable[CodedNote]) -> None:
-    print_grids(map(_grid, results), numbers=False)
+    """Print a table of codes for each note."""
+    print_grids(map(_table, results), numbers=False)
 
 
-def _grid(coded: CodedNote) -> ReportTable:
+def _table(coded: CodedNote) -> ReportTable:
     rows = []
-    for each in coded.codes:
+    for suggestion in coded.codes:
         marks = [
-            *([] if each.assigned else ["not assigned"]),
-            *([] if each.assertion == "present" else [each.assertion]),
+            *([] if suggestion.assigned else ["not assigned"]),
+            *([] if suggestion.assertion == "present" else [suggestion.assertion]),
         ]
-        kinds = (check.kind for check in each.checks if check.kind not in _ON_MOST_CODES)
+        kinds = (check.kind for check in suggestion.checks if check.kind not in _COMMON_CHECKS)
         remarks = ", ".join(dict.fromkeys([*marks, *kinds]))
-        evidence = "; ".join(dict.fromkeys(span.text for span in each.evidence))
+        evidence = "; ".join(dict.fromkeys(span.text for span in suggestion.evidence))
         rows.append(
-            [each.code, each.description + (f" [{remarks}]" if remarks else ""), f"{each.probability:.2f}", evidence]
+            [
+                suggestion.code,
+                suggestion.description + (f" [{remarks}]" if remarks else ""),
+                f"{suggestion.probability:.2f}",
+                evidence,
+            ]
         )
     return ReportTable(
         f"Note {coded.id}", ["Code", "Description", "Prob.", "Evidence"], rows, "" if rows else "No codes."

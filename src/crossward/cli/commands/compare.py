@@ -22,21 +22,21 @@ def compare(
     vary: Annotated[Vary, Option(help="What differs between the models. For text, give --text-column twice.")],
     out: Annotated[Path, Option(metavar="DIR", help="A folder for the models and the table.")],
     encoder: Annotated[list[str] | None, Option(metavar="NAME|FOLDER", help="Repeat it with --vary encoder.")] = None,
-    recipe: Annotated[Recipe, Option(help="The paper's as written, or ours.")] = Recipe.PAPER,
+    recipe: Annotated[Recipe, Option(help="The coding paper's model, or crossward's default.")] = Recipe.PAPER,
     labels: options.Labels = None,
     code_system: options.CodeSystemFile = None,
     icd_version: options.IcdVersion = None,
     settings: Callable[[Recipe, str | None], Settings],
     layout: Layout,
 ) -> None:
-    """Run one of the paper's experiments, and give it as one table."""
-    from crossward.reports.coding_scores import comparison_grid, write_comparison
-    from crossward.tasks.evaluate import ablation as comparison
+    """Run one of the coding paper's experiments, and print its scores as one table."""
+    from crossward.reports.coding_scores import comparison_table, write_comparison
+    from crossward.tasks.evaluate import ablation
 
     encoders = encoder or []
     if len(encoders) > 1 and vary != Vary.ENCODER:
         raise CrosswardError("Give one --encoder, or use --vary encoder.")
-    result = comparison.compare(
+    result = ablation.compare(
         data,
         test,
         vary,
@@ -49,5 +49,5 @@ def compare(
         icd_version=icd_version,
     )
     write_comparison(result, out)
-    print_grids([comparison_grid(result)])
+    print_grids([comparison_table(result)])
     log.info("Wrote report.html, report.json and table.csv in %s.", out)

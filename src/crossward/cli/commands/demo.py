@@ -29,11 +29,11 @@ def demo(
 
     Nothing is downloaded."""
     from crossward.demo import run_demo
-    from crossward.reports.demo import demo_grids, write_demo
+    from crossward.reports.demo import demo_tables, write_demo
 
     result = run_demo(out)
     write_demo(result, out / "report.html")
     print_coded_notes(coded for _, coded in result.coded)
-    print_grids(demo_grids(result))
+    print_grids(demo_tables(result))
     files = {"report": "report.html", "notes": "notes.csv", "test": "test.csv", "model": "model"}
     print(_NEXT.format_map({key: shlex.quote(str(out / name)) for key, name in files.items()}), end="")

@@ -19,13 +19,13 @@ Seed = Annotated[int, Option(min=0, max=2**31, metavar="N", help="The same seed 
 @options.expanding(layout=options.layout_options)
 def distance(
     a: Annotated[Path, Argument(metavar="A", help="Notes or mentions.")],
-    b: Annotated[Path | None, Argument(metavar="[B]", help="Others. Without them, the distance is within A.")] = None,
+    b: Annotated[Path | None, Argument(metavar="[B]", help="A second table. Without it, distances within A.")] = None,
     *,
     by: Annotated[str | None, Option(metavar="COLUMN", help="Give a matrix of A's groups in this column.")] = None,
     unit: Annotated[Unit, Option(help="Embed each row's whole text, or each of its sentences.")] = Unit.NOTE,
     encoder: Embedder = None,
     sample: Annotated[
-        int, Option(min=2, metavar="N", help="Draw so many texts from a larger set, and give an interval.")
+        int, Option(min=2, metavar="N", help="Sample this many texts from a larger set, and give an interval.")
     ] = 50_000,
     seed: Seed = 0,
     as_json: options.AsJson = False,
@@ -33,7 +33,7 @@ def distance(
     layout: Layout,
 ) -> None:
     """Measure how far apart sets of notes are, with no labels."""
-    from crossward.reports.distances import distance_grids
+    from crossward.reports.distances import distance_tables
     from crossward.transfer.distance.run import distance
 
     found = distance(a, b, by=by, unit=unit, encoder=encoder, sample=sample, seed=seed, device=device, layout=layout)
@@ -41,4 +41,4 @@ def distance(
         print_json(found.to_data())
     else:
         names = {"a": str(a), "b": str(b)} if b and a.name == b.name else {"a": a.name, "b": b.name if b else ""}
-        print_grids(distance_grids(found, names))
+        print_grids(distance_tables(found, names))

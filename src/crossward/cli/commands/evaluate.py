@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from crossward.cli import options
-from crossward.cli.mention_rows import chosen_classifier
+from crossward.cli.mention_rows import load_classifier
 from crossward.cli.terminal import print_grids, print_json
 from crossward.coding.results import CareSetting
 from crossward.models.settings import Task
@@ -29,7 +29,7 @@ def evaluate(
     out: Annotated[Path | None, Option(metavar="FILE", help="Also write the scores to an .html or .json file.")] = None,
     threshold: options.Threshold = None,
     setting: Annotated[
-        CareSetting, Option(help="Whose rules for an uncertain diagnosis apply.")
+        CareSetting, Option(help="Which guidelines apply to uncertain diagnoses.")
     ] = CareSetting.INPATIENT,
     code_system: options.CodeSystemFile = None,
     icd_version: options.IcdVersion = None,
@@ -40,21 +40,21 @@ def evaluate(
     """Score a model against true labels, with intervals."""
     from crossward.files import write_json
     from crossward.notes.writing import output_format
-    from crossward.reports.assertion_scores import assertion_grids, write_assertion_evaluation
-    from crossward.reports.coding_scores import evaluation_grids, write_evaluation
+    from crossward.reports.assertion_scores import assertion_tables, write_assertion_evaluation
+    from crossward.reports.coding_scores import evaluation_tables, write_evaluation
     from crossward.tasks.datasets.labelled_mentions import refuse_coding_options
-    from crossward.tasks.evaluate import run as dispatch
+    from crossward.tasks.evaluate import run
     from crossward.tasks.evaluate.coding import Evaluation
 
     options.refuse_to_overwrite(data, out)
     kind = out and output_format(out, ("html", "json"))
-    scored: dispatch.AnyModel
-    if (task or dispatch.task_of(data, model, layout)) is Task.ASSERTION:
+    scored: run.AnyModel
+    if (task or run.task_of(data, model, layout)) is Task.ASSERTION:
         refuse_coding_options(code_system=code_system, icd_version=icd_version)
-        scored = chosen_classifier(model, device, cues)
+        scored = load_classifier(model, device, cues)
     else:
-        scored = options.chosen_coder(model, device, code_system, icd_version, cues)
-    result = dispatch.evaluate(data, scored, labels=labels, by=by, layout=layout, threshold=threshold, setting=setting)
+        scored = options.load_coder(model, device, code_system, icd_version, cues)
+    result = run.evaluate(data, scored, labels=labels, by=by, layout=layout, threshold=threshold, setting=setting)
     if out and kind == "json":
         write_json(result.to_data(), out)
     elif out:
@@ -62,4 +62,4 @@ def evaluate(
     if as_json:
         print_json(result.to_data())
     else:
-        print_grids(evaluation_grids(result) if isinstance(result, Evaluation) else assertion_grids(result))
+        print_grids(evaluation_tables(result) if isinstance(result, Evaluation) else assertion_tables(result))

@@ -16,18 +16,18 @@ def forecast(
     *,
     model: Annotated[Path, Option(metavar="DIR", help="A model that `train` or `federate` wrote.")],
     labelled: Annotated[
-        Path | None, Option(metavar="FILE", help="A few of them that `pick` drew and you labelled, to correct it.")
+        Path | None, Option(metavar="FILE", help="A labelled sample from `pick`, to correct the forecast.")
     ] = None,
     as_json: options.AsJson = False,
     device: options.Device = None,
     layout: Layout,
 ) -> None:
     """Forecast how well a model will do on your notes, before anyone labels them."""
-    from crossward.reports.forecasts import forecast_grids
+    from crossward.reports.forecasts import forecast_tables
     from crossward.transfer.forecast import forecasting
 
     found = forecasting.forecast(notes, model, labelled=labelled, layout=layout, device=device)
     if as_json:
         print_json(found.to_data())
     else:
-        print_grids(forecast_grids(found))
+        print_grids(forecast_tables(found))

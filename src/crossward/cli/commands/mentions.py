@@ -10,8 +10,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from crossward.cli import options
-from crossward.cli.exported import Export, check_export, send_exported
-from crossward.cli.mention_rows import Out, Row, check_output, chosen_classifier, send
+from crossward.cli.exported import Export, check_export, output_diagnoses
+from crossward.cli.mention_rows import Out, Row, check_output, load_classifier, output_mentions
 from crossward.cli.terminal import print_grids
 from crossward.models.settings import Recipe
 from crossward.notes.columns import Header, Layout
@@ -35,7 +35,9 @@ def mentions(
     ] = None,
     out: Out = None,
     export: Export = None,
-    recipe: Annotated[Recipe, Option(help="Every mention, or the paper's unique sentences.")] = Recipe.DEFAULT,
+    recipe: Annotated[
+        Recipe, Option(help="Every mention, or unique sentences as in the generalization paper.")
+    ] = Recipe.DEFAULT,
     workers: Annotated[int | None, Option(min=1, metavar="N", help="Processes. One a core, if left out.")] = None,
     cues: options.CueSources = None,
     device: options.Device = None,
@@ -45,27 +47,27 @@ def mentions(
     from crossward.assertion.mentions.parallel import usable_cores
     from crossward.exports.diagnoses import mentioned_diagnosis
     from crossward.exports.model_names import model_name
-    from crossward.exports.origins import MENTION_NOTE_ID, Origins
+    from crossward.exports.origins import MENTION_NOTE_ID, OriginReader
     from crossward.notes.reading import NoteReader
-    from crossward.reports.mention_summary import summary_grids
+    from crossward.reports.mention_summary import summary_tables
     from crossward.tasks.mentions.run import MentionListing
 
     options.refuse_to_overwrite(notes, out)
     check_export(export, out, layout)
     check_output(notes, None if export else out)
-    reader, classifier = NoteReader(notes, layout), chosen_classifier(model, device, cues)
+    reader, classifier = NoteReader(notes, layout), load_classifier(model, device, cues)
     listing = MentionListing(reader, classifier, terms or (), recipe, workers or usable_cores())
 
     def write_exported(rows: Iterator[Row]) -> None:
         assert export
         header, name = Header(reader.header.source, tuple(listing.columns)), model_name(model)
-        origins = Origins(header, layout, MENTION_NOTE_ID if reader.id_column else ())
+        origins = OriginReader(header, layout, MENTION_NOTE_ID if reader.id_column else ())
         origins.require_patients()
-        send_exported((mentioned_diagnosis(row, origins.of(row, row["id"]), name) for row in rows), export, out)
+        output_diagnoses((mentioned_diagnosis(row, origins.of(row, row["id"]), name) for row in rows), export, out)
 
     with closing(iter(listing)) as rows:
-        found = send(rows, listing.columns, out, writer=write_exported if export else None)
+        found = output_mentions(rows, listing.columns, out, writer=write_exported if export else None)
     if listing.summary.specialties and log.isEnabledFor(logging.INFO):
         with redirect_stdout(sys.stderr):
-            print_grids(summary_grids(listing.summary))
+            print_grids(summary_tables(listing.summary))
     log.info("Read %s and found %s.", counted(listing.summary.notes, "note"), found)

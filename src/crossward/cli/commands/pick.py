@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from crossward.cli import options
-from crossward.cli.mention_rows import check_output, chosen_classifier, send
+from crossward.cli.mention_rows import check_output, load_classifier, output_mentions
 from crossward.errors import CrosswardError
 from crossward.models.settings import Purpose
 from crossward.notes.columns import Layout
@@ -16,7 +16,7 @@ from crossward.progress import counted, log
 _NEXT = {
     Purpose.TRAINING: "Confirm or correct each label in %s, then give it to `train --task assertion`.",
     Purpose.FORECAST: "Label every row of %s, by hand or with `review`, then give it to `forecast --labelled`.",
-    Purpose.DIVERSITY: "%s lists first what would add most.",
+    Purpose.DIVERSITY: "%s is sorted by how much diversity each row would add.",
 }
 
 
@@ -47,14 +47,14 @@ def pick(
 
     for source in filter(None, (*pools, labelled)):
         check_output(source, out)
-    pool = pools[0] if len(pools) == 1 else {str(each): each for each in pools}
+    pool = pools[0] if len(pools) == 1 else {str(path): path for path in pools}
     purpose = purpose or usual_purpose(pool, model, layout)
     if cues and purpose is not Purpose.TRAINING:
         raise CrosswardError("--cues goes with --for training.")
-    chooser = chosen_classifier(model, device, cues) if purpose is Purpose.TRAINING else model
-    picked = pick_rows(pool, chooser, count, purpose, labelled, encoder, seed, layout, device)
+    picking_model = load_classifier(model, device, cues) if purpose is Purpose.TRAINING else model
+    picked = pick_rows(pool, picking_model, count, purpose, labelled, encoder, seed, layout, device)
     if purpose is Purpose.TRAINING:
-        log.info("Picked %s.", send(picked.rows, picked.columns, out))
+        log.info("Picked %s.", output_mentions(picked.rows, picked.columns, out))
     else:
         write_table(picked.rows, out, picked.columns)
         log.info("Wrote %s.", counted(len(picked.rows), "row"))

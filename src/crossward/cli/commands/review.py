@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 from crossward.cli import options
-from crossward.cli.mention_rows import chosen_classifier
+from crossward.cli.mention_rows import load_classifier
 from crossward.coding.results import CareSetting
 from crossward.models.settings import Task
 from crossward.notes.columns import Layout
@@ -21,15 +21,17 @@ from crossward.progress import log
 def review(
     notes: Annotated[Path, Argument(metavar="NOTES", help="Notes to code, or a table of mentions to label.")],
     *,
-    db: Annotated[Path, Option(metavar="FILE", help="Where the decisions are kept. Give it again to carry on.")],
+    db: Annotated[Path, Option(metavar="FILE", help="Where the decisions are kept. Give it again to resume.")],
     model: options.Model = None,
-    reviewer: Annotated[str | None, Option(metavar="NAME", help="Who decides. Your login name, if left out.")] = None,
+    reviewer: Annotated[
+        str | None, Option(metavar="NAME", help="The reviewer's name. Your login name, if left out.")
+    ] = None,
     task: Annotated[
-        Task | None, Option(help="Code notes or label mentions. The model or a disease column says, if left out.")
+        Task | None, Option(help="Code notes or label mentions. Inferred from the model or the columns, if left out.")
     ] = None,
     threshold: options.Threshold = None,
     setting: Annotated[
-        CareSetting, Option(help="Whose rules for an uncertain diagnosis apply.")
+        CareSetting, Option(help="Which guidelines apply to uncertain diagnoses.")
     ] = CareSetting.INPATIENT,
     port: Annotated[int, Option(min=0, max=65535, metavar="N", help="On 127.0.0.1. With 0, any free one.")] = 0,
     browser: Annotated[bool, Option(help="From a terminal, open the page in your browser.")] = True,
@@ -48,9 +50,9 @@ def review(
     if of_mentions:
         refuse_coding_options(threshold=threshold, code_system=code_system, icd_version=icd_version)
     chosen = (
-        chosen_classifier(model, device, cues)
+        load_classifier(model, device, cues)
         if of_mentions
-        else options.chosen_coder(model, device, code_system, icd_version, cues)
+        else options.load_coder(model, device, code_system, icd_version, cues)
     )
     with tempfile.TemporaryDirectory(prefix="crossward-") as private:
 
@@ -75,6 +77,6 @@ def review(
 
 
 def _open_in_browser(address: str, page: Path) -> None:
-    """By way of a private file, since every user of a machine can read the browser's command line."""
+    """Open the URL through a private redirect file, since other users can read a browser's command line."""
     page.write_text(f'<!doctype html><meta http-equiv="refresh" content="0; url={html.escape(address)}">', "utf-8")
     typer.launch(str(page))

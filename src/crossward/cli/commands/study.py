@@ -24,14 +24,14 @@ def study(
         list[str] | None, Option(metavar="A,B,C", help="The groups to compare. All, if left out.")
     ] = None,
     per_group: Annotated[
-        int | None, Option(metavar="N", help="Use at most so many rows of a group, to even them or to save time.")
+        int | None, Option(metavar="N", help="Use at most N rows of a group, to balance groups or to save time.")
     ] = None,
     from_pairs: Annotated[
         Path | None, Option(metavar="FILE", help="Train nothing, and analyse this pairs.csv instead of DATA.")
     ] = None,
     intra: Annotated[Path | None, Option(metavar="FILE", help="With --from-pairs, the MCD within each set.")] = None,
     task: Annotated[Task | None, Option(help="By the table's columns, if left out.")] = None,
-    recipe: Annotated[Recipe, Option(help="Ours, or the paper's as written.")] = Recipe.DEFAULT,
+    recipe: Annotated[Recipe, Option(help="crossward's model, or that of the task's paper.")] = Recipe.DEFAULT,
     encoder: options.Encoder = None,
     distance_encoder: Annotated[
         str | None, Option(metavar="NAME|FOLDER", help="Measure MCD with this, not with --encoder.")
@@ -42,7 +42,7 @@ def study(
     settings: Callable[[Recipe, str | None], Settings],
     layout: Layout,
 ) -> None:
-    """Train on each combination of groups, and test on all. After a kill, the same command resumes."""
+    """Train on each combination of groups, and test on all. If interrupted, run it again to resume."""
     if (data or by or groups or per_group) if from_pairs else (intra or not (data and by)):
         raise CrosswardError("Give either DATA with --by COLUMN, or --from-pairs FILE with any --intra FILE.")
     from crossward.reports.figures import ReportTable
@@ -74,5 +74,5 @@ def study(
                 options.refuse_to_overwrite(source, out / name)
         finished = running.study_from_pairs(from_pairs, out, intra=intra)
     write_study(finished, out)
-    print_grids(ReportTable(each.answer, [], [], each.grounds) for each in findings(finished))
+    print_grids(ReportTable(finding.answer, [], [], finding.grounds) for finding in findings(finished))
     log.info("Wrote report.html, pairs.csv and statistics.json in %s.", out)

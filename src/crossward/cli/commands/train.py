@@ -29,19 +29,18 @@ def train(
     validation: Annotated[
         Path | None, Option(metavar="FILE", help="Rows to choose the epoch, calibration and threshold on.")
     ] = None,
-    recipe: Annotated[Recipe, Option(help="Ours, or the paper's as written.")] = Recipe.DEFAULT,
+    recipe: Annotated[Recipe, Option(help="crossward's model, or that of the task's paper.")] = Recipe.DEFAULT,
     encoder: options.Encoder = None,
     code_system: options.CodeSystemFile = None,
     icd_version: options.IcdVersion = None,
     settings: Callable[[Recipe, str | None], Settings],
     layout: Layout,
 ) -> None:
-    """Train a model on your own labelled notes or mentions. After a kill, the same command resumes."""
-    from crossward.tasks.train import distributed as launching
-    from crossward.tasks.train import run as training
+    """Train a model on your own labelled notes or mentions. If interrupted, run it again to resume."""
+    from crossward.tasks.train import distributed, run
 
-    launching.quieten_followers()
-    facts = training.train(
+    distributed.quieten_followers()
+    metadata = run.train(
         data,
         out,
         settings(recipe, encoder),
@@ -52,4 +51,4 @@ def train(
         code_system=code_system,
         icd_version=icd_version,
     ).facts
-    log.info("Wrote %s. %s", out, _VALIDATED[task].format_map(facts))
+    log.info("Wrote %s. %s", out, _VALIDATED[task].format_map(metadata))

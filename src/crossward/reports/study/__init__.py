@@ -1,1 +1,1 @@
-"""The report of a generalization study, with the figures and tables numbered as in the paper."""
+"""The report of a generalization study. Its figures and tables are numbered as in the generalization paper."""

@@ -3,19 +3,19 @@
 from itertools import pairwise
 
 from crossward.progress import counted
-from crossward.reports.plots import Finding
+from crossward.reports.figures import Finding
 from crossward.reports.study.wording import class_name, column_name, listed, macro_name, p_value
 from crossward.transfer.study.running import Study
 from crossward.transfer.study.statistics import LeftOut, MeansTest, Regression, RepeatedMeasures
 from crossward.transfer.study.tables import measures_of
 
-_LEVEL = 0.05
-_WORTH_USING = 0.9
+_SIGNIFICANCE_LEVEL = 0.05
+_MAX_ERROR_RATIO = 0.9
 """A regression is said to help if its error is under this share of a constant's."""
 
 
 def findings(study: Study) -> list[Finding]:
-    """Of the first measure, and then whether any other agrees."""
+    """Return a study's conclusions for its first measure, then a summary for each other measure."""
     statistics, measures = study.statistics, measures_of(study.pairs)
     measure, *others = measures
     name, lines = macro_name(measure), {column: statistics.regression[column] for column in measures[measure]}
@@ -33,15 +33,17 @@ def findings(study: Study) -> list[Finding]:
             _regression({column: statistics.regression[column] for column in measures[other]}),
             _left_out(statistics.left_out[other], ""),
         )
-        found.append(Finding(f"By {macro_name(other)} instead:", " ".join(each.answer for each in answers)))
+        found.append(Finding(f"By {macro_name(other)} instead:", " ".join(finding.answer for finding in answers)))
     return found + _undefined(study)
 
 
 def _relation(test: RepeatedMeasures, name: str) -> Finding:
     if not {"native", "external"} <= set(test.means):
-        return Finding("Whether models travel is undefined.", "No single-group model has scores at home and away.")
-    places = {"native": "its own group", "partial": "mixes that include it", "external": "other groups"}
-    means = listed([f"{mean:.3f} on {places[relation]}" for relation, mean in test.means.items()])
+        return Finding(
+            "Whether models generalize is undefined.", "No single-group model has native and external scores."
+        )
+    test_sets = {"native": "its own group", "partial": "mixes that include it", "external": "other groups"}
+    means = listed([f"{mean:.3f} on {test_sets[relation]}" for relation, mean in test.means.items()])
     if not _significant(test.p):
         answer = "No loss on other groups is established."
     elif test.means["external"] < test.means["native"]:
@@ -105,7 +107,7 @@ def _regression(lines: dict[str, Regression]) -> Finding:
 def _left_out(errors: LeftOut, name: str) -> Finding:
     if errors.regression_error is None or errors.constant_error is None:
         return Finding("How well distance predicts a new group is undefined.", "Too few pairs are left to fit a line.")
-    helps = errors.regression_error < _WORTH_USING * errors.constant_error
+    helps = errors.regression_error < _MAX_ERROR_RATIO * errors.constant_error
     return Finding(
         f"For a new group, distance predicts the score {'better' if helps else 'little or no better'} than a constant.",
         f"Fitted without a group's test sets, the line misses the {name} on that group by "
@@ -127,7 +129,7 @@ def _undefined(study: Study) -> list[Finding]:
 
 
 def _significant(p: float | None) -> bool:
-    return p is not None and p < _LEVEL
+    return p is not None and p < _SIGNIFICANCE_LEVEL
 
 
 def _tested(test: RepeatedMeasures, subject: str) -> str:

@@ -1,4 +1,4 @@
-"""What is reviewed, and what a person has decided about it."""
+"""The records of a review: the items under review, and the decisions made on them."""
 
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
@@ -7,15 +7,18 @@ from crossward.assertion.labels import Label, Reason
 from crossward.exports.origins import Origin
 from crossward.notes.reading import Note
 
-Place: TypeAlias = tuple[int, int, float]
-"""Offsets in an item's text, in code points, and how strongly the words there support a code."""
+EvidenceSpan: TypeAlias = tuple[int, int, float]
+"""(start, end, weight): offsets in the item's text, in code points, and how strongly that span supports a code."""
 PresentOnAdmission: TypeAlias = Literal["", "Y", "N", "U", "W", "1"]
 """As on a claim: yes, no, not documented, clinically undetermined, or exempt."""
 
 
 @dataclass(frozen=True, slots=True)
 class Item:
-    """A note or a record to code or, with `disease`, a mention to label. `cells` are the rest of its row."""
+    """One thing to review: a note to code or, if `disease` gives offsets, a mention to label.
+
+    `cells` holds the other columns of its row, and `parts` the id and offset of each note in a grouped record.
+    """
 
     origin: Origin
     text: str = field(repr=False)
@@ -26,17 +29,18 @@ class Item:
 
     @property
     def note(self) -> Note:
+        """The item as a `Note`, for the coder."""
         return Note(self.origin.note, self.text, self.origin.patient, parts=self.parts)
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
-    """A code, with all that an export says of it, so that a decision outlives the model that suggested it."""
+class CodeEntry:
+    """A code in a note's list. It holds everything that an export needs, so that exporting needs no model."""
 
     code: str
     description: str
     assertion: Reason = Reason.PRESENT
-    evidence: tuple[Place, ...] = ()
+    evidence: tuple[EvidenceSpan, ...] = ()
     probability: float | None = None
     """None for a code that a person added."""
     present_on_admission: PresentOnAdmission = ""
@@ -46,25 +50,26 @@ class Line:
 class AnnotationState:
     """The state of one item after a decision. A note has codes, and a mention a label."""
 
-    accepted: tuple[Line, ...] = ()
-    rejected: tuple[Line, ...] = ()
+    accepted: tuple[CodeEntry, ...] = ()
+    rejected: tuple[CodeEntry, ...] = ()
     principal: str | None = None
     overrides: dict[str, str] = field(default_factory=dict)
     """The reason given for each warning that was overridden, by its kind and codes."""
     label: Label | None = None
     reason: Reason | None = None
     query: str | None = None
-    """What to ask the physician. An empty one is a flag without words."""
+    """What to ask the physician. An empty string flags the item without a question."""
     finished: bool = False
 
     @property
     def codes(self) -> list[str]:
-        return [line.code for line in self.accepted]
+        """The accepted codes, in order."""
+        return [entry.code for entry in self.accepted]
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
-    """The model whose suggestions a person saw, and the code system of the codes."""
+class ModelInfo:
+    """The model whose suggestions the reviewer saw, and its code system."""
 
     model: str
     code_system: str = ""
@@ -73,12 +78,14 @@ class Source:
 
 @dataclass(frozen=True, slots=True)
 class Decision:
+    """One saved action: who took it, when, with which model, and the item's state afterwards."""
+
     version: int
     """Counts the item's decisions, from 1."""
     reviewer: str
     at: str
-    source: Source
+    source: ModelInfo
     action: str
-    sheet: AnnotationState
+    state: AnnotationState
     undoes_to: int | None
-    """The version that undoing it brings back: 0 for the blank sheet, and None if nothing is left to undo."""
+    """The version that an undo restores: 0 for the initial state, or None if nothing is left to undo."""

@@ -1,4 +1,4 @@
-"""The review's SQLite file: its format, and opening it so that only its owner can read it."""
+"""The review's SQLite file: its schema, and opening it with permissions for its owner only."""
 
 import os
 import sqlite3
@@ -49,17 +49,20 @@ PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
 # A commit is on the disk when it returns, and what is sorted or searched never reaches a temporary file.
-_SETTINGS = ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON", "temp_store = MEMORY", "foreign_keys = ON")
+_PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON", "temp_store = MEMORY", "foreign_keys = ON")
 
 
 def connect(path: Path, *, create: bool) -> sqlite3.Connection:
-    """A connection that any thread may use, one at a time. Another program's file is left as it is."""
+    """Open a review database, and return a connection that threads may share under a lock.
+
+    A file that is not a review database is refused and left unchanged.
+    """
     if create and not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
     if not path.is_file():
         raise CrosswardError(f"{path} is not a file. Give --db the database that `review` keeps, such as review.db.")
-    with explained(path):
+    with translate_errors(path):
         connection = sqlite3.connect(path, timeout=30, isolation_level="IMMEDIATE", check_same_thread=False)
         try:
             _prepare(connection, path, create)
@@ -70,16 +73,16 @@ def connect(path: Path, *, create: bool) -> sqlite3.Connection:
 
 
 @contextmanager
-def explained(path: Path) -> Iterator[None]:
-    """SQLite's messages about a file never quote what it holds."""
+def translate_errors(path: Path) -> Iterator[None]:
+    """Turn SQLite's errors about the file into a `CrosswardError`. These messages never quote its contents."""
     try:
         yield
     except sqlite3.OperationalError as error:
-        raise CrosswardError(f"{path} could not be used: {error}. Check its folder's space and rights.") from None
+        raise CrosswardError(f"{path} could not be used: {error}. Check the free space and permissions.") from None
     except sqlite3.DatabaseError as error:
         if type(error) is not sqlite3.DatabaseError:
             raise
-        raise _foreign(path) from None
+        raise _not_a_review(path) from None
 
 
 def _prepare(connection: sqlite3.Connection, path: Path, create: bool) -> None:
@@ -87,7 +90,7 @@ def _prepare(connection: sqlite3.Connection, path: Path, create: bool) -> None:
         "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
     ).fetchone()
     if application != _APPLICATION and (tables or not create):
-        raise _foreign(path)
+        raise _not_a_review(path)
     if version > FORMAT_VERSION:
         raise CrosswardError(
             f"{path} is in review format {version}, from a newer crossward. This one reads format {FORMAT_VERSION}.\n"
@@ -97,11 +100,13 @@ def _prepare(connection: sqlite3.Connection, path: Path, create: bool) -> None:
     for file in filter(Path.exists, (real.with_name(real.name + suffix) for suffix in ("", "-wal", "-shm"))):
         if file.stat().st_mode & 0o077:
             file.chmod(0o600)
-    for setting in _SETTINGS:
+    for setting in _PRAGMAS:
         connection.execute(f"PRAGMA {setting}")
     if not tables:
         connection.executescript(_SCHEMA)
 
 
-def _foreign(path: Path) -> CrosswardError:
-    return CrosswardError(f"{path} is damaged, or is no database of `crossward review`. Name another file with --db.")
+def _not_a_review(path: Path) -> CrosswardError:
+    return CrosswardError(
+        f"{path} is damaged, or is not a database of `crossward review`. Name another file with --db."
+    )

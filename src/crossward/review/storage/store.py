@@ -1,4 +1,4 @@
-"""Items and every decision about them."""
+"""Reading and writing the items of a review and their decisions."""
 
 import json
 import sqlite3
@@ -13,24 +13,26 @@ from pydantic import TypeAdapter
 
 from crossward.errors import CrosswardError
 from crossward.models.settings import Task
-from crossward.review.storage.annotations import AnnotationState, Decision, Item, Source
-from crossward.review.storage.database import connect, explained
+from crossward.review.storage.annotations import AnnotationState, Decision, Item, ModelInfo
+from crossward.review.storage.database import connect, translate_errors
 
-_ITEM, _SHEET = TypeAdapter(Item), TypeAdapter(AnnotationState)
-_DECISION = "version, reviewer, at, model, code_system, icd_version, action, sheet, undoes_to"
-_PREVIEW = 60
+_ITEM, _STATE = TypeAdapter(Item), TypeAdapter(AnnotationState)
+_DECISION_COLUMNS = "version, reviewer, at, model, code_system, icd_version, action, sheet, undoes_to"
+_PREVIEW_LENGTH = 60
 _HOLDS = {Task.CODES: "notes to code", Task.ASSERTION: "mentions to label"}
 
 
 class ConflictError(CrosswardError):
-    """The item has been decided on since it was read."""
+    """Another decision was saved on the item after it was read."""
 
 
 class MissingError(CrosswardError):
     """No item has this number."""
 
 
-class Keyed(NamedTuple):
+class KeyedItem(NamedTuple):
+    """An item with the key that identifies it in the database."""
+
     key: bytes
     earlier_key: bytes
     """Its key if it was first read without its patient."""
@@ -38,34 +40,38 @@ class Keyed(NamedTuple):
 
 
 class Store:
-    """With a `task`, the database is made if it is not there."""
+    """A review database, safe to use from any thread. If `task` is given, a missing database is created."""
 
     def __init__(self, path: Path, task: Task | None = None) -> None:
         self.path = path
         self._connection = connect(path, create=task is not None)
         self._lock = threading.RLock()
         try:
-            self.task = self._settled(task)
+            self.task = self._resolve_task(task)
         except BaseException:
             self.close()
             raise
 
     def close(self) -> None:
+        """Close the connection."""
         with self._lock:
             self._connection.close()
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
-        """What is written here is on the disk when the block ends, or is not written at all."""
-        with self._lock, explained(self.path), self._connection:
+        """Lock the connection for one transaction, which is committed on exit or rolled back on an error."""
+        with self._lock, translate_errors(self.path), self._connection:
             yield self._connection
 
-    def add(self, keyed: Iterable[Keyed]) -> list[int]:
-        """The number of each item. One whose key is known keeps its decisions, and gets the new row's other cells."""
-        rows = [(*each, _ITEM.dump_json(each.item, exclude={"text"}).decode()) for each in keyed]
+    def add(self, keyed: Iterable[KeyedItem]) -> list[int]:
+        """Insert items and return their numbers.
+
+        An item whose key already exists keeps its decisions, and its other columns are updated.
+        """
+        rows = [(*keyed_item, _ITEM.dump_json(keyed_item.item, exclude={"text"}).decode()) for keyed_item in keyed]
         numbers = []
         with self.transaction() as database:
-            for key, earlier_key, item, about in rows:
+            for key, earlier_key, item, metadata in rows:
                 if key != earlier_key:
                     database.execute("UPDATE OR IGNORE items SET key = ? WHERE key = ?", (key, earlier_key))
                 (number,) = database.execute(
@@ -76,12 +82,13 @@ class Store:
                 database.execute(
                     "INSERT INTO contents VALUES (?, ?, ?) "
                     "ON CONFLICT (item) DO UPDATE SET about = excluded.about WHERE about != excluded.about",
-                    (number, about, item.text),
+                    (number, metadata, item.text),
                 )
                 numbers.append(number)
         return numbers
 
     def item(self, number: int) -> Item:
+        """Return the item with this number, or raise `MissingError`."""
         with self.transaction() as database:
             row = database.execute("SELECT about, text FROM contents WHERE item = ?", [number]).fetchone()
         if row is None:
@@ -89,35 +96,36 @@ class Store:
         return _item(*row)
 
     def decision(self, number: int, version: int | None = None) -> Decision | None:
-        """An item's latest decision, or that of one `version`."""
+        """Return an item's latest decision or the one of this `version`, or None if there is none."""
         with self.transaction() as database:
             row = database.execute(
-                f"SELECT {_DECISION} FROM decisions WHERE item = ? AND version = coalesce(?, version) "
+                f"SELECT {_DECISION_COLUMNS} FROM decisions WHERE item = ? AND version = coalesce(?, version) "
                 "ORDER BY version DESC LIMIT 1",
                 (number, version),
             ).fetchone()
         return _decision(*row) if row else None
 
     def record(self, number: int, decision: Decision) -> None:
-        """Store a decision, unless one of its version is there already, from this process or any other."""
-        sheet = decision.sheet
-        about = (decision.version, decision.reviewer, decision.at, *astuple(decision.source), decision.action)
+        """Save a decision. Raises `ConflictError` if any process has already saved one with the same version."""
+        state = decision.state
+        columns = (decision.version, decision.reviewer, decision.at, *astuple(decision.source), decision.action)
         with self.transaction() as database:
             if not database.execute(
                 "UPDATE items SET version = ?1, finished = ?2, queried = ?3, outcome = ?4 "
                 "WHERE number = ?5 AND version = ?1 - 1",
-                (decision.version, sheet.finished, sheet.query is not None, _outcome(sheet), number),
+                (decision.version, state.finished, state.query is not None, _outcome(state), number),
             ).rowcount:
                 raise ConflictError("It was changed in another tab.")
             database.execute(
-                f"INSERT INTO decisions (item, {_DECISION}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                (number, *about, _SHEET.dump_json(sheet).decode(), decision.undoes_to),
+                f"INSERT INTO decisions (item, {_DECISION_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (number, *columns, _STATE.dump_json(state).decode(), decision.undoes_to),
             )
 
-    def freeze(self) -> tuple[int, int, int]:
-        """Fix what `finished` gives, whatever is decided meanwhile.
+    def snapshot(self) -> tuple[int, int, int]:
+        """Take the snapshot that `finished` reads, so that later decisions do not affect an export.
 
-        Gives their number, that of those with a query, and that of the items which are only begun.
+        Returns:
+            The numbers of finished items, of finished items with an open query, and of started but unfinished items.
         """
         with self.transaction() as database:
             database.execute("CREATE TEMP TABLE frozen AS SELECT * FROM items WHERE version > 0")
@@ -127,7 +135,7 @@ class Store:
         return int(finished), int(queried), int(begun)
 
     def finished(self) -> Iterator[tuple[Item, Decision]]:
-        """One at a time, in the order in which they were first read."""
+        """Yield each finished item of the snapshot with its decision, in the order of import."""
         with self.transaction() as database:
             versions = database.execute("SELECT number, version FROM frozen WHERE finished ORDER BY number").fetchall()
         for number, version in versions:
@@ -135,14 +143,17 @@ class Store:
             assert decision
             yield self.item(number), decision
 
-    def _settled(self, task: Task | None) -> Task:
+    def _resolve_task(self, task: Task | None) -> Task:
+        """Return the database's task. An empty database takes the given one, and any other must match it."""
         with self.transaction() as database:
             if task and not database.execute("SELECT 1 FROM items").fetchone():
                 database.execute("REPLACE INTO review (rowid, task) VALUES (1, ?)", [task.value])
-            own = Task(*database.execute("SELECT task FROM review").fetchone() or [Task.CODES])
-        if task and task is not own:
-            raise CrosswardError(f"{self.path} holds {_HOLDS[own]}, not {_HOLDS[task]}. Name another file with --db.")
-        return own
+            stored = Task(*database.execute("SELECT task FROM review").fetchone() or [Task.CODES])
+        if task and task is not stored:
+            raise CrosswardError(
+                f"{self.path} holds {_HOLDS[stored]}, not {_HOLDS[task]}. Name another file with --db."
+            )
+        return stored
 
 
 def _item(about: str, text: str) -> Item:
@@ -150,14 +161,14 @@ def _item(about: str, text: str) -> Item:
 
 
 def _decision(*row: Any) -> Decision:
-    version, reviewer, at, *source, action, sheet, undoes_to = row
-    return Decision(version, reviewer, at, Source(*source), action, _SHEET.validate_json(sheet), undoes_to)
+    version, reviewer, at, *source, action, state, undoes_to = row
+    return Decision(version, reviewer, at, ModelInfo(*source), action, _STATE.validate_json(state), undoes_to)
 
 
-def _outcome(sheet: AnnotationState) -> str:
-    return sheet.label or " ".join(sheet.codes)
+def _outcome(state: AnnotationState) -> str:
+    return state.label or " ".join(state.codes)
 
 
 def _preview(item: Item) -> str:
-    start, end = item.disease or (0, 10 * _PREVIEW)
-    return " ".join(item.text[start:end].split())[:_PREVIEW]
+    start, end = item.disease or (0, 10 * _PREVIEW_LENGTH)
+    return " ".join(item.text[start:end].split())[:_PREVIEW_LENGTH]

@@ -1,4 +1,4 @@
-"""The page's addresses."""
+"""The HTTP routes of the review page."""
 
 import mimetypes
 from pathlib import Path
@@ -15,20 +15,21 @@ from crossward.review.actions import Action, RefusedError
 from crossward.review.session import Session
 from crossward.review.storage.store import ConflictError, MissingError
 from crossward.review.web.auth import AuthMiddleware
-from crossward.review.worklist import Show
+from crossward.review.worklist import StatusFilter
 
 _FOLDER = Path(__file__).parent
 _STATUSES: dict[type[Exception], int] = {MissingError: 404, ConflictError: 409, RefusedError: 422}
-_LARGEST = 2**53
+_MAX_NUMBER = 2**53
 
-Number = Annotated[int, fastapi.Path(ge=1, le=_LARGEST)]
-Words = Annotated[str, Query(max_length=500)]
+Number = Annotated[int, fastapi.Path(ge=1, le=_MAX_NUMBER)]
+SearchText = Annotated[str, Query(max_length=500)]
 
 
-def create_app(session: Session, guard: AuthMiddleware) -> FastAPI:
+def create_app(session: Session, auth: AuthMiddleware) -> FastAPI:
+    """Return the FastAPI application that serves a session, with every request passing through `auth`."""
     mimetypes.add_type("text/javascript", ".js")  # Windows may say otherwise, and a browser then refuses a module.
     app = FastAPI(openapi_url=None)  # Its documentation pages would load from another host.
-    app.middleware("http")(guard)
+    app.middleware("http")(auth)
     app.mount("/static", StaticFiles(directory=_FOLDER / "static"))
 
     @app.exception_handler(CrosswardError)
@@ -37,7 +38,7 @@ def create_app(session: Session, guard: AuthMiddleware) -> FastAPI:
         return JSONResponse(about, _STATUSES.get(type(error), 503))
 
     @app.exception_handler(RequestValidationError)
-    def name_the_field(request: Request, error: RequestValidationError) -> JSONResponse:
+    def invalid_request(request: Request, error: RequestValidationError) -> JSONResponse:
         first = error.errors()[0]
         return JSONResponse({"message": f"The request's {first['loc'][-1]} is wrong: {first['msg']}."}, 400)
 
@@ -51,7 +52,9 @@ def create_app(session: Session, guard: AuthMiddleware) -> FastAPI:
 
     @app.get("/api/worklist")
     def worklist(
-        show: Show = Show.ALL, find: Words = "", around: Annotated[int | None, Query(ge=1, le=_LARGEST)] = None
+        show: StatusFilter = StatusFilter.ALL,
+        find: SearchText = "",
+        around: Annotated[int | None, Query(ge=1, le=_MAX_NUMBER)] = None,
     ) -> dict[str, Any]:
         return session.worklist(show, find, around)
 
@@ -66,11 +69,11 @@ def create_app(session: Session, guard: AuthMiddleware) -> FastAPI:
     if search := session.search:
 
         @app.get("/api/codes")
-        def codes(find: Words) -> list[dict[str, Any]]:
+        def codes(find: SearchText) -> list[dict[str, Any]]:
             return search.find(find)
 
         @app.get("/api/hierarchy")
-        def hierarchy(code: Words) -> dict[str, Any]:
+        def hierarchy(code: SearchText) -> dict[str, Any]:
             return search.under(code)
 
     return app

@@ -1,4 +1,4 @@
-"""Serving a review on this machine alone."""
+"""Running the review server on the loopback address."""
 
 import os
 import socket
@@ -25,7 +25,7 @@ from crossward.review.session import open_session
 from crossward.review.web.app import create_app
 from crossward.review.web.auth import AuthMiddleware
 
-_TURN = 0.0005  # seconds that Python lets the model's thread run while a request waits
+_SWITCH_INTERVAL = 0.0005  # seconds that Python lets the model's thread run while a request waits
 
 
 def serve_review(
@@ -41,9 +41,20 @@ def serve_review(
     port: int = 0,
     on_ready: Callable[[str], object] = print,
 ) -> None:
-    """Serve the review page for notes or mentions until interrupted. `on_ready` gets its address, with the token.
+    """Serve the review page on 127.0.0.1 until interrupted.
 
-    Each decision records `model_label`, which a model that is given by its folder does not need.
+    Args:
+        table: Notes to code or mentions to label, as a path, a DataFrame or rows.
+        db: The SQLite file for the decisions. It is created if it does not exist.
+        model: A `Coder`, a `Classifier` or a model folder. By default, the built-in rules.
+        model_label: The model's name, recorded with each decision. It is required only if `model` is a trained model
+            that is already loaded.
+        reviewer: The name recorded with each decision. By default, the login name.
+        setting: "inpatient" or "outpatient", which decides whether uncertain diagnoses are coded.
+        threshold: The probability from which a code is suggested. By default, the model's.
+        layout: How to read the table.
+        port: The port to listen on. With 0, a free one is chosen.
+        on_ready: Called with the page's URL, which includes the access token.
     """
     if not isinstance(model, Coder | Classifier):
         folder = model
@@ -62,10 +73,10 @@ def serve_review(
         setting=CareSetting(setting),
         threshold=threshold,
     )
-    with _listening(port) as listener, _short_turns(), opened as session:
-        guard = AuthMiddleware(listener.getsockname()[1])
+    with _listening(port) as listener, _fast_thread_switching(), opened as session:
+        auth = AuthMiddleware(listener.getsockname()[1])
         config = uvicorn.Config(
-            create_app(session, guard),
+            create_app(session, auth),
             log_config=None,
             log_level="error",
             access_log=False,  # An address holds the token, or words searched for.
@@ -76,14 +87,17 @@ def serve_review(
             timeout_graceful_shutdown=10,
         )
         with suppress(KeyboardInterrupt):
-            on_ready(guard.address)
+            on_ready(auth.address)
             uvicorn.Server(config).run([listener])
         counts = session.counts()
         log.info("Stopped with %s of %s finished.", f"{counts['finished']:,}", counted(counts["all"], session.noun))
 
 
 def task_of(table: Source, model: str | Path | None, layout: Layout | None) -> Task:
-    """The model's or else, by a column of diseases, the table's. What can be read only once is taken for notes."""
+    """Return the model's task or, without a model, guess it: a table with a disease column holds mentions.
+
+    A stream cannot be read twice, so it is assumed to hold notes.
+    """
     if model is not None:
         return Task(ModelFolder.open(Path(model)).manifest["kind"].partition("/")[0])
     if layout and layout.disease:
@@ -112,9 +126,10 @@ def _listening(port: int) -> socket.socket:
 
 
 @contextmanager
-def _short_turns() -> Iterator[None]:
+def _fast_thread_switching() -> Iterator[None]:
+    """Shorten Python's thread switch interval, so that requests do not wait for the model's thread."""
     usual = sys.getswitchinterval()
-    sys.setswitchinterval(_TURN)
+    sys.setswitchinterval(_SWITCH_INTERVAL)
     try:
         yield
     finally:

@@ -28,8 +28,8 @@ export function grouped(rows) {
 /** `on` has a function for each button, which acts on the selected row. */
 export function codeList(rows, selected, on) {
   const none = rows.length ? "None yet. Press A to accept a suggestion." : "Nothing was suggested. Press / to add a code.";
-  return Object.entries(grouped(rows)).flatMap(([heading, members], place) => {
-    if (place > 0 && !members.length) return [];
+  return Object.entries(grouped(rows)).flatMap(([heading, members], index) => {
+    if (index > 0 && !members.length) return [];
     const items = members.map((row, index) => codeRow(row, index + 1, row.code === selected, on));
     const list = items.length ? element("ol", { ariaLabel: heading }, items) : element("p", { className: "empty" }, none);
     return [element("h3", {}, heading), list];

@@ -6,13 +6,13 @@ import { browse, closePicker, openPicker } from "./picker.js";
 import { closePrompt, describePrompt, openPrompt } from "./prompt.js";
 import { drawText, nextEvidence, selectedWords, shade } from "./text.js";
 
-export function codingDesk(review) {
+export function codingTask(review) {
   let selected = null;
   const rows = () => Object.values(grouped(review.item.codes)).flat();
   const current = () => rows().find(({ code }) => code === selected);
   const warned = () => rows().filter((row) => row.verdict === "accepted" && standing(row).length);
 
-  /** A key that acts on the code that is selected when its turn comes. */
+  /** Return a key handler that acts on whichever code is selected when the queued key runs. */
   const onCode = (act) => (value) => review.inTurn(() => current() && act(current(), value));
 
   function draw(item, arrived) {
@@ -29,7 +29,7 @@ export function codingDesk(review) {
     review.draw();
   }
 
-  /** Clicking the same words again goes on to the next code that rests on them. */
+  /** Clicking the same words again selects the next code that has them as evidence. */
   function selectAt(offset) {
     review.inTurn(() => {
       const resting = rows().filter((row) => row.evidence.some(([start, end]) => start <= offset && offset < end));
@@ -54,7 +54,7 @@ export function codingDesk(review) {
     const words = selectedWords();
     openPicker(words ? `Code “${words.words}”` : "Add a code", words?.words ?? "", (code) =>
       review.inTurn(() => {
-        const evidence = words?.number === review.item.number ? words.place : null;
+        const evidence = words?.number === review.item.number ? words.offsets : null;
         getSelection().removeAllRanges();
         return review.save({ do: "add", code, evidence }, `${code} added`, () => (selected = code));
       }),

@@ -2,7 +2,7 @@
 
 export const byId = (id) => document.getElementById(id);
 
-/** An element with these properties. Children that are null, false or empty are passed over. */
+/** An element with these properties. Children that are null, false or empty are skipped. */
 export function element(tag, properties = {}, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
   fill(node, children.flat(Infinity));

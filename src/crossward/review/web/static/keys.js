@@ -20,7 +20,7 @@ export function bindKeys(commands) {
   fill(byId("hints"), commands.filter((command) => command.hint).map(hint));
 }
 
-/** Caps Lock changes nothing, and on a keyboard without Latin letters a key counts by its place. */
+/** Caps Lock changes nothing, and on a keyboard without Latin letters a key is identified by its position. */
 function nameOf({ key, code, shiftKey }) {
   const isLetter = /^\p{L}$/u.test(key);
   const name = isLetter ? (/^[a-z]$/i.test(key) ? key.toUpperCase() : code.replace("Key", "")) : (NAMES[key] ?? key);

@@ -9,7 +9,7 @@ const MEANINGS = {
   Maybe: "Suspected, or not ruled out.",
 };
 
-export function labellingDesk(review) {
+export function labellingTask(review) {
   const give = (label) => review.inTurn(() => review.finish({ do: "label", label }, `Labelled ${label}`));
 
   function answer(label, { label: given, proposed }) {

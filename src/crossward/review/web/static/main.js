@@ -1,10 +1,10 @@
 // Starts the page, with the keys and buttons that notes and mentions share.
 
 import { get } from "./api.js";
-import { codingDesk } from "./coding.js";
+import { codingTask } from "./coding.js";
 import { button, byId, element, fill, showLine } from "./dom.js";
 import { bindKeys } from "./keys.js";
-import { labellingDesk } from "./labelling.js";
+import { labellingTask } from "./labelling.js";
 import { describePrompt, openPrompt } from "./prompt.js";
 import { Review } from "./review.js";
 import { scrollText } from "./text.js";
@@ -12,7 +12,7 @@ import { scrollText } from "./text.js";
 async function start() {
   const { noun, reviewer, model, system } = await get("about");
   const review = new Review(noun);
-  const desk = (review.desk = (noun === "note" ? codingDesk : labellingDesk)(review));
+  const task = (review.task = (noun === "note" ? codingTask : labellingTask)(review));
 
   const finish = () => review.inTurn(() => review.finish({ do: "finish" }, `${byId("title").textContent} finished`));
   const undo = () => review.inTurn(() => review.undo());
@@ -28,8 +28,8 @@ async function start() {
 
   const filters = ["Show all", "Show those to do", "Show queries", "Show the finished"];
   bindKeys([
-    ...desk.keys,
-    { keys: ["Enter"], does: `${desk.finish}, and go to the next to do`, run: finish },
+    ...task.keys,
+    { keys: ["Enter"], does: `${task.finish}, and go to the next to do`, run: finish },
     { keys: ["U"], does: "Undo", run: undo },
     { keys: ["F"], does: "Flag for a query to the physician", run: query },
     { keys: ["→", "]"], does: `Next ${noun}`, run: move("next", "last"), hint: true },
@@ -37,16 +37,16 @@ async function start() {
     { keys: ["Space"], does: "Scroll the text down", run: () => scrollText(1), repeats: true },
     { keys: ["Shift+Space"], does: "Scroll the text up", run: () => scrollText(-1), repeats: true },
     { keys: ["G"], does: "Find in the worklist", run: () => byId("find").select() },
-    ...filters.map((does, place) => ({ keys: [`${place + 1}`], does, run: () => review.worklist.filter(place) })),
+    ...filters.map((does, index) => ({ keys: [`${index + 1}`], does, run: () => review.worklist.filter(index) })),
     { keys: ["?"], does: "These keys", run: showKeys },
   ]);
 
   fill(byId("actions"), [
     element("p", { id: "refusal", role: "alert", hidden: true }),
-    ...desk.buttons,
+    ...task.buttons,
     button("Query", "F", query),
     button("Undo", "U", undo),
-    button(desk.finish, "Enter", finish, "primary"),
+    button(task.finish, "Enter", finish, "primary"),
   ]);
   byId("about").textContent = [reviewer, system, noun === "note" && `Suggestions: ${model}`].filter(Boolean).join(" · ");
   byId("show-keys").onclick = showKeys;

@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import { byId, element, fill, tag } from "./dom.js";
 
-const [dialog, input, list, place] = ["picker", "picker-input", "picker-list", "picker-place"].map(byId);
+const [dialog, input, list, caption] = ["picker", "picker-input", "picker-list", "picker-place"].map(byId);
 const AFTER_TYPING_MS = 60;
 
 let listing = { codes: [] };
@@ -42,10 +42,10 @@ function search() {
 function load(request) {
   clearTimeout(timer);
   timer = null;
-  const own = request
+  const pending = request
     .catch((failure) => ({ codes: [], about: failure.message }))
-    .then((loaded) => own === latest && show(loaded));
-  latest = own;
+    .then((loaded) => pending === latest && show(loaded));
+  latest = pending;
 }
 
 /** Keys wait for the results of all that has been typed. */
@@ -56,7 +56,7 @@ async function settled() {
 
 function show(loaded) {
   listing = loaded;
-  place.textContent = loaded.about;
+  caption.textContent = loaded.about;
   fill(list, loaded.codes.map(option));
   select(Math.max(loaded.codes.findIndex(({ code }) => code === loaded.marked), 0));
 }

@@ -1,4 +1,4 @@
-// The open item, and the order of things: each key waits for the one before, and nothing shows until it is saved.
+// The open item and the queue of actions. Each action waits for the one before, and is shown only once it is saved.
 
 import { Failure, get, post } from "./api.js";
 import { byId, showLine } from "./dom.js";
@@ -9,7 +9,7 @@ const REFUSED = 422;
 
 export class Review {
   item = null;
-  desk = null;
+  task = null;
   #turn = Promise.resolve();
   #failures = 0;
   #waiting = 0;
@@ -22,12 +22,12 @@ export class Review {
     this.worklist = new Worklist(this);
   }
 
-  /** Do something to the item that is open when its turn comes. */
+  /** Queue an action on whichever item is open when it runs. */
   inTurn(task) {
     this.#enqueue(() => this.item && task());
   }
 
-  /** Keys typed ahead of one that fails were meant for a state that never came, so they are dropped. */
+  /** Queue a step. If it fails, the steps queued after it are dropped, since they assumed that it succeeded. */
   #enqueue(task) {
     const failures = this.#failures;
     document.body.ariaBusy = ++this.#waiting > 0;
@@ -74,7 +74,7 @@ export class Review {
     const before = new Map(this.item.codes?.map((row) => [row.code, row.verdict]));
     await this.#send(number, this.#versions.get(number), { do: "undo" });
     const restored = this.item.codes?.find((row) => before.get(row.code) !== row.verdict);
-    if (restored && !arrived) this.desk.select(restored.code);
+    if (restored && !arrived) this.task.select(restored.code);
     this.draw(arrived);
     this.say("✓ Saved. Undone.");
     this.worklist.refresh(number);
@@ -92,7 +92,7 @@ export class Review {
     showLine("notice", notice);
     showLine("refusal", null);
     history.replaceState(null, "", `#${number}`);
-    this.desk.draw(this.item, arrived);
+    this.task.draw(this.item, arrived);
     if (!document.activeElement.matches("#find")) this.focus();
   }
 
@@ -141,7 +141,7 @@ export class Review {
   async #failed(failure) {
     if (!(failure instanceof Failure)) reportError(failure);
     if (failure.status === REFUSED) {
-      if (failure.code) this.desk.select(failure.code);
+      if (failure.code) this.task.select(failure.code);
       this.draw();
       this.refuse(failure.message);
     } else if (failure.status === CONFLICT) {

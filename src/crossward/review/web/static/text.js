@@ -10,17 +10,17 @@ let pieces = [];
 let drawn = null;
 let visits = [];
 
-/** `places` are the [start, end] of all evidence. `onPick` gets the offset of any that is clicked. */
-export function drawText({ number, text, parts, marks = [] }, places, onPick) {
-  const edges = [...places, ...marks].flatMap(([start, end]) => [start, end]);
-  const drawing = JSON.stringify([number, places.map(String).sort()]);
+/** `spans` are the [start, end] of all evidence. `onPick` gets the offset of any that is clicked. */
+export function drawText({ number, text, parts, marks = [] }, spans, onPick) {
+  const edges = [...spans, ...marks].flatMap(([start, end]) => [start, end]);
+  const drawing = JSON.stringify([number, spans.map(String).sort()]);
   if (drawing === drawn?.drawing) return;
 
   const characters = Array.from(text);
   const partAt = new Map(parts.map(([id, offset]) => [offset, id]));
   const cuts = [...new Set([0, characters.length, ...partAt.keys(), ...edges])].sort((a, b) => a - b);
   const isEvidence = new Uint8Array(characters.length);
-  for (const [start, end] of places) isEvidence.fill(1, start, end);
+  for (const [start, end] of spans) isEvidence.fill(1, start, end);
 
   let next = 0;
   pieces = cuts.slice(1).map((end, index) => {
@@ -55,8 +55,8 @@ export function nextEvidence(asked = true) {
   const node = visits.shift();
   if (!node) return;
   visits.push(node);
-  const [own, frame] = [node.getBoundingClientRect(), box.getBoundingClientRect()];
-  if (own.top < frame.top || own.bottom > frame.bottom - 30) box.scrollBy(0, own.top - frame.top - frame.height / 3);
+  const [bounds, frame] = [node.getBoundingClientRect(), box.getBoundingClientRect()];
+  if (bounds.top < frame.top || bounds.bottom > frame.bottom - 30) box.scrollBy(0, bounds.top - frame.top - frame.height / 3);
   if (asked) node.animate({ outline: ["2px solid", "2px solid transparent"] }, 900);
 }
 
@@ -79,5 +79,5 @@ export function selectedWords() {
   const selected = range.toString();
   const words = selected.trim();
   const start = Array.from(before.toString()).length + selected.length - selected.trimStart().length;
-  return words ? { number: drawn.number, words, place: [start, start + Array.from(words).length] } : null;
+  return words ? { number: drawn.number, words, offsets: [start, start + Array.from(words).length] } : null;
 }

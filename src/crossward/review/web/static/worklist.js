@@ -44,8 +44,8 @@ export class Worklist {
     }
   }
 
-  filter(place) {
-    this.#show = Object.keys(FILTERS)[place];
+  filter(index) {
+    this.#show = Object.keys(FILTERS)[index];
     this.refresh();
   }
 
@@ -69,9 +69,9 @@ export class Worklist {
     if (error && error !== this.error) this.page.warn((this.error = error), { lasting: true });
     if (reading) this.#refreshIn(WHILE_READING_MS);
 
-    if (!byId("filters").firstChild) fill(byId("filters"), Object.values(FILTERS).map((...each) => this.#filter(...each)));
-    Object.keys(FILTERS).forEach((show, place) => {
-      const node = byId("filters").children[place];
+    if (!byId("filters").firstChild) fill(byId("filters"), Object.values(FILTERS).map((label, index) => this.#filter(label, index)));
+    Object.keys(FILTERS).forEach((show, index) => {
+      const node = byId("filters").children[index];
       node.ariaPressed = show === this.#show;
       node.lastChild.textContent = counts[show].toLocaleString("en");
     });
@@ -85,12 +85,12 @@ export class Worklist {
     byId("worklist").querySelector('[aria-current="true"]')?.scrollIntoView({ block: "nearest" });
   }
 
-  #filter(label, place) {
+  #filter(label, index) {
     const onclick = () => {
-      this.filter(place);
+      this.filter(index);
       this.page.focus();
     };
-    return element("button", { type: "button", title: `Key ${place + 1}`, onclick }, label, element("span"));
+    return element("button", { type: "button", title: `Key ${index + 1}`, onclick }, label, element("span"));
   }
 
   #row({ number, id, preview, started, finished, queried, outcome }) {

@@ -68,7 +68,7 @@ def test_the_principal_diagnosis_is_always_first(opened):
         review.do("principal", "N18.30")
         view = review.do("add", "I12.9")
         assert (accepted(view), view["codes"][0]["principal"]) == (["N18.30", "I12.9", "M10.9"], True)
-        assert [each["kind"] for each in view["codes"][0]["warnings"]] == ["code_first"]
+        assert [warning["kind"] for warning in view["codes"][0]["warnings"]] == ["code_first"]
         view = review.do("later", "N18.30")
         assert accepted(view) == ["I12.9", "N18.30", "M10.9"]
         assert not any(row["principal"] or row["warnings"] for row in view["codes"][:3])
@@ -165,4 +165,4 @@ def test_a_code_is_found_by_its_words_its_shorthand_or_itself(search, query, cod
 def test_the_hierarchy_lists_what_is_under_a_code_or_else_beside_it(search, code, parent, member):
     level = search.under(code)
     assert level["parent"]["code"] == parent
-    assert member in [each["code"] for each in level["codes"]]
+    assert member in [row["code"] for row in level["codes"]]

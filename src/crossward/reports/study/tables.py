@@ -18,52 +18,61 @@ from crossward.transfer.study.description import FEWEST_TO_NAME, Description
 from crossward.transfer.study.running import Study
 from crossward.transfer.study.tables import measures_of
 
-_MOST_NOTE_TYPES = 15
+_MAX_NOTE_TYPES = 15
 
 
-def composition(about: Description) -> ReportTable:
-    groups = list(about.groups)
+def composition(description: Description) -> ReportTable:
+    """Return Table 1: how many training and test rows each set takes from each group."""
+    groups = list(description.groups)
     rows = [
         [
             cohort_name(cohort, groups),
-            *(f"{own['train'][each]:,} / {own['test'][each]:,}" if each in own["train"] else "" for each in groups),
-            f"{sum(own['train'].values()):,} / {sum(own['test'].values()):,}",
+            *(
+                f"{sizes['train'][group]:,} / {sizes['test'][group]:,}" if group in sizes["train"] else ""
+                for group in groups
+            ),
+            f"{sum(sizes['train'].values()):,} / {sum(sizes['test'].values()):,}",
             f"model-{number}",
         ]
-        for number, (cohort, own) in enumerate(about.composition.items(), 1)
+        for number, (cohort, sizes) in enumerate(description.composition.items(), 1)
     ]
-    title = f"Table 1. Training / test {about.noun}s from each group"
+    title = f"Table 1. Training / test {description.noun}s from each group"
     return ReportTable(title, ["Set", *groups, "In all", "Folder"], rows, "A set of k groups takes a kth of each.")
 
 
-def contents(about: Description) -> ReportTable:
-    groups = about.groups.values()
-    counts = {f"{about.noun.capitalize()}s": [each.cases for each in groups]}
-    if about.noun == "note":
-        counts["Labels"] = [each.labels.total() for each in groups]
-        counts["Distinct codes"] = [len(each.labels) for each in groups]
+def contents(description: Description) -> ReportTable:
+    """Return Table S1: each group's counts of rows, labels and note types."""
+    groups = description.groups.values()
+    counts = {f"{description.noun.capitalize()}s": [group.cases for group in groups]}
+    if description.noun == "note":
+        counts["Labels"] = [group.labels.total() for group in groups]
+        counts["Distinct codes"] = [len(group.labels) for group in groups]
     else:
-        counts["Distinct sentences"] = [each.texts for each in groups]
-        counts |= {f"Labelled {name}": [each.labels[name] for each in groups] for name in ("Yes", "No", "Maybe")}
-    types = sum((each.note_types for each in groups), Counter[str]())
-    for name, _ in types.most_common(_MOST_NOTE_TYPES):
-        counts[f"Note type: {name}"] = [each.note_types[name] for each in groups]
+        counts["Distinct sentences"] = [group.texts for group in groups]
+        counts |= {f"Labelled {name}": [group.labels[name] for group in groups] for name in ("Yes", "No", "Maybe")}
+    types = sum((group.note_types for group in groups), Counter[str]())
+    for name, _ in types.most_common(_MAX_NOTE_TYPES):
+        counts[f"Note type: {name}"] = [group.note_types[name] for group in groups]
     rows = [[name, *(f"{count:,}" for count in row)] for name, row in counts.items()]
-    note = f"The {_MOST_NOTE_TYPES} commonest of {len(types):,} note types." * (len(types) > _MOST_NOTE_TYPES)
-    return ReportTable("Table S1. What each group holds, training and test together", ["", *about.groups], rows, note)
-
-
-def commonest(about: Description) -> ReportTable:
-    lists = [[f"{name} ({count:,})" for name, count in each.commonest] for each in about.groups.values()]
-    ranks = range(max(map(len, lists)))
-    rows = [[str(rank + 1), *(each[rank] if rank < len(each) else "" for each in lists)] for rank in ranks]
-    note = f"One is named only if {FEWEST_TO_NAME} unrelated {about.noun}s of the group have it."
+    note = f"The {_MAX_NOTE_TYPES} commonest of {len(types):,} note types." * (len(types) > _MAX_NOTE_TYPES)
     return ReportTable(
-        f"Table S4. The commonest diagnoses, with their {about.noun}s", ["Rank", *about.groups], rows, note
+        "Table S1. What each group holds, training and test together", ["", *description.groups], rows, note
+    )
+
+
+def commonest(description: Description) -> ReportTable:
+    """Return Table S4: each group's commonest diagnoses."""
+    lists = [[f"{name} ({count:,})" for name, count in group.commonest] for group in description.groups.values()]
+    ranks = range(max(map(len, lists)))
+    rows = [[str(rank + 1), *(names[rank] if rank < len(names) else "" for names in lists)] for rank in ranks]
+    note = f"One is named only if {FEWEST_TO_NAME} unrelated {description.noun}s of the group have it."
+    return ReportTable(
+        f"Table S4. The commonest diagnoses, with their {description.noun}s", ["Rank", *description.groups], rows, note
     )
 
 
 def anovas(study: Study) -> ReportTable:
+    """Return the table of repeated-measures ANOVAs, by relation and by the number of training groups."""
     rows = [
         [
             f"{capital(macro_name(measure))} by {factor}",
@@ -88,6 +97,7 @@ def anovas(study: Study) -> ReportTable:
 
 
 def distance_tests(study: Study) -> ReportTable:
+    """Return the table of tests on MCD."""
     tests = (
         ("By relation: one-way ANOVA", "F", study.statistics.mcd_by_relation),
         ("Within a set against native: two-sample t-test", "t", study.statistics.intra_vs_native),
@@ -108,10 +118,11 @@ def distance_tests(study: Study) -> ReportTable:
 
 
 def regressions(study: Study, measure: str, number: str) -> ReportTable:
+    """Return the table of each class's regression of a measure on MCD."""
     rows = []
     for column in measures_of(study.pairs)[measure]:
         line = study.statistics.regression[column]
-        fitted = ("undefined" if each is None else f"{each:.4f}" for each in (line.slope, line.intercept, line.r2))
+        fitted = ("undefined" if value is None else f"{value:.4f}" for value in (line.slope, line.intercept, line.r2))
         rows.append([class_name(column), str(line.pairs), *fitted, p_value(line.p)])
     title = f"Table {number}. Least squares of {MEASURES[measure]} on MCD"
     note = "Pairs share models and test sets, so they are not independent, and these p-values are too small."
@@ -119,14 +130,15 @@ def regressions(study: Study, measure: str, number: str) -> ReportTable:
 
 
 def left_out(study: Study) -> ReportTable:
+    """Return the table of the regression's errors on groups that were left out of its fit."""
     rows = [
         [
             capital(macro_name(name) if name in MEASURES else column_name(name)),
-            str(each.pairs),
-            figure(each.regression_error),
-            figure(each.constant_error),
+            str(errors.pairs),
+            figure(errors.regression_error),
+            figure(errors.constant_error),
         ]
-        for name, each in study.statistics.left_out.items()
+        for name, errors in study.statistics.left_out.items()
     ]
     note = (
         "For each group in turn, a line and a mean are fitted on the pairs whose test set lacks it, and predict every "
@@ -138,6 +150,7 @@ def left_out(study: Study) -> ReportTable:
 
 
 def scores(study: Study, measure: str, number: str) -> ReportTable:
+    """Return the table of each pair's MCD and scores."""
     columns, groups = measures_of(study.pairs)[measure], groups_of(study)
     rows = [
         [cohort_name(train, groups), cohort_name(test, groups), relation, *map(_figure, values)]
@@ -148,6 +161,7 @@ def scores(study: Study, measure: str, number: str) -> ReportTable:
 
 
 def within(study: Study) -> ReportTable:
+    """Return Table S3: the MCD within each training and test set."""
     found, groups = {(cohort, split): mcd for cohort, split, mcd in study.intra.to_numpy()}, groups_of(study)
     rows = [
         [cohort_name(cohort, groups), *(_figure(found.get((cohort, split), math.nan)) for split in ("train", "test"))]

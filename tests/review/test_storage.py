@@ -9,12 +9,12 @@ import pytest
 
 from crossward import Classifier, Coder, CrosswardError
 from crossward.review.note_task import NoteTask
-from crossward.review.prefetching import AHEAD, Prefetcher
+from crossward.review.prefetching import MAX_PREFETCHED, Prefetcher
 from crossward.review.session import open_session
-from crossward.review.storage.annotations import AnnotationState, Decision, Source
+from crossward.review.storage.annotations import AnnotationState, Decision, ModelInfo
 from crossward.review.storage.database import FORMAT_VERSION
 from crossward.review.storage.store import ConflictError, Store
-from crossward.review.worklist import Show
+from crossward.review.worklist import StatusFilter
 
 NOTES = [{"id": "a", "text": "Gout."}, {"id": "b", "text": "Asthma."}]
 
@@ -43,7 +43,7 @@ def test_a_decision_on_a_stale_view_is_refused(opened, db):
         with pytest.raises(ConflictError):
             review.do("reject", "M10.9", version=0)
         with pytest.raises(ConflictError):
-            other_process.record(1, Decision(1, "coder-2", "", Source("second"), "", AnnotationState(), 0))
+            other_process.record(1, Decision(1, "coder-2", "", ModelInfo("second"), "", AnnotationState(), 0))
         assert review.view(1)["codes"][0]["verdict"] == "accepted"
 
 
@@ -127,7 +127,7 @@ def test_the_worklist_filters_by_state_words_and_accepted_code(opened):
         review.do("finish")
         review.do("query", on=2, text="Which kind?")
         assert review.counts() == {"all": 3, "open": 1, "queried": 1, "finished": 1}
-        assert [ids(review.worklist(show)) for show in Show] == [["a", "b", "c"], ["c"], ["b"], ["a"]]
+        assert [ids(review.worklist(show)) for show in StatusFilter] == [["a", "b", "c"], ["c"], ["b"], ["a"]]
         for find, expected in {"ASTH": "b", "m109": "a", "подАгра": "c", "%": "c", "_": ""}.items():
             assert ids(review.worklist(find=find)) == list(expected)
         assert (review.worklist()["anchor"], review.worklist(around=1)["next_open"]) == (3, 3)
@@ -159,12 +159,12 @@ def test_it_opens_before_the_table_is_read_and_scores_only_just_ahead(coder, db,
     monkeypatch.setattr("crossward.review.search.CodeSearch.prepare", lambda self: None)
     with open_session(notes(), db, coder, "first") as review:
         assert review.worklist()["reading"]
-        assert all(scored.acquire(timeout=120) for _ in range(AHEAD))
+        assert all(scored.acquire(timeout=120) for _ in range(MAX_PREFETCHED))
         go_on.set()
-        assert review.intake.done.wait(120)
+        assert review.importer.done.wait(120)
         assert "row 1001, is over the limit" in review.worklist()["error"]
         assert review.counts()["all"] == 1000
-    assert sorted(texts) == sorted(f"Visit {number}" for number in range(AHEAD))
+    assert sorted(texts) == sorted(f"Visit {number}" for number in range(MAX_PREFETCHED))
 
 
 def test_what_is_no_longer_expected_is_not_scored():
@@ -177,12 +177,12 @@ def test_what_is_no_longer_expected_is_not_scored():
         order.append(number)
         return number
 
-    with closing(Prefetcher(suggest)) as foresight:
-        foresight.expect([1, 2, 3])
+    with closing(Prefetcher(suggest)) as prefetcher:
+        prefetcher.prefetch([1, 2, 3])
         assert running.wait(120)
-        foresight.expect([9])
+        prefetcher.prefetch([9])
         release.set()
-        assert (foresight.of(9), foresight.of(1), order) == (9, 1, [1, 9])
+        assert (prefetcher.get(9), prefetcher.get(1), order) == (9, 1, [1, 9])
 
 
 def test_what_is_asked_for_does_not_wait_for_all_that_is_expected(monkeypatch):
@@ -194,11 +194,11 @@ def test_what_is_asked_for_does_not_wait_for_all_that_is_expected(monkeypatch):
         assert release.wait(120)
         order.append(number)
 
-    with closing(Prefetcher(suggest)) as foresight:
-        foresight.expect([1, 2])
+    with closing(Prefetcher(suggest)) as prefetcher:
+        prefetcher.prefetch([1, 2])
         assert running.wait(120)
-        foresight.expect([7, 8, 9])
+        prefetcher.prefetch([7, 8, 9])
         result = Future.result
         monkeypatch.setattr(Future, "result", lambda future: release.set() or result(future))
-        foresight.of(2)
+        prefetcher.get(2)
     assert order == [1, 2]
