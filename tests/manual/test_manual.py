@@ -1,10 +1,12 @@
-"""The manual's examples, run as a reader would type them, on generated notes, a tiny encoder and few codes.
+"""The manual's examples, run as a reader would type them, on generated notes and with a tiny encoder.
 
-`sh` and `python` blocks are run, in their order on the page. Commands in other blocks, which wait for a person or for
-another machine, are checked against the options that there are.
+`sh` and `python` blocks are run in their order on the page. A `python` block states what it prints in a comment after
+`print(...)`, or in the comment lines that end it, and that output is checked. Commands in other blocks, which wait for
+a person or for another machine, are only checked for valid options.
 """
 
 import io
+import json
 import re
 import runpy
 import shlex
@@ -38,6 +40,12 @@ def commands(block):
             yield found[1] or "", shlex.split(found[2], comments=True)
 
 
+def stated_output(block):
+    """The lines that a Python example says it prints."""
+    closing_comments = re.search(r"(?:^# .*\n)*\Z", block, re.MULTILINE)[0].splitlines()
+    return re.findall(r"print\(.*\)  # (.*)", block) + [line.removeprefix("# ") for line in closing_comments]
+
+
 @pytest.fixture(scope="module")
 def files(tmp_path_factory, small_system):
     folder = tmp_path_factory.mktemp("manual")
@@ -68,25 +76,47 @@ def files(tmp_path_factory, small_system):
 
 
 @each_page
-def test_the_examples_run(page, files, run, tiny_encoder, small_system, tmp_path, monkeypatch):
+def test_the_examples_run(page, files, run, tiny_encoder, small_system, tmp_path, monkeypatch, capsys):
     load = Encoder.load
     tiny = lambda source, *rest, **named: load(source if Path(source).exists() else tiny_encoder, *rest, **named)  # noqa: E731
     monkeypatch.setattr(Encoder, "load", tiny)
-    monkeypatch.setattr(crossward.CodeSystem, "builtin", lambda: small_system)
+    builtin = crossward.CodeSystem.builtin
     monkeypatch.setattr("crossward.coding.paper.training.EPOCHS", 1)
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "files"))
     for language, block in blocks(page):
+        # Stated output is checked with the real code system. Everything else runs on a small one, for speed.
+        stated = stated_output(block) if language == "python" else []
+        monkeypatch.setattr(crossward.CodeSystem, "builtin", builtin if stated else lambda: small_system)
         if language == "python":
+            capsys.readouterr()
             exec(block, {})
+            printed = iter(capsys.readouterr().out.splitlines())
+            assert [line for line in stated if line not in printed] == [], block
         for given, arguments in commands(block) if language == "sh" else ():
             monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(given.encode())))
             result = run(*arguments)
             assert result.status == 0, (arguments, result.err)
 
 
+def test_the_terminal_example_is_what_the_command_prints(run, monkeypatch):
+    (example,) = (block for _, block in blocks(ROOT / "docs/coding.md") if block.startswith("$ "))
+    ((given, arguments),) = commands(example)
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(given.encode())))
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "110")
+    printed = re.sub(r"\x1b\[[\d;]*m", "", run(*arguments).out)
+    assert [line.rstrip() for line in printed.strip().splitlines()] == example.splitlines()[1:]
+
+
+def test_the_json_example_is_what_the_command_prints(run, tmp_path):
+    (example,) = (block for language, block in blocks(ROOT / "docs/coding.md") if language == "json")
+    (tmp_path / "notes.csv").write_text("id,text\n7,Has hyperlipidemia.\n")
+    assert run("code", tmp_path / "notes.csv").rows == [json.loads(example)]
+
+
 @each_page
 def test_every_command_has_the_options_that_it_is_given(page):
-    for _, arguments in (each for _, block in blocks(page) for each in commands(block)):
+    for _, arguments in (found for _, block in blocks(page) for found in commands(block)):
         command = typer.main.get_command(app)
         while hasattr(command, "commands"):
             command, arguments = command.commands[arguments[0]], arguments[1:]
@@ -100,7 +130,7 @@ def test_every_link_leads_to_a_page_and_a_heading(page):
         assert target.exists(), path
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], anchor
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings], anchor
 
 
 def test_the_command_reference_is_current():
