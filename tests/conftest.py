@@ -46,7 +46,9 @@ def tiny_encoder(tmp_path_factory):
 
 
 @dataclass
-class Result:
+class CommandResult:
+    """A command's exit status, standard output and standard error."""
+
     status: int
     out: str
     err: str
@@ -63,8 +65,8 @@ def run(capfd):
     def run(*arguments):
         capfd.readouterr()
         with pytest.raises(SystemExit) as stopped:
-            main([str(each) for each in arguments])
-        return Result(stopped.value.code or 0, *capfd.readouterr())
+            main([str(argument) for argument in arguments])
+        return CommandResult(stopped.value.code or 0, *capfd.readouterr())
 
     yield run
     log.handlers = []

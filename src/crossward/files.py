@@ -1,4 +1,4 @@
-"""Outputs that appear whole or not at all."""
+"""Atomic writing of files and folders, and the location of the cache."""
 
 import json
 import os
@@ -15,7 +15,7 @@ from crossward.errors import CrosswardError
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A draft path beside `path`. The file or folder made there takes its place if the block ends without an error."""
+    """A temporary path to write a file or folder at. It replaces `path` only if the block ends without an error."""
     target = path.resolve()
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -35,26 +35,28 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_json(data: object, path: Path) -> None:
+    """Write indented UTF-8 JSON atomically."""
     with replacing(path) as draft:
         draft.write_text(json.dumps(data, indent=2, ensure_ascii=False) + "\n", "utf-8")
 
 
 def cache_folder() -> Path:
-    """Where crossward keeps what it derives from code systems and encoders. Nothing from a note is kept there."""
+    """The folder that caches what is derived from code systems and encoders. It never holds anything from a note."""
     return Path(os.environ.get("CROSSWARD_CACHE") or platformdirs.user_cache_dir("crossward"))
 
 
 def _flush(draft: Path) -> None:
-    """A full disk may show only now, and a power cut must not leave an empty file under the final name."""
+    """Sync to disk, so that a full disk is noticed and a power cut leaves no empty file under the final name."""
     for file in filter(Path.is_file, [draft, *draft.rglob("*")]):
         with file.open("rb+") as stream:
             os.fsync(stream.fileno())
 
 
-def _swap_folders(draft: Path, target: Path, aside: Path) -> None:
-    target.rename(aside)
+def _swap_folders(draft: Path, target: Path, backup: Path) -> None:
+    """Replace the folder `target` with `draft`, and restore it if that fails."""
+    target.rename(backup)
     try:
         draft.rename(target)
     except BaseException:
-        aside.rename(target)
+        backup.rename(target)
         raise

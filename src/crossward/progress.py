@@ -1,4 +1,4 @@
-"""What crossward tells the user while it works. It all goes through one logger, and never quotes a note."""
+"""The `crossward` logger and progress bars. Neither ever quotes a note."""
 
 import logging
 import sys
@@ -9,14 +9,19 @@ from datetime import timedelta
 
 log = logging.getLogger("crossward")
 ALWAYS = logging.WARNING + 1
-"""The level of what is no warning, and yet must be seen."""
+"""The log level of a notice that is not a warning, but is shown even in quiet mode."""
 
 _SECONDS_BETWEEN_LINES = 20
 
 
 @contextmanager
 def progress(task: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
-    """Give a function that counts work done: a bar on a terminal, and a line now and then anywhere else."""
+    """A function to call with each amount of work done. It drives a bar on a terminal, and log lines elsewhere.
+
+    Args:
+        task: What is being done, such as "Training".
+        total: The amount of work in all, if it is known.
+    """
     if log.isEnabledFor(logging.INFO) and sys.stderr.isatty():
         from rich.console import Console
         from rich.progress import MofNCompleteColumn, Progress
@@ -46,5 +51,5 @@ def progress(task: str, total: int | None = None) -> Iterator[Callable[[int], No
 
 
 def counted(count: int, noun: str) -> str:
-    """`1 note`, `2,500 notes`."""
+    """A count with its noun in the right number: `1 note`, `2,500 notes`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

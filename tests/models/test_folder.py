@@ -5,7 +5,7 @@ import pytest
 
 from crossward import CrosswardError
 from crossward.models.checkpoint import Checkpoint
-from crossward.models.folder import ModelFolder
+from crossward.models.folder import FORMAT_VERSION, MIGRATIONS, ModelFolder
 
 
 def write(path, value):
@@ -37,13 +37,26 @@ def test_a_damaged_or_newer_folder_is_refused(tmp_path, damage, cause):
         ModelFolder.open(tmp_path / "model")
 
 
+def test_an_older_folder_goes_through_each_later_migration_and_is_not_rewritten(tmp_path, monkeypatch):
+    def migration(name):
+        return lambda folder: ModelFolder(folder.path, {"steps": [*folder.manifest.get("steps", []), name]})
+
+    write(tmp_path / "model", 1)
+    stored = (tmp_path / "model/model.json").read_text()
+    monkeypatch.setattr("crossward.models.folder.FORMAT_VERSION", FORMAT_VERSION + 2)
+    for offset, name in ((-1, "earlier"), (1, "second"), (0, "first")):
+        monkeypatch.setitem(MIGRATIONS, FORMAT_VERSION + offset, migration(name))
+    assert ModelFolder.open(tmp_path / "model").manifest["steps"] == ["first", "second"]
+    assert (tmp_path / "model/model.json").read_text() == stored
+
+
 def test_a_model_is_replaced_only_by_a_whole_one(tmp_path):
     write(tmp_path / "model", 1)
     write(tmp_path / "model", 2)
     with pytest.raises(CrosswardError, match="No space left"):
         write(tmp_path / "model", None)
     assert ModelFolder.open(tmp_path / "model").json("counts") == [2]
-    assert [each.name for each in tmp_path.iterdir()] == ["model"]
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
 
 
 def test_a_folder_with_a_users_own_files_is_not_replaced(tmp_path):

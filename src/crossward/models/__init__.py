@@ -1,1 +1,1 @@
-"""The Model protocol, the folder format and the profile that every model stores."""
+"""What all trained models share: training settings, the folder format, checkpoints and the training data's profile."""

@@ -1,4 +1,4 @@
-"""The state of an unfinished run, in one file that is always whole."""
+"""Checkpoints: the state of an unfinished run, in one safetensors file that is written atomically."""
 
 import json
 from contextlib import suppress
@@ -19,29 +19,38 @@ FORMAT_VERSION = 1
 
 
 class Saved(NamedTuple):
+    """The contents of a checkpoint: JSON metadata, and groups of named arrays."""
+
     facts: dict[str, Any]
     arrays: dict[str, Arrays]
 
 
 @dataclass(frozen=True, slots=True)
 class Checkpoint:
-    """`run` is a digest of the data and settings, so that no other run resumes from it. No path keeps none."""
+    """The file in which one run saves its state, so that it can resume after an interruption.
+
+    Attributes:
+        path: The file. With `path=None`, nothing is saved.
+        run: A digest of the run's data and settings. A file with another digest is not resumed from.
+    """
 
     path: Path | None = None
     run: str = ""
 
     @staticmethod
     def beside(model: Path, run: str) -> "Checkpoint":
+        """The checkpoint that lies next to the folder `model`, and is named after it."""
         model = model.resolve()
         return Checkpoint(model.with_name(f"{model.name}.checkpoint.safetensors"), run)
 
-    def save(self, facts: dict[str, Any], **arrays: Arrays) -> None:
+    def save(self, metadata: dict[str, Any], **groups: Arrays) -> None:
+        """Replace the file with this JSON metadata and these groups of named arrays, such as `weights`."""
         if self.path is None:
             return
         flat = {
-            f"{group}/{name}": np.asarray(each, order="C") for group in arrays for name, each in arrays[group].items()
+            f"{group}/{name}": np.asarray(array, order="C") for group in groups for name, array in groups[group].items()
         }
-        header = {"format_version": str(FORMAT_VERSION), "run": self.run, "facts": json.dumps(facts)}
+        header = {"format_version": str(FORMAT_VERSION), "run": self.run, "facts": json.dumps(metadata)}
         with replacing(self.path) as draft:
             try:
                 save_file(flat, draft, header)
@@ -49,7 +58,11 @@ class Checkpoint:
                 raise OSError("the disk is full or failing") from None
 
     def load(self, *, or_refuse: bool = False) -> Saved | None:
-        """What was saved, if anything. Another run's file is passed over or, with `or_refuse`, is an error."""
+        """The saved state, or None if there is none for this run.
+
+        Args:
+            or_refuse: Raise an error for a damaged file or another run's, instead of warning and returning None.
+        """
         if self.path is None or not self.path.exists():
             return None
         with suppress(OSError, SafetensorError, KeyError, TypeError, ValueError), safe_open(self.path, "numpy") as file:
@@ -64,12 +77,15 @@ class Checkpoint:
                 return saved
         if or_refuse:
             raise CrosswardError(
-                f"{self.path} is damaged, or is of a run with other data, parties or settings.\n"
-                "Put those back as they were, or delete the file to start again."
+                f"{self.path} is damaged, or is from a run with other data, sites or settings.\n"
+                "Restore those, or delete the file to start again."
             )
-        log.warning("%s is damaged, or is of other data or settings. Starting from the beginning.", self.path)
+        log.warning(
+            "%s is damaged, or is from a run with other data or settings. Starting from the beginning.", self.path
+        )
         return None
 
     def clear(self) -> None:
+        """Delete the file."""
         if self.path:
             self.path.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""What every trained model is, whatever its task."""
+"""The interface of a trained model of any task, and the result of a training recipe."""
 
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol
@@ -8,17 +8,20 @@ from crossward.models.profile import Profile
 
 
 class Model(Protocol):
-    kind: ClassVar[str]
-    """`task/recipe`, under which the folder's manifest names it."""
+    """A coder or an assertion model that can be written to a model folder."""
 
-    def save(self, folder: ModelFolder) -> None: ...
+    kind: ClassVar[str]
+    """The model's type in the manifest, as `task/recipe`."""
+
+    def save(self, folder: ModelFolder) -> None:
+        """Write the model's files into `folder`."""
 
 
 @dataclass(frozen=True, slots=True)
 class Trained:
-    """A model fresh from training, with what its folder and card say of it."""
+    """A newly trained model, with the profile and metadata that go into its folder and model card."""
 
     model: Model
     profile: Profile
     facts: dict[str, Any] = field(default_factory=dict)
-    """Settings and validation scores by name, as JSON can hold them."""
+    """Metadata for the manifest, such as settings and validation scores, as JSON data."""

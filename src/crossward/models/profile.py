@@ -1,4 +1,4 @@
-"""What a model keeps of its training data for later forecasts: sums, which add up across sites."""
+"""The summary of its training data that a model stores for forecasts. It holds only sums, which add up across sites."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -11,12 +11,13 @@ from crossward.models.histogram import Histogram
 from crossward.models.training_sites import TrainingSites
 
 LEAVE_ONE_SITE_OUT = "codes elsewhere"
-_FEWEST_NOTES = 10
+"""The key in `Profile.validation` of a coder's leave-one-site-out scores."""
+MIN_NOTES = 10
 
 
 @dataclass(frozen=True, slots=True)
 class Moments:
-    """Of unit-length embeddings under the untuned encoder, a dimension at a time.
+    """The sum and the sum of squares, for each dimension, of the untuned encoder's unit-length embeddings.
 
     A full covariance would let anyone test whether a note lies in the span of a small training set.
     """
@@ -27,8 +28,11 @@ class Moments:
 
     @classmethod
     def of(cls, vectors: NDArray[np.float32], count: int) -> Self:
-        """From a sample of `count` texts. Empty for a handful, whose sum would be close to a note's own vector."""
-        if len(vectors) < _FEWEST_NOTES:
+        """The moments of `count` texts, estimated from the embeddings of a sample of them.
+
+        They are empty for fewer than `MIN_NOTES` vectors, whose sum would be too close to a single note's vector.
+        """
+        if len(vectors) < MIN_NOTES:
             return cls()
         unit = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
         return cls(count, tuple((count * unit.mean(0)).tolist()), tuple((count * np.square(unit).mean(0)).tolist()))
@@ -42,17 +46,19 @@ class Moments:
 
 @dataclass(frozen=True, slots=True)
 class Profile:
+    """A summary of a model's training data: its size, label counts, validation scores, embeddings and sites."""
+
     notes: int = 0
     labels: Counter[str] = field(default_factory=Counter)
-    """Training labels by chapter for a coder, and by class for an assertion model."""
+    """The number of training labels in each ICD chapter for a coder, or in each class for an assertion model."""
     validation: dict[str, Histogram] = field(default_factory=dict)
     """Held-out scores before calibration: under `codes` for a coder, and under each class for an assertion model.
 
-    A coder of several sites also has `LEAVE_ONE_SITE_OUT`: each site's notes, scored with only the other sites' counts.
+    A coder of several sites has `LEAVE_ONE_SITE_OUT` too: each site's notes, scored with the other sites' counts.
     """
     embeddings: Moments = Moments()
     sites: TrainingSites = field(default_factory=TrainingSites)
-    """Of the whole training data, so they do not add up."""
+    """The sites of the whole training data. Adding two profiles leaves this empty."""
 
     def __add__(self, other: Self) -> Self:
         names = dict.fromkeys([*self.validation, *other.validation])
@@ -64,6 +70,7 @@ class Profile:
         )
 
     def to_data(self) -> dict[str, Any]:
+        """The profile as JSON data."""
         moments = self.embeddings
         return {
             "notes": self.notes,
@@ -75,6 +82,7 @@ class Profile:
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:
+        """The profile that `to_data` stored."""
         moments = data["embeddings"]
         return cls(
             data["notes"],

@@ -1,4 +1,4 @@
-"""How to train."""
+"""Training settings, and the choices that commands offer. The command line imports it, so it must stay light."""
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -12,17 +12,21 @@ SCIBERT = "allenai/scibert_scivocab_cased"
 
 
 class Task(StrEnum):
+    """What a model predicts: ICD codes for notes, or Yes, No or Maybe for mentions."""
+
     CODES = "codes"
     ASSERTION = "assertion"
 
 
 class Recipe(StrEnum):
+    """The training method: crossward's own, or the one in the published paper for the task."""
+
     DEFAULT = "default"
     PAPER = "paper"
 
 
 class Purpose(StrEnum):
-    """What rows are picked for."""
+    """The reason for which `pick` selects rows to label."""
 
     TRAINING = "training"
     FORECAST = "forecast"
@@ -30,7 +34,7 @@ class Purpose(StrEnum):
 
 
 class Vary(StrEnum):
-    """What differs between the models of a comparison."""
+    """The one thing that differs between the models that `compare` trains."""
 
     ENCODER = "encoder"
     PREPROCESSING = "preprocessing"
@@ -40,24 +44,34 @@ class Vary(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Settings:
-    """What is left as None, the recipe decides."""
+    """How to train a model. The recipe chooses a value for each setting that is None.
+
+    Args:
+        recipe: `default`, or `paper` for the published method: the ICD coding paper's for a coder, and the assertion
+            paper's for an assertion model.
+        encoder: A Hugging Face model name, a folder that holds such a model, or `none` to train without an encoder.
+        epochs: The number of passes over the training data.
+        seed: The random seed. On a CPU, the same seed gives the same model.
+        fine_tune: Whether the encoder's weights are trained, or kept frozen.
+        device: `cpu`, `cuda`, `cuda:1` or `mps`. By default, a GPU if there is one.
+        batch_tokens: The maximum number of tokens in one training step. Lower it to save memory.
+        cues: Languages and cue files, each extending those before it. By default, the notes' language is detected.
+        label_attention: Whether the paper's coder uses label attention, or a linear head.
+        punctuation: Whether the paper's coder keeps punctuation.
+        chinese: Whether the paper's coder keeps Chinese characters.
+    """
 
     recipe: Recipe | str = Recipe.DEFAULT
     encoder: str | None = None
-    """A Hugging Face name, a folder, or `none`."""
     epochs: int | None = None
     seed: int = 0
     fine_tune: bool | None = None
     device: str | None = None
     batch_tokens: int = 4096
-    """The most tokens in one training step."""
     cues: tuple[str, ...] = ()
-    """Languages and cue files. Without any, the shipped language that the notes are in."""
     label_attention: bool = True
-    """The paper's coder with its label attention, or with its linear head."""
     punctuation: bool = True
     chinese: bool = True
-    """With `punctuation`, whether the paper's coder keeps these characters."""
 
     def __post_init__(self) -> None:
         if self.recipe not in list(Recipe):
@@ -70,23 +84,32 @@ class Settings:
             raise CrosswardError("--no-attention, --no-punctuation and --no-chinese go with --recipe paper.")
 
     def with_encoder_for(self, task: Task | str) -> "Settings":
-        """These settings, naming the recipe's own encoder if they name none."""
-        papers = PUBMED_BERT if task == Task.CODES else SCIBERT
-        return replace(self, encoder=self.encoder or (papers if self.recipe == Recipe.PAPER else DEFAULT_ENCODER))
+        """A copy of these settings in which an `encoder` of None is replaced by the recipe's default for `task`."""
+        published = PUBMED_BERT if task == Task.CODES else SCIBERT
+        return replace(self, encoder=self.encoder or (published if self.recipe == Recipe.PAPER else DEFAULT_ENCODER))
 
 
 class Averaging(StrEnum):
+    """How the coordinator of a federation averages the sites' updates."""
+
     FEDAVG = "fedavg"
-    """Every weight by the sites' notes, as in the paper."""
+    """Each site counts in proportion to its number of notes, as in the ICD coding paper."""
     BY_CODE = "by-code"
-    """A code's own weights by the sites' notes that have it, and the rest as FedAvg."""
+    """For one code's parameters, each site counts by its number of notes with that code. The rest use FedAvg."""
 
 
 @dataclass(frozen=True, slots=True)
 class Schedule:
-    """How the sites train together. What is left as None, the recipe decides."""
+    """How the sites of a federation train together. The recipe chooses a value for each setting that is None.
+
+    Args:
+        rounds: The number of rounds of local training and averaging.
+        averaging: `fedavg` weights each site by its notes. `by-code` weights it, for each code's parameters, by its
+            notes with that code.
+        share_word_embeddings: Whether the paper's coder trains and sends its word embeddings. Their updates reveal
+            which words a site's notes contain.
+    """
 
     rounds: int | None = None
     averaging: Averaging | str | None = None
     share_word_embeddings: bool = False
-    """Whether the paper's coder trains, and so sends, the table whose changed rows show which words a site has."""
