@@ -1,5 +1,5 @@
-"""The one error that a user is meant to see."""
+"""The error that reports a user's mistake."""
 
 
 class CrosswardError(Exception):
-    """A mistake that the user can mend. The message names the cause and the fix, and never quotes a note."""
+    """A problem that the user can fix. The message names the cause and the fix, and never quotes a note."""

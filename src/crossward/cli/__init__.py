@@ -4,12 +4,12 @@ import logging
 import signal
 import sys
 import traceback
-from importlib.metadata import version
 from typing import Annotated, NoReturn
 
 import typer
 import typer.core
 
+from crossward import __version__
 from crossward.cli.commands import (
     classify,
     code,
@@ -55,7 +55,7 @@ app.add_typer(federate.app, name="federate")
 
 def _show_version(asked: bool) -> None:
     if asked:
-        print(f"crossward {version('crossward')}")
+        print(f"crossward {__version__}")
         raise typer.Exit
 
 
@@ -72,7 +72,8 @@ def _crossward(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that drafts are cleared away
+    """Run the command line, and exit with 2 after a user's mistake or 1 after an internal error."""
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that temporary files are removed
     try:
         app(arguments, prog_name="crossward")
     except CrosswardError as error:
@@ -86,7 +87,7 @@ def main(arguments: list[str] | None = None) -> None:
             _fail("The GPU ran out of memory. Free some of it, or use --device cpu.", 2)
         # The exception's own message may quote a note, so only its type and place are shown.
         frames = "".join(traceback.format_tb(error.__traceback__)[-6:])
-        _fail(f"A fault in crossward raised {type(error).__name__}. Please report it, with these lines:\n{frames}", 1)
+        _fail(f"Internal error in crossward: {type(error).__name__}. Please report it, with these lines:\n{frames}", 1)
 
 
 def _fail(message: str, status: int) -> NoReturn:

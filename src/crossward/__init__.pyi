@@ -1,0 +1,23 @@
+# The public API. lazy_loader reads this file at run time, and so do type checkers.
+from .assertion.classifier import Classifier as Classifier
+from .coding.coder import Coder as Coder
+from .errors import CrosswardError as CrosswardError
+from .federation.simulation.run import simulate as simulate
+from .icd.system import CodeSystem as CodeSystem
+from .models.settings import Schedule as Schedule
+from .models.settings import Settings as Settings
+from .notes.columns import Layout as Layout
+from .review.exporting import export_review as export_review
+from .review.web.serving import serve_review as serve_review
+from .selection.run import pick as pick
+from .tasks.evaluate.ablation import compare as compare
+from .tasks.evaluate.run import evaluate as evaluate
+from .tasks.mentions.run import mentions as mentions
+from .tasks.train.run import train as train
+from .transfer.distance.run import distance as distance
+from .transfer.forecast.forecasting import forecast as forecast
+from .transfer.maps import map_texts as map_texts
+from .transfer.study.running import study as study
+from .transfer.study.running import study_from_pairs as study_from_pairs
+
+__version__: str
