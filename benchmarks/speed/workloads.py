@@ -57,9 +57,9 @@ class Workloads:
             [note.text for note in notes], [note.codes for note in notes], None, np.full(len(notes), -1), False
         )
         vectors = np.random.default_rng(0).standard_normal((len(self.codes), encoder.width), np.float32)
-        definitions = LabelEmbeddings(self.system, self.codes, (vectors / encoder.width**0.5).astype(np.float16))
+        label_embeddings = LabelEmbeddings(self.system, self.codes, (vectors / encoder.width**0.5).astype(np.float16))
         states, seen = NoteStates(encoder, corpus.texts, frozen=False), [(500_000, Counter(self.codes))]
-        learner = AttentionLearner(corpus, states, definitions, seen, self.settings.batch_tokens)
+        learner = AttentionLearner(corpus, states, label_embeddings, seen, self.settings.batch_tokens)
         batches = learner.batches(0)[: 40 if self.on_gpu else 10]
         learner.batches = lambda seed: batches
         return self._epoch(learner, [row for _, rows in batches for row in rows])

@@ -1,4 +1,4 @@
-"""Term evidence works on columns over a batch of notes. Here each step meets a plain loop that does the same."""
+"""Candidates are found by array operations over a batch. These tests compare each step with a plain loop."""
 
 import gc
 from collections import defaultdict
@@ -11,12 +11,9 @@ from hypothesis import strategies as st
 from rapidfuzz import fuzz
 
 from crossward import Coder, Settings, train
-from crossward.coding.ranking.candidates import CandidateGenerator
-from crossward.coding.ranking.features import FEATURES, FeatureExtractor
-from crossward.coding.ranking.margin_features import rivalry
+from crossward.coding.ranking.margin_features import margin_features
 from crossward.coding.results import CareSetting
 from crossward.coding.sources import phrase_mining as phrases
-from crossward.coding.sources.attention_scores import one_by_one
 from crossward.coding.sources.term_matches import TermMatches
 from crossward.coding.terms.matcher import find_terms
 from crossward.coding.terms.vocabulary import spelling_key
@@ -36,29 +33,27 @@ def model(small_system, tmp_path_factory):
     return Coder.load(path).model
 
 
-def described(model, texts, attend=None):
-    return FeatureExtractor(CandidateGenerator(model.builtin, model.counts)).describe(
-        TermMatches(texts, model.builtin), attend
-    )
+def extracted(model, texts, attention=None):
+    return model.extractor.extract(TermMatches(texts, model.builtin), attention)
 
 
 def test_a_notes_candidates_do_not_depend_on_the_notes_beside_it(model):
-    together = described(model, TEXTS)
+    together = extracted(model, TEXTS)
     evidence = together.spans.to_lists(len(together.codes))
-    assert together.features.shape[1] == FEATURES
-    for text, own in zip(TEXTS, together.term_matches.batch.split(together.note), strict=True):
-        alone = described(model, [text])
-        assert (alone.codes, alone.spans.to_lists(len(alone.codes))) == (together.codes[own], evidence[own])
-        np.testing.assert_allclose(alone.features, together.features[own], atol=1e-6)
+    names = model.scorer.feature_names
+    for text, rows in zip(TEXTS, together.terms.batch.split(together.note), strict=True):
+        alone = extracted(model, [text])
+        assert (alone.codes, alone.spans.to_lists(len(alone.codes))) == (together.codes[rows], evidence[rows])
+        np.testing.assert_allclose(alone.matrix(names), together.matrix(names)[rows], atol=1e-6)
 
 
-def test_no_notes_give_no_proposals(model):
+def test_no_notes_give_no_codes(model):
     assert model.propose([], CareSetting.INPATIENT) == model.builtin.propose([], CareSetting.INPATIENT) == []
 
 
-@pytest.mark.parametrize(("top", "least"), [(0, 0.3), (3, 0.3), (8, 1.0), (2, 0.0)])
-def test_only_the_proposals_that_are_wanted_are_made(model, top, min_probability):
-    table = described(model, TEXTS)
+@pytest.mark.parametrize(("top", "min_probability"), [(0, 0.3), (3, 0.3), (8, 1.0), (2, 0.0)])
+def test_only_the_codes_that_are_wanted_are_returned(model, top, min_probability):
+    table = extracted(model, TEXTS)
     probabilities = np.random.default_rng(0).random(len(table.codes))
     every, some = (
         table.scored_codes(probabilities, CareSetting.INPATIENT, *wanted) for wanted in ((), (top, min_probability))
@@ -68,24 +63,27 @@ def test_only_the_proposals_that_are_wanted_are_made(model, top, min_probability
         assert made == [each for each in scored_codes if each.probability >= min_probability or each in best]
 
 
-def test_attention_adds_a_candidate_with_its_neighbouring_words_as_one_stretch(model):
+def test_attention_adds_a_candidate_with_its_neighbouring_words_as_one_span(model):
     text = "Itchy scaly plaques seen on both elbows"
     spans = [[6, 11], [33, 39], [12, 19], [0, 5]]
-    attended = AttentionScore(logit=1.0, peak=0.5, plain_peak=0.4, shares=[0.4, 0.2, 0.15, 0.05], spans=spans)
-    table = described(model, ["gout", text], one_by_one([lambda codes: {}, lambda codes: {"L40.9": attended}]))
+    attended = AttentionScore(logit=1.0, peak=0.5, label_peak=0.4, weights=[0.4, 0.2, 0.15, 0.05], spans=spans)
+    table = extracted(model, ["gout", text], [lambda codes: {}, lambda codes: {"L40.9": attended}])
     assert (table.note[-1], table.codes[-1]) == (1, "L40.9")
     assert table.spans.to_lists(len(table.codes))[-1] == [(6, 19, pytest.approx(0.55)), (33, 39, pytest.approx(0.275))]
 
 
-@given(st.to_lists(st.tuples(*[st.integers(0, most) for most in (1, 2, 12, 4, 3)]), max_size=12))
-def test_a_candidate_is_compared_with_the_best_of_its_rivals(rows):
+@given(st.lists(st.tuples(*[st.integers(0, most) for most in (1, 2, 12, 4, 3)]), max_size=12))
+def test_a_candidate_is_compared_with_the_best_of_its_competitors(rows):
     note, category, start, length, score = np.array(sorted(rows), np.intp).reshape(-1, 5).T
     where = SpanArray.of([[WeightedSpan(at, at + size)] * bool(size) for at, size in zip(start, length, strict=True)])
     others = (note[:, None] == note) & ~np.eye(len(rows), dtype=bool)
     words = others & (np.maximum.outer(start, start) < np.minimum.outer(start + length, start + length))
-    kin = others & (category[:, None] == category)
-    expected = [score - (rivals * score).max(1, initial=0) for rivals in (words, kin, words & kin)]
-    np.testing.assert_array_equal(rivalry(note, category, where, score[None].astype(np.float32)), expected)
+    same_category = others & (category[:, None] == category)
+    expected = [
+        score - (competitors * score).max(1, initial=0) for competitors in (words, same_category, words & same_category)
+    ]
+    margins = margin_features(note, category, where, {"term": score.astype(np.float32)})
+    np.testing.assert_array_equal(list(margins.values()), expected)
 
 
 def test_looking_terms_up_by_pairs_of_words_misses_none():
@@ -102,7 +100,7 @@ def test_looking_terms_up_by_pairs_of_words_misses_none():
     np.testing.assert_array_equal(found, every)
 
 
-def test_a_strange_spelling_stands_for_the_word_most_like_it(model):
+def test_an_unknown_spelling_stands_for_the_word_most_like_it(model):
     lexicon = model.builtin.index.lexicon
     words = model.builtin.read(["psoriasis appendicitys hyperlipidemya hyperlipdemia zzzzzz"]).words
     readings = [[(lexicon.stems[at], similarity) for at, similarity in each] for each in lexicon.fuzzy_lookup(words)]
@@ -116,9 +114,9 @@ def test_a_strange_spelling_stands_for_the_word_most_like_it(model):
     ]
 
 
-@pytest.mark.parametrize("words_a_shelf", [100, 1 << 20])
-def test_phrases_are_counted_as_a_loop_over_notes_counts_them(model, monkeypatch, words_a_shelf):
-    monkeypatch.setattr(phrases, "_WORDS_A_SHELF", words_a_shelf)
+@pytest.mark.parametrize("words_per_shard", [100, 1 << 20])
+def test_phrases_are_counted_as_a_loop_over_notes_counts_them(model, monkeypatch, words_per_shard):
+    monkeypatch.setattr(phrases, "_WORDS_PER_SHARD", words_per_shard)
     builtin, lexicon = model.builtin, model.builtin.index.lexicon
     texts, labels = ["", *(note["text"] for note in NOTES)], [[], *(note["codes"].split(";") for note in NOTES)]
     patients, rows = np.arange(len(texts)) // 3, np.arange(20, len(texts))
@@ -136,13 +134,13 @@ def test_phrases_are_counted_as_a_loop_over_notes_counts_them(model, monkeypatch
                 precision, prior = len(both) / len(notes), count / len(rows)
                 if len(set(patients[both])) >= 2 and precision >= max(0.08, min(2 * prior, (1 + prior) / 2)):
                     expected.setdefault(phrase, (len(notes), {}))[1][code] = len(both)
-    monkeypatch.setattr(phrases, "_MOST_CODES", 100)
+    monkeypatch.setattr(phrases, "_MAX_CODES", 100)
     assert len(expected) > 50
     assert counter.counts(rows, phrases.STORED) == expected
 
 
 def test_a_scorer_that_learns_from_a_sample_says_so(small_system, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr("crossward.coding.training.recipe._MOST_CROSS_FITTED", 100)
+    monkeypatch.setattr("crossward.coding.training.recipe._MAX_CROSS_FITTED_NOTES", 100)
     caplog.set_level("INFO", "crossward")
     train(NOTES, tmp_path / "model", Settings(encoder="none"), code_system=small_system)
     assert "counted in all 120 notes. The scorer learns from a sample of 20." in caplog.text

@@ -41,9 +41,9 @@ class AttentionPredictor:
     """`codes` names the head's rows, and `priors` has one more than those: the last is an unseen code's."""
 
     def __init__(
-        self, encoder: Encoder, definitions: LabelEmbeddings, head: Head, codes: Sequence[str], priors: Tensor
+        self, encoder: Encoder, label_embeddings: LabelEmbeddings, head: Head, codes: Sequence[str], priors: Tensor
     ) -> None:
-        self.encoder, self.definitions, self.head, self.codes = encoder, definitions, head, list(codes)
+        self.encoder, self.label_embeddings, self.head, self.codes = encoder, label_embeddings, head, list(codes)
         self.priors = priors.to(encoder.device)
         self._row: Mapping[str, int] = {code: row for row, code in enumerate(codes)}
 
@@ -52,22 +52,22 @@ class AttentionPredictor:
         weights = {
             name: each.cpu().numpy() for name, each in (self.head.state_dict() | {"priors": self.priors}).items()
         }
-        folder.write_arrays("attention", weights | {"definitions": self.definitions.vectors})
+        folder.write_arrays("attention", weights | {"definitions": self.label_embeddings.vectors})
         folder.write_json(
-            "attention", {"encoder": self.encoder.name, "codes": self.codes, "defined": self.definitions.codes}
+            "attention", {"encoder": self.encoder.name, "codes": self.codes, "defined": self.label_embeddings.codes}
         )
 
     @staticmethod
     def load(folder: ModelFolder, system: CodeSystem, device: str | None) -> "AttentionPredictor":
         names, arrays = folder.json("attention"), folder.arrays("attention")
         encoder = Encoder.load(folder.path / "encoder", device, name=names["encoder"])
-        definitions = LabelEmbeddings(system, names["defined"], arrays.pop("definitions"))
+        label_embeddings = LabelEmbeddings(system, names["defined"], arrays.pop("definitions"))
         weights = {name: torch.tensor(each) for name, each in arrays.items()}
         priors = weights.pop("priors")
         head = Head(weights["centre"], 1.0, len(names["codes"]))
         head.load_state_dict(weights)
         return AttentionPredictor(
-            encoder, definitions, head.requires_grad_(False).to(encoder.device), names["codes"], priors
+            encoder, label_embeddings, head.requires_grad_(False).to(encoder.device), names["codes"], priors
         )
 
     @torch.no_grad()
@@ -117,7 +117,7 @@ class AttentionPredictor:
         head, device = self.head, self.encoder.device
         whole = codes + codes[:1] * (-len(codes) % 32)  # few distinct shapes, since a CPU compiles a kernel for each
         rows = torch.tensor([self._row.get(code, -1) for code in whole], device=device)
-        plain = head.vectors(torch.tensor(self.definitions[whole], device=device))
+        plain = head.vectors(torch.tensor(self.label_embeddings[whole], device=device))
         vectors = torch.where((rows >= 0)[:, None], self._seen[rows], plain)
         scores, attention, gated = (each[0] for each in head(words, vectors[None]))
         logits = head.logits(scores, self.priors[rows], head.biases[rows] * (rows >= 0))
@@ -135,14 +135,14 @@ class AttentionPredictor:
 
     @cached_property
     def _seen(self) -> Tensor:
-        defined = torch.tensor(self.definitions[self.codes], device=self.encoder.device)
+        defined = torch.tensor(self.label_embeddings[self.codes], device=self.encoder.device)
         return self.head.vectors(defined, self.head.offsets)
 
     @cached_property
     def _unseen(self) -> tuple[list[str], Tensor]:
         """Only codes with nothing under them: a site that uses categories as labels has seen those."""
-        children = self.definitions.system.children
-        known = enumerate(self.definitions.codes)
+        children = self.label_embeddings.system.children
+        known = enumerate(self.label_embeddings.codes)
         rows = [row for row, code in known if code not in self._row and code not in children and not is_block(code)]
-        defined = torch.tensor(self.definitions.vectors[rows].astype(np.float32), device=self.encoder.device)
-        return [self.definitions.codes[row] for row in rows], self.head.vectors(defined)
+        defined = torch.tensor(self.label_embeddings.vectors[rows].astype(np.float32), device=self.encoder.device)
+        return [self.label_embeddings.codes[row] for row in rows], self.head.vectors(defined)

@@ -14,7 +14,7 @@ from crossward.coding.paper.coder import PaperCoder
 from crossward.coding.paper.learners import DefinitionLearner, PaperLearner
 from crossward.coding.paper.network import PaperNetwork
 from crossward.coding.paper.preprocessing import Preprocessing, is_external_cause
-from crossward.coding.training.recipe import Fitted
+from crossward.coding.training.recipe import FittedCoder
 from crossward.encoding.encoder import Encoder
 from crossward.encoding.loading import encoder_facts, load_encoder
 from crossward.encoding.moments import moments_of
@@ -123,14 +123,16 @@ def train_paper_coder(
 
 def train_alone(
     site: PaperTrainer, cues: Cues, checkpoint: Checkpoint, facts: dict[str, Any], *, word_embeddings: bool = True
-) -> Fitted:
+) -> FittedCoder:
     settings, seen = site.settings, site.code_counts()
     learner = site.learner(new_network(site.encoder, list(seen), settings, word_embeddings=word_embeddings), list(seen))
     start_from_definitions(learner.network, list(seen), site.system, settings)
     losses = fit(learner, settings.epochs or EPOCHS, settings.seed, checkpoint, keep_best=False)
-    histogram, tallies = learner.validate()
+    histogram, confusion = learner.validate()
     coder = PaperCoder(site.system, seen, learner.network, site.preprocessing, cues)
-    return Fitted(finished(coder, site.profile(histogram), facts | site.facts | {"epochs": len(losses)}), tallies)
+    return FittedCoder(
+        finished(coder, site.profile(histogram), facts | site.facts | {"epochs": len(losses)}), confusion
+    )
 
 
 def finished(coder: PaperCoder, profile: Profile, facts: dict[str, Any]) -> Trained:

@@ -1,6 +1,8 @@
-"""The candidates of a batch of notes, described for the scorer and ready to be proposed."""
+"""The candidates of a batch of notes with their features, and their conversion to scored codes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,53 +16,69 @@ from crossward.coding.text.document import ScoredCode
 from crossward.coding.text.ragged import IndexArray, segment_rank
 from crossward.coding.text.spans import SpanArray
 
+Features = dict[str, NDArray[Any]]
+"""By feature name, a value for each candidate."""
+
 
 @dataclass(frozen=True, slots=True)
 class CandidateTable:
-    """A row for each candidate, note by note. Its reason is what the note says of its strongest evidence."""
+    """A row for each candidate, note by note. `spans` is its evidence, and `reasons` its strongest span's assertion."""
 
-    term_matches: TermMatches
+    terms: TermMatches
     note: IndexArray
     codes: list[str]
     spans: SpanArray
     reasons: Reasons
-    features: NDArray[np.float32]
+    features: Features
+
+    def matrix(self, names: Sequence[str]) -> NDArray[np.float32]:
+        """Return the named features as a matrix, with a row for each candidate."""
+        return np.array([self.features[name] for name in names], np.float32).T
 
     def scored_codes(
         self, probabilities: NDArray[np.float64], setting: CareSetting, top: int = 0, min_probability: float = 0
     ) -> list[list[ScoredCode]]:
-        """Each note's `top` likeliest candidates, and all others that have the `least` probability.
+        """Return each note's `top` most probable candidates, and all others that reach `min_probability`.
 
-        The site's labels decide the codes, so the setting changes only which conflicts are reported.
+        A trained coder follows the site's labels, so `setting` changes only which conflicts with the guidelines are
+        reported.
         """
         batch, rows = (
-            self.term_matches.batch,
-            np.flatnonzero(probabilities >= self._cut(probabilities, top, min_probability)),
+            self.terms.batch,
+            np.flatnonzero(probabilities >= self._cutoff(probabilities, top, min_probability)),
         )
-        codes, reasons = [self.codes[row] for row in rows.tolist()], [REASONS[at] for at in self.reasons[rows].tolist()]
+        codes, reasons = (
+            [self.codes[row] for row in rows.tolist()],
+            [REASONS[number] for number in self.reasons[rows].tolist()],
+        )
         evidence = self.spans.take_segments(rows).to_lists(len(rows))
         scored_codes = list(map(ScoredCode, codes, probabilities[rows].tolist(), evidence, reasons))
-        notes = zip(batch.documents, batch.split(self.note[rows]), self.term_matches.guideline_results, strict=True)
+        notes = zip(batch.documents, batch.split(self.note[rows]), self.terms.guideline_results, strict=True)
         return [
-            self._checked(scored_codes[own], result, setting) if any(map(str.isalnum, document.analyzed.text)) else []
-            for document, own, result in notes
+            self._with_checks(scored_codes[note_rows], result, setting)
+            if any(map(str.isalnum, document.analyzed.text))
+            else []
+            for document, note_rows, result in notes
         ]
 
-    def _cut(self, probabilities: NDArray[np.float64], top: int, min_probability: float) -> NDArray[np.float64] | float:
-        """The least probability that is wanted in each candidate's note."""
+    def _cutoff(
+        self, probabilities: NDArray[np.float64], top: int, min_probability: float
+    ) -> NDArray[np.float64] | float:
+        """Return, for each candidate, the lowest probability that is returned for its note."""
         if not top:
             return min_probability
         best = np.lexsort((-probabilities, self.note))[segment_rank(self.note) < top]
-        cut = np.full(len(self.term_matches.batch), float(min_probability))
-        np.minimum.at(cut, self.note[best], probabilities[best])
-        return cut[self.note]
+        cutoff = np.full(len(self.terms.batch), float(min_probability))
+        np.minimum.at(cutoff, self.note[best], probabilities[best])
+        return cutoff[self.note]
 
-    def _checked(
+    def _with_checks(
         self, scored_codes: list[ScoredCode], result: GuidelineResult, setting: CareSetting
     ) -> list[ScoredCode]:
-        conventions = self.term_matches.builtin.conventions
-        for each in scored_codes:
-            conflict = result.withheld.get(each.code) or conventions.objection(each.code, each.reason, setting)
-            if conflict and not (each.reason.label == Label.NO and each.code in result.scored_codes):
-                each.checks.append(conflict)
+        """Add a check to each code that conflicts with the guidelines."""
+        guidelines = self.terms.builtin.conventions
+        for scored in scored_codes:
+            conflict = result.withheld.get(scored.code) or guidelines.objection(scored.code, scored.reason, setting)
+            if conflict and not (scored.reason.label == Label.NO and scored.code in result.scored_codes):
+                scored.checks.append(conflict)
         return scored_codes

@@ -1,4 +1,4 @@
-"""The default trained coder: term evidence and definition attention under one calibrated scorer."""
+"""The default trained coder: several sources of evidence suggest candidates, and one calibrated scorer ranks them."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
@@ -6,14 +6,18 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from crossward.coding.ranking.features import FeatureExtractor
+from crossward.coding.ranking.format_1 import FORMAT_1_ADAPTED_FEATURES, FORMAT_1_SOURCES
 from crossward.coding.ranking.scorer import Scorer
-from crossward.coding.ranking.site_features import describer_for
+from crossward.coding.ranking.site_features import extractor_for
 from crossward.coding.results import CareSetting
 from crossward.coding.rules.coder import BuiltinCoder
-from crossward.coding.sources.attention_scores import one_by_one
+from crossward.coding.sources.base import EvidenceSource
 from crossward.coding.sources.counts import Counts
+from crossward.coding.sources.phrase_stems import save_stems, with_current_stems
+from crossward.coding.sources.registry import load_sources
 from crossward.coding.sources.term_matches import TermMatches
 from crossward.coding.text.document import ScoredCode
+from crossward.errors import CrosswardError
 from crossward.icd.system import CodeSystem
 from crossward.models.folder import ModelFolder
 from crossward.models.histogram import Calibration
@@ -24,22 +28,27 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class TrainedCoder:
+    """The `CodingModel` that the default recipe trains. `attention` is `None` in a model without an encoder."""
+
     kind: ClassVar[str] = "codes/default"
     truncated: ClassVar[int] = 0
 
     builtin: BuiltinCoder
+    sources: Sequence[EvidenceSource]
     counts: Counts
-    attender: "AttentionPredictor | None"
+    attention: "AttentionPredictor | None"
     scorer: Scorer
     calibration: Calibration
     threshold: float
 
     @property
     def system(self) -> CodeSystem:
+        """The code system that the model was trained with."""
         return self.builtin.system
 
     @property
     def seen(self) -> dict[str, int]:
+        """The number of training notes that had each code."""
         return self.counts.codes
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -47,36 +56,55 @@ class TrainedCoder:
         return TrainedCoder, tuple(getattr(self, field.name) for field in fields(self))
 
     def save(self, folder: ModelFolder) -> None:
+        """Write the model's files to a folder."""
         folder.write_json("code-system", self.system.to_data())
         folder.write_json("rules", self.builtin.to_data())
         folder.write_json("counts", self.counts.to_data())
+        save_stems(folder, self.counts, self.builtin)
         folder.write_json("calibration", asdict(self.calibration) | {"threshold": self.threshold})
         folder.write_arrays("scorer", self.scorer.weights)
-        if self.attender:
-            self.attender.save(folder)
+        sources = [source.name for source in self.sources]
+        folder.write_json("scorer-inputs", {"sources": sources, "features": self.scorer.feature_names})
+        for source in self.sources:
+            source.save(folder)
+        if self.attention:
+            self.attention.save(folder)
 
     @staticmethod
     def load(folder: ModelFolder, device: str | None) -> "TrainedCoder":
+        """Return the model that `save` wrote, with its encoder on `device`."""
         system = CodeSystem.from_data(folder.json("code-system"))
-        attender = None
+        builtin, weights = BuiltinCoder.from_data(system, folder.json("rules")), folder.arrays("scorer")
+        attention = None
         if folder.has("attention"):
             from crossward.coding.attention.predictor import AttentionPredictor
 
-            attender = AttentionPredictor.load(folder, system, device)
+            attention = AttentionPredictor.load(folder, system, device)
+        inputs = {"sources": FORMAT_1_SOURCES, "features": FORMAT_1_ADAPTED_FEATURES[: len(weights["mean"])]}
+        if folder.has("scorer-inputs"):
+            inputs = folder.json("scorer-inputs")
+        sources, scorer = load_sources(inputs["sources"], folder, builtin), Scorer(weights, tuple(inputs["features"]))
+        counts = with_current_stems(Counts.from_data(folder.json("counts")), folder)
         calibration = folder.json("calibration")
         threshold = calibration.pop("threshold")
-        builtin, counts = BuiltinCoder.from_data(system, folder.json("rules")), Counts.from_data(folder.json("counts"))
-        return TrainedCoder(
-            builtin, counts, attender, Scorer(folder.arrays("scorer")), Calibration(**calibration), threshold
-        )
+        coder = TrainedCoder(builtin, sources, counts, attention, scorer, Calibration(**calibration), threshold)
+        if unknown := set(scorer.feature_names) - set(coder.extractor.feature_names()):
+            raise CrosswardError(
+                f"{folder.path} was trained with a feature that this crossward lacks: {min(unknown)}.\n"
+                "Upgrade crossward to use it."
+            )
+        return coder
 
     def propose(
         self, texts: Sequence[str], setting: CareSetting, top: int = 0, min_probability: float = 0
     ) -> list[list[ScoredCode]]:
-        attend = one_by_one(self.attender.read(texts)) if self.attender else None
-        table = self._describer.describe(TermMatches(texts, self.builtin), attend, top)
-        return table.scored_codes(self.calibration(self.scorer.logits(table.features)), setting, top, min_probability)
+        """Return the scored codes of each cleaned text, as `CodingModel` describes."""
+        attention = self.attention.read(texts) if self.attention else None
+        table = self.extractor.extract(TermMatches(texts, self.builtin), attention, top)
+        probabilities = self.calibration(self.scorer.logits(table.matrix(self.scorer.feature_names)))
+        return table.scored_codes(probabilities, setting, top, min_probability)
 
     @cached_property
-    def _describer(self) -> FeatureExtractor:
-        return describer_for(self.builtin, self.counts)
+    def extractor(self) -> FeatureExtractor:
+        """The feature extractor for this model's counts and sources."""
+        return extractor_for(self.builtin, self.counts, self.sources)

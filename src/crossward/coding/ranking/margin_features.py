@@ -1,4 +1,6 @@
-"""How a candidate stands against the others of its note."""
+"""Margin features: how far a candidate's strength lies above or below that of its best competitor in the note."""
+
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,31 +11,50 @@ from crossward.coding.text.spans import SpanArray
 Scores = NDArray[np.float32]
 
 
-def rivalry(note: IndexArray, category: IndexArray, where: SpanArray, scores: Scores) -> Scores:
-    """Each row of scores less the best of a candidate's rivals: for its words, in its category, and both.
+def margin_features(
+    note: IndexArray, category: IndexArray, spans: SpanArray, strengths: Mapping[str, Scores]
+) -> dict[str, Scores]:
+    """Return each strength minus the best competitor's, for three kinds of competitor.
 
-    `scores` has a column for each candidate, and none is below zero. `where` has at most one stretch for each.
+    Competitors are the note's candidates whose span overlaps, those of the same category, and those that are both.
+
+    Args:
+        note: Each candidate's note.
+        category: A number for each candidate's three-character category.
+        spans: At most one span for each candidate.
+        strengths: By source, a score of 0 or more for each candidate.
     """
-    _, kin = np.unique(note * (category.max(initial=0) + 1) + category, return_inverse=True)
-    arenas = _by_words(note, where), (np.arange(len(note)), kin), _by_words(kin, where)
-    return np.array([row - _best_rival(*each, row) for each in arenas for row in scores])
+    _, same_category = np.unique(note * (category.max(initial=0) + 1) + category, return_inverse=True)
+    groupings = {
+        "overlap": _overlap_groups(note, spans),
+        "category": (np.arange(len(note)), same_category),
+        "overlap_in_category": _overlap_groups(same_category, spans),
+    }
+    return {
+        f"{source}.margin_{name}": scores - _best_competitor(*grouping, scores)
+        for name, grouping in groupings.items()
+        for source, scores in strengths.items()
+    }
 
 
-def _by_words(group: IndexArray, where: SpanArray) -> tuple[IndexArray, IndexArray]:
-    """(candidate, arena). Of two stretches that overlap, one holds the other's start, so each start is an arena."""
-    offset = group[where.segment] * (where.end.max(initial=0) + 1)
-    starts = np.sort(offset + where.start)
+def _overlap_groups(partition: IndexArray, spans: SpanArray) -> tuple[IndexArray, IndexArray]:
+    """Group the candidates whose spans overlap, within each part of a partition. Return (candidate, group) pairs.
+
+    If two spans overlap, one contains the other's start. So each start defines a group: the spans that contain it.
+    """
+    offset = partition[spans.segment] * (spans.end.max(initial=0) + 1)
+    starts = np.sort(offset + spans.start)
     starts = starts[segment_starts(starts)]
-    span, arena = concatenate_ranges(
-        np.searchsorted(starts, offset + where.start), np.searchsorted(starts, offset + where.end)
-    )
-    return where.segment[span], arena
+    first, last = np.searchsorted(starts, offset + spans.start), np.searchsorted(starts, offset + spans.end)
+    span, group = concatenate_ranges(first, last)
+    return spans.segment[span], group
 
 
-def _best_rival(candidate: IndexArray, arena: IndexArray, scores: Scores) -> Scores:
-    """For each candidate, the best score among the others that are in an arena with it."""
-    size, own = len(scores), scores[candidate]
-    best = segment_max(arena, own, size)[arena]
-    leads = own == best
-    alone = leads & (segment_sum(arena, leads, size) == 1)[arena]
-    return segment_max(candidate, np.where(alone, segment_max(arena, own * ~leads, size)[arena], best), size)
+def _best_competitor(candidate: IndexArray, group: IndexArray, scores: Scores) -> Scores:
+    """Return, for each candidate, the best score among the other candidates that share a group with it."""
+    size, score = len(scores), scores[candidate]
+    best = segment_max(group, score, size)[group]
+    leads = score == best
+    leads_alone = leads & (segment_sum(group, leads, size) == 1)[group]
+    runner_up = segment_max(group, score * ~leads, size)[group]
+    return segment_max(candidate, np.where(leads_alone, runner_up, best), size)

@@ -1,4 +1,4 @@
-"""One small network, shared by all codes, that turns a candidate's features into a logit."""
+"""The scorer: a small neural network, shared by all codes, that turns a candidate's features into a logit."""
 
 import warnings
 from collections.abc import Sequence
@@ -8,26 +8,32 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from crossward.coding.training.folds import FOLDS
 from crossward.models.folder import Arrays
 
+FOLDS = 5
 _HIDDEN = 64
-_PASSES, _FEWEST_STEPS, _MOST_STEPS = 10, 600, 6000
-_STRETCHES = 20
-_ROWS_AT_ONCE = 2048  # 4,000 long notes have millions of candidates, of which no copy is made
+_EPOCHS, _MIN_STEPS, _MAX_STEPS = 10, 600, 6000
+_SNAPSHOTS = 20
+_BLOCK_SIZE = 2048  # rows; 4,000 long notes have millions of candidates, too many to copy at once
 _LAYERS = ("hidden", "output", "hidden_bias", "output_bias")
 
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
-    """A member for each fold, which never learns from that fold's notes. A new note gets the members' mean."""
+    """An ensemble of one-hidden-layer networks, with one member for each fold.
+
+    A member is never trained on its own fold, so it gives that fold out-of-fold scores. A new note gets the members'
+    mean.
+    """
 
     weights: Arrays
-    """`mean` and `scale` of the features, and each of the layers with the members along its first axis."""
+    """The features' `mean` and `scale`, and each layer with the members along its first axis."""
+    feature_names: tuple[str, ...]
+    """The name of each input column."""
 
     @classmethod
-    def initial(cls, features: NDArray[np.float32], seed: int) -> Self:
-        """Only the features' mean and scale depend on a site, so that several sites' can be averaged."""
+    def initial(cls, features: NDArray[np.float32], feature_names: tuple[str, ...], seed: int) -> Self:
+        """Return an untrained scorer. Only its mean and scale depend on the data, so several sites' can be averaged."""
         mean = features.mean(0, np.float64)
         variance = sum(((features[rows] - mean) ** 2).sum(0) for rows in _blocks(len(features))) / len(features)
         random = np.random.default_rng(seed)
@@ -39,60 +45,77 @@ class Scorer:
             "hidden_bias": np.zeros((FOLDS, _HIDDEN)),
             "output_bias": np.full((FOLDS, 1), -2.0),
         }
-        return cls({name: each.astype(np.float32) for name, each in weights.items()})
+        return cls({name: array.astype(np.float32) for name, array in weights.items()}, feature_names)
 
-    def widened(self, features: NDArray[np.float32]) -> Self:
-        """The same scorer, for features that have more columns after its own. It starts by ignoring them."""
-        known, fresh = len(self.weights["mean"]), self.initial(features, 0).weights
+    def widened(self, features: NDArray[np.float32], feature_names: tuple[str, ...]) -> Self:
+        """Return this scorer for a larger set of features. The new ones start with zero weight."""
+        known = [feature_names.index(name) for name in self.feature_names]
+        fresh = self.initial(features, feature_names, 0).weights
         fresh["hidden"][:] = 0
-        fresh["mean"][:known], fresh["scale"][:known] = self.weights["mean"], self.weights["scale"]
-        fresh["hidden"][:, :known] = self.weights["hidden"]
-        return type(self)(self.weights | {name: fresh[name] for name in ("mean", "scale", "hidden")})
+        fresh["mean"][known], fresh["scale"][known] = self.weights["mean"], self.weights["scale"]
+        fresh["hidden"][:, known] = self.weights["hidden"]
+        return type(self)(self.weights | {name: fresh[name] for name in ("mean", "scale", "hidden")}, feature_names)
 
     def fitted(
         self,
         features: NDArray[np.float32],
-        right: NDArray[np.bool_],
+        labels: NDArray[np.bool_],
         fold: NDArray[np.intp],
         seed: int,
         share: float = 1,
     ) -> Self:
-        """This scorer after `share` of a full training on these candidates. Rows outside the folds are not used."""
-        segment_rows = []
+        """Return this scorer after training on these candidates.
+
+        Args:
+            features: A row for each candidate, with the columns of `feature_names`.
+            labels: Whether each candidate is a true code of its note.
+            fold: Each candidate's fold. Rows with a negative fold are not used.
+            seed: The seed for the order of the rows.
+            share: The share of a full training's steps to take.
+        """
+        members = []
         for member in range(FOLDS):
             rows = (fold >= 0) & (fold != member)
-            rows = rows if rows.any() else fold >= 0  # With two patients, one fold is all there is.
+            rows = rows if rows.any() else fold >= 0  # With two patients there may be only one fold.
             layers = [self.weights[name][member].copy() for name in _LAYERS]
             if rows.any():
-                layers = self._fit(layers, features, right, _steps(np.flatnonzero(rows), seed + member, share))
-            segment_rows.append(layers)
-        return type(self)(
-            self.weights | dict(zip(_LAYERS, map(np.stack, zip(*segment_rows, strict=True)), strict=True))
-        )
+                layers = self._fit(layers, features, labels, _steps(np.flatnonzero(rows), seed + member, share))
+            members.append(layers)
+        trained = dict(zip(_LAYERS, map(np.stack, zip(*members, strict=True)), strict=True))
+        return type(self)(self.weights | trained, self.feature_names)
 
     def logits(self, features: NDArray[np.float32], fold: NDArray[np.intp] | None = None) -> NDArray[np.float32]:
-        """The members' mean or, for rows in a `fold`, the logit of the member that never learned from it."""
-        each = np.empty((len(features), FOLDS), np.float32)
+        """Return the members' mean logit or, for a row in a `fold`, that of the member that was not trained on it."""
+        by_member = np.empty((len(features), FOLDS), np.float32)
         for rows in _blocks(len(features)):
-            standard, layers = self._standard(features[rows]), zip(*map(self.weights.__getitem__, _LAYERS), strict=True)
-            each[rows] = np.hstack(
+            standard, layers = (
+                self._standardized(features[rows]),
+                zip(*map(self.weights.__getitem__, _LAYERS), strict=True),
+            )
+            by_member[rows] = np.hstack(
                 [np.maximum(standard @ hidden + bias, 0) @ output + last for hidden, output, bias, last in layers]
             )
         if fold is None:
-            return np.asarray(each.mean(1))
-        return np.where(fold >= 0, each[np.arange(len(each)), np.maximum(fold, 0)], each.mean(1))
+            return np.asarray(by_member.mean(1))
+        return np.where(fold >= 0, by_member[np.arange(len(by_member)), np.maximum(fold, 0)], by_member.mean(1))
 
-    def _standard(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
-        # Far outside what training saw, as for the length of a 600-page note, a network's guess is wild.
+    def _standardized(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
+        # Clipped, since a network is unreliable far outside its training range, as for the length of a 600-page note.
         return np.asarray(np.clip((features - self.weights["mean"]) / self.weights["scale"], -8, 8))
 
     def _fit(
         self,
         start: Sequence[NDArray[np.float32]],
         features: NDArray[np.float32],
-        right: NDArray[np.bool_],
+        labels: NDArray[np.bool_],
         steps: NDArray[np.intp],
     ) -> list[NDArray[np.float32]]:
+        """Return one member's layers after training from `start`, with one Adam step for each row of `steps`.
+
+        `MLPClassifier` has no argument for initial weights, which federated rounds need. So a first `partial_fit`
+        builds the network, and then `coefs_` and `intercepts_` are replaced. Adam keeps its moments from that first
+        step. Another optimizer would change every trained model.
+        """
         from sklearn.neural_network import MLPClassifier
 
         network = MLPClassifier(
@@ -100,25 +123,25 @@ class Scorer:
         )
         with warnings.catch_warnings():
             warnings.filterwarnings("error", "Training interrupted")  # scikit-learn would swallow Ctrl-C and carry on
-            network.partial_fit(self._standard(features[steps[0]]), right[steps[0]], classes=[False, True])
+            network.partial_fit(self._standardized(features[steps[0]]), labels[steps[0]], classes=[False, True])
             network.coefs_, network.intercepts_ = list(start[:2]), list(start[2:])
-            # The mean of the weights along the second half of the path is steadier than their last value.
-            path = []
-            for part in np.array_split(steps, _STRETCHES):
+            # The mean of the weights over the second half of training varies less than their last value.
+            snapshots = []
+            for part in np.array_split(steps, _SNAPSHOTS):
                 try:
-                    network.partial_fit(self._standard(features[part.ravel()]), right[part.ravel()])
+                    network.partial_fit(self._standardized(features[part.ravel()]), labels[part.ravel()])
                 except UserWarning:
                     raise KeyboardInterrupt from None
-                path.append([each.copy() for each in (*network.coefs_, *network.intercepts_)])
-        return [np.mean(layer, axis=0) for layer in zip(*path[_STRETCHES // 2 :], strict=True)]
+                snapshots.append([layer.copy() for layer in (*network.coefs_, *network.intercepts_)])
+        return [np.mean(layer, axis=0) for layer in zip(*snapshots[_SNAPSHOTS // 2 :], strict=True)]
 
 
 def _steps(rows: NDArray[np.intp], seed: int, share: float) -> NDArray[np.intp]:
-    """The rows of each step of training."""
+    """Return a matrix with the rows of one minibatch for each training step."""
     batch = 512 if len(rows) >= 10_000 else 128
-    steps = share * np.clip(_PASSES * len(rows) / batch, _FEWEST_STEPS, _MOST_STEPS)
-    return np.resize(np.random.default_rng(seed).permutation(rows), (max(int(steps), _STRETCHES), batch))
+    steps = share * np.clip(_EPOCHS * len(rows) / batch, _MIN_STEPS, _MAX_STEPS)
+    return np.resize(np.random.default_rng(seed).permutation(rows), (max(int(steps), _SNAPSHOTS), batch))
 
 
 def _blocks(count: int) -> list[slice]:
-    return [slice(start, start + _ROWS_AT_ONCE) for start in range(0, count, _ROWS_AT_ONCE)]
+    return [slice(start, start + _BLOCK_SIZE) for start in range(0, count, _BLOCK_SIZE)]

@@ -1,38 +1,39 @@
-"""A federated site's second view of each candidate: by its own counts, apart from the other sites'.
+"""Site-local features, for a federated model that is adapted to one site.
 
-Hospitals write and code differently. In the sum of all their counts a site's habits drown, and with both views its
-scorer learns how far the others are to be trusted.
+Hospitals write and code differently, and a site's own practice is lost in the sum of all sites' counts. So each feature
+is computed a second time from that site's counts alone, and the scorer learns how far to trust each version.
 """
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from crossward.coding.ranking.candidate_table import CandidateTable
-from crossward.coding.ranking.candidates import CandidateGenerator
-from crossward.coding.ranking.features import FEATURES, FeatureExtractor
+from crossward.coding.ranking.features import FeatureExtractor
 from crossward.coding.rules.coder import BuiltinCoder
-from crossward.coding.sources.attention_scores import AttendToBatch
+from crossward.coding.sources.base import EvidenceSource
 from crossward.coding.sources.counts import Counts
 from crossward.coding.sources.term_matches import TermMatches
+from crossward.coding.text.document import ScoreCodes
 
 
-def describer_for(builtin: BuiltinCoder, counts: Counts) -> FeatureExtractor:
-    everyones = CandidateGenerator(builtin, counts)
-    return _BothViews(everyones, CandidateGenerator(builtin, counts.own)) if counts.own else FeatureExtractor(everyones)
+def extractor_for(builtin: BuiltinCoder, counts: Counts, sources: Sequence[EvidenceSource]) -> FeatureExtractor:
+    """Return the feature extractor for these counts. It adds site-local features if the counts have a local part."""
+    return (_SiteFeatureExtractor if counts.local else FeatureExtractor)(builtin, counts, sources)
 
 
-class _BothViews(FeatureExtractor):
-    """After the usual features come the site's own and a 1, or zeros where it would not propose the code."""
+class _SiteFeatureExtractor(FeatureExtractor):
+    """Adds "site.<name>" for each feature. These are 0 for a code that is not a candidate under the site's counts."""
 
-    def __init__(self, everyones: CandidateGenerator, own: CandidateGenerator) -> None:
-        super().__init__(everyones)
-        self._own = FeatureExtractor(own)
+    def __init__(self, builtin: BuiltinCoder, counts: Counts, sources: Sequence[EvidenceSource]) -> None:
+        super().__init__(builtin, counts, sources)
+        assert counts.local is not None
+        self._local = FeatureExtractor(builtin, counts.local, sources)
 
-    def describe(self, term_matches: TermMatches, attend: AttendToBatch | None, top: int = 0) -> CandidateTable:
-        table, own = super().describe(term_matches, attend, top), self._own.describe(term_matches, None)
-        rows = {key: row for row, key in enumerate(zip(own.note.tolist(), own.codes, strict=True))}
-        local = np.zeros((len(rows) + 1, FEATURES + 1), np.float32)
-        local[:-1, :-1], local[:-1, -1] = own.features, 1
-        matched = [rows.get(key, -1) for key in zip(table.note.tolist(), table.codes, strict=True)]
-        return replace(table, features=np.hstack([table.features, local[matched]]))
+    def extract(self, terms: TermMatches, attention: Iterable[ScoreCodes] | None, top: int = 0) -> CandidateTable:
+        table, local = super().extract(terms, attention, top), self._local.extract(terms, None)
+        row_of = {key: row for row, key in enumerate(zip(local.note.tolist(), local.codes, strict=True))}
+        rows = np.array([row_of.get(key, -1) for key in zip(table.note.tolist(), table.codes, strict=True)], np.intp)
+        features = {f"site.{name}": np.append(values, 0)[rows] for name, values in local.features.items()}
+        return replace(table, features=table.features | features | {"site.is_candidate": rows >= 0})

@@ -1,45 +1,49 @@
-"""What definition attention makes of a batch of notes, as columns."""
+"""Label attention as a source of evidence."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from crossward.coding.text.document import ScoreCodes
-from crossward.coding.text.ragged import IndexArray, segment_ids
+from crossward.coding.sources.base import EvidenceSource, SourceInput, SourceMatches
+from crossward.coding.text.ragged import segment_ids, segment_max, segment_starts, segment_sum
 from crossward.coding.text.spans import SpanArray
 
 
-class AttendedCodes(NamedTuple):
-    """A row for each code that was scored in each note, with the fields of `AttentionScore`."""
+class AttentionSource(EvidenceSource):
+    """Scores the earlier sources' candidates by label attention, and suggests its own top codes.
 
-    note: IndexArray
-    codes: list[str]
-    logit: NDArray[np.float64]
-    peak: NDArray[np.float64]
-    plain_peak: NDArray[np.float64]
-    words: SpanArray
-    """Owned by the rows: the few best words of each, best first, weighted by their share of the attention."""
+    In a model without an encoder it finds nothing, and its features are zero.
+    """
 
+    name = "attention"
 
-AttendToBatch = Callable[[Sequence[Sequence[str]]], AttendedCodes]
-"""Attention over each note of a batch, for the codes asked about and for its own best guesses."""
-
-
-def one_by_one(attends: Iterable[ScoreCodes]) -> AttendToBatch:
-    def attend_to_batch(wanted: Sequence[Sequence[str]]) -> AttendedCodes:
-        results = [attend(codes) for attend, codes in zip(attends, wanted, strict=True)]
-        rows = [row for result in results for row in result.values()]
-        logit, peak, plain_peak = np.array([row[:3] for row in rows]).reshape(-1, 3).T
-        start, end = np.array([at for row in rows for span in row.spans for at in span], np.intp).reshape(-1, 2).T
-        shares = np.array([share for row in rows for share in row.shares])
-        words = SpanArray(segment_ids(row.shares for row in rows), start, end, shares)
-        return AttendedCodes(
-            segment_ids(results), [code for each in results for code in each], logit, peak, plain_peak, words
-        )
-
-    return attend_to_batch
+    def find(self, given: SourceInput) -> SourceMatches:
+        """Return a row for each code that attention scored in each note."""
+        notes = zip(given.attention, given.candidates, strict=True) if given.attention is not None else ()
+        by_note = [score_codes(codes) for score_codes, codes in notes]
+        scores = [score for of_note in by_note for score in of_note.values()]
+        logit, peak, label_peak = np.array([score[:3] for score in scores]).reshape(-1, 3).T
+        start, end = np.array([span for score in scores for span in score.spans], np.intp).reshape(-1, 2).T
+        weight = np.array([weight for score in scores for weight in score.weights])
+        words = SpanArray(segment_ids(score.weights for score in scores), start, end, weight)
+        features = {
+            "probability": 0.5 + 0.5 * np.tanh(logit / 2),
+            "peak": peak,
+            "label_peak": label_peak,
+            "top_weight": words.first(1).weight,
+            "total_weight": segment_sum(words.segment, words.weight, len(scores)),
+        }
+        codes, strength = [code for of_note in by_note for code in of_note], np.maximum(logit + 12, 0) / 12
+        return SourceMatches(segment_ids(by_note), codes, _merged(words, peak), strength, features, best_spans=words)
 
 
-UNATTENDED = one_by_one([])([])
+def _merged(words: SpanArray, peak: NDArray[np.float64]) -> SpanArray:
+    """Return the words that have at least a quarter of the top word's attention, with adjacent words merged."""
+    top_weight = words.first(1).weight[words.segment]
+    weight = np.maximum(peak, 0.01)[words.segment] * words.weight / top_weight
+    words = replace(words, weight=weight)[words.weight >= top_weight / 4]
+    words = words[np.argsort(words.segment * (words.start.max(initial=0) + 1) + words.start, kind="stable")]
+    begins = segment_starts(words.segment) | (words.start - np.roll(words.end, 1) > 1)
+    run, size = np.cumsum(begins) - 1, int(begins.sum())
+    return replace(words[begins], end=segment_max(run, words.end, size), weight=segment_max(run, words.weight, size))

@@ -1,4 +1,4 @@
-"""What notes show before any training: their official terms, and the built-in coder's rulings."""
+"""The official terms found in a batch of notes. This needs no training, and every source of evidence is given it."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -15,13 +15,20 @@ from crossward.coding.text.spans import SpanArray
 
 
 class TermMatches:
-    """The `matches` of a batch of notes, in groups: one for each code in each note, with its `note` and `codes`.
+    """A batch of cleaned notes with their term `matches`, in groups: one for each note and code.
 
-    In a group, the matches that the note asserts come first and then the strongest. `best` is each group's first.
+    In a group, asserted matches come first, and then the most probable.
+
+    Attributes:
+        spans: Each match's span, weighted by the built-in coder's probability. Its segment is its group.
+        denied: Whether the note denies each match.
+        clear: Whether each match is asserted, covers nearly the whole term, and has no much better match on its
+            words.
+        best: Each group's first match. `note` and `codes` are by group too.
     """
 
     def __init__(self, texts: Sequence[str], builtin: BuiltinCoder) -> None:
-        self.builtin, index = builtin, builtin.index
+        self.texts, self.builtin, index = texts, builtin, builtin.index
         self.batch = batch = builtin.read(texts)
         found = find_terms(index, batch, index.lexicon.fuzzy_lookup(batch.words))
         self._exact = found.compress(found["similarity"] == 1)
@@ -35,22 +42,21 @@ class TermMatches:
 
         self.matches = matches = found.take(order)
         self.spans = SpanArray(group, batch.start[matches["first"]], batch.end[matches["last"]], strength[order])
-        """Of the matches, owned by their groups and weighted by the built-in coder's probability."""
         self.denied = denied[order]
-        self.plain = (
+        self.clear = (
             ~self.denied & (matches["coverage"] >= 0.75) & (matches["max_relative_quality"].astype(float) >= 0.8)
         )
-        """Whether the note asserts the term, nearly whole and with nothing fuller on its words."""
         self.best = np.flatnonzero(segment_starts(group))
         self.note = note[order[self.best]]
         self.codes = [index.codes[number] for number in matches["code"][self.best].tolist()]
 
     @cached_property
     def guideline_results(self) -> list[GuidelineResult]:
+        """The built-in coder's result for each note, as an inpatient's."""
         return self.builtin.apply_guidelines(self.batch, self._exact, CareSetting.INPATIENT)
 
-    def named(self) -> list[list[str]]:
-        """For each note, the codes whose official terms it plainly holds."""
-        groups = np.unique(self.spans.segment[self.plain])
+    def clear_codes(self) -> list[list[str]]:
+        """Return, for each note, the codes that have a clear match."""
+        groups = np.unique(self.spans.segment[self.clear])
         codes = [self.codes[group] for group in groups.tolist()]
-        return [codes[own] for own in self.batch.split(self.note[groups])]
+        return [codes[rows] for rows in self.batch.split(self.note[groups])]

@@ -14,7 +14,7 @@ from safetensors.numpy import save
 
 from crossward.coding.terms.terms import Term, TermFlag, TermReader
 from crossward.coding.terms.vocabulary import TermVocabulary
-from crossward.coding.text.normalization import Normalizer
+from crossward.coding.text.normalization import Normalizer, stemmer_version
 from crossward.errors import CrosswardError
 from crossward.files import cache_folder, replacing
 from crossward.icd.system import CodeSystem
@@ -135,9 +135,8 @@ def _pairs(term_words: NDArray[np.int32], idf: NDArray[np.float32]) -> tuple[NDA
 
 def _fingerprint(system: CodeSystem, wording: Normalizer) -> str:
     """Of all that the index depends on, the code that builds it included."""
-    digest = hashlib.blake2b(
-        f"{system.fingerprint}{system.is_icd10cm}{json.dumps(wording.data)}".encode(), digest_size=12
-    )
+    inputs = f"{system.fingerprint}{system.is_icd10cm}{json.dumps(wording.data)}{stemmer_version()}"
+    digest = hashlib.blake2b(inputs.encode(), digest_size=12)
     for module in ("text/normalization.py", "terms/terms.py", "terms/index.py"):
         digest.update((files("crossward.coding") / module).read_bytes())
     return digest.hexdigest()

@@ -59,9 +59,9 @@ class AttentionScore(NamedTuple):
     logit: float
     peak: float
     """The highest gated cosine between a word and the code's vector."""
-    plain_peak: float
+    label_peak: float
     """The same for the code's label embedding, without its learned offset."""
-    shares: list[float]
+    weights: list[float]
     """The attention weights of the top words, highest first. `spans` has their offsets."""
     spans: list[list[int]]
 

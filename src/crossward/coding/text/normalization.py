@@ -5,6 +5,7 @@ import tomllib
 import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from importlib.metadata import version
 from importlib.resources import files
 from typing import Any, NamedTuple
 
@@ -48,6 +49,11 @@ def stem(word: str) -> str:
         return _FLEETING_VOWEL.sub("", _RUSSIAN_ENDING.sub("", word.replace("ё", "е"), count=1))
     word = unaccented(word)
     return word.rstrip("s") if word.endswith(_DISEASE_ENDINGS) else str(_ENGLISH.stemWord(word))
+
+
+def stemmer_version() -> str:
+    """Return the installed version of PyStemmer, whose stems differ between versions."""
+    return version("PyStemmer")
 
 
 def unaccented(word: str) -> str:

@@ -39,20 +39,27 @@ class AttentionLearner(Learner):
         self,
         corpus: Corpus,
         states: NoteStates,
-        definitions: LabelEmbeddings,
+        label_embeddings: LabelEmbeddings,
         seen: Sequence[tuple[int, Counter[str]]],
         batch_tokens: int,
     ) -> None:
-        self.corpus, self.states, self.definitions, self.batch_tokens = corpus, states, definitions, batch_tokens
+        self.corpus, self.states, self.label_embeddings, self.batch_tokens = (
+            corpus,
+            states,
+            label_embeddings,
+            batch_tokens,
+        )
         self.encoder = encoder = states.encoder
         self.codes = sorted({code for _, counts in seen for code in counts})
         self._row = {code: row for row, code in enumerate(self.codes)}
-        self._defined = torch.tensor(definitions[self.codes], device=encoder.device)
-        tallies = [[*(counts[code] for code in self.codes), 0] for _, counts in seen]
-        self._priors = torch.stack([prior_logits(each, notes) for each, (notes, _) in zip(tallies, seen, strict=True)])
+        self._defined = torch.tensor(label_embeddings[self.codes], device=encoder.device)
+        confusion = [[*(counts[code] for code in self.codes), 0] for _, counts in seen]
+        self._priors = torch.stack(
+            [prior_logits(each, notes) for each, (notes, _) in zip(confusion, seen, strict=True)]
+        )
         self._priors = self._priors.to(encoder.device)
-        self._unseen = torch.tensor(tallies, device=encoder.device)[:, :-1] == 0
-        centre, spread = _typical_state(encoder, definitions)
+        self._unseen = torch.tensor(confusion, device=encoder.device)[:, :-1] == 0
+        centre, spread = _typical_state(encoder, label_embeddings)
         self.heads = [Head(centre, spread, len(self.codes)).to(encoder.device) for _ in seen]
         self.module = nn.ModuleDict({"heads": nn.ModuleList(self.heads)})
         if not states.frozen:
@@ -93,21 +100,21 @@ class AttentionLearner(Learner):
 
     def attending(self, fold: int, rows: Sequence[int]) -> Iterator[ScoreCodes]:
         """Attention over each of a fold's notes, by a head that has not learned from them."""
-        attender = self.attender()
+        predictor = self.predictor()
         if self.corpus.cross_fitted and fold != VALIDATION:
-            attender = AttentionPredictor(
-                self.encoder, self.definitions, self.heads[fold], self.codes, self._priors[fold]
+            predictor = AttentionPredictor(
+                self.encoder, self.label_embeddings, self.heads[fold], self.codes, self._priors[fold]
             )
         for start in range(0, len(rows), _NOTES_AT_ONCE):
             some = rows[start : start + _NOTES_AT_ONCE]
             with torch.no_grad():
                 states = self.states[some]
-            yield from attender.attending([self.states.texts[row] for row in some], states)
+            yield from predictor.attending([self.states.texts[row] for row in some], states)
 
-    def attender(self) -> AttentionPredictor:
+    def predictor(self) -> AttentionPredictor:
         """The heads' mean, which has seen every note that any of them has."""
         priors = torch.logit(self._priors.sigmoid().mean(0))
-        return AttentionPredictor(self.encoder, self.definitions, mean_head(self.heads), self.codes, priors)
+        return AttentionPredictor(self.encoder, self.label_embeddings, mean_head(self.heads), self.codes, priors)
 
     def _summed_loss(self, number: int, rows: list[int]) -> Tensor:
         head, priors, unseen = self.heads[number], self._priors[number, :-1], self._unseen[number]
@@ -132,11 +139,11 @@ class AttentionLearner(Learner):
 
 
 @torch.no_grad()
-def _typical_state(encoder: Encoder, definitions: LabelEmbeddings) -> tuple[Tensor, float]:
+def _typical_state(encoder: Encoder, label_embeddings: LabelEmbeddings) -> tuple[Tensor, float]:
     """The mean word state and the distance from it, over code descriptions: every site starts from the same."""
-    codes = definitions.codes[:: max(len(definitions.codes) // 300, 1)]
+    codes = label_embeddings.codes[:: max(len(label_embeddings.codes) // 300, 1)]
     states = torch.cat(
-        word_states(encoder, align_words(encoder, [definitions.system.describe(code) or code for code in codes]))
+        word_states(encoder, align_words(encoder, [label_embeddings.system.describe(code) or code for code in codes]))
     )
     centre = states.mean(0)
     return centre, max(float((states - centre).norm(dim=1).mean()), 1e-3)

@@ -1,4 +1,4 @@
-"""One site's coded notes, and which of them each part of a model may learn from."""
+"""A site's coded notes, divided into folds for cross-validation."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -8,49 +8,50 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from crossward.coding.ranking.scorer import FOLDS
 from crossward.models.training_sites import TrainingSites, site_key
 from crossward.notes.cleaning import clean
 from crossward.notes.reading import Note, batched
 from crossward.notes.splits import group_split, independent_groups
 
-FOLDS = 5
 TRAIN_ONLY, VALIDATION = -1, -2
-"""The folds of a note that every part learns from, and of one from a validation file."""
+"""The fold numbers of a note that is never held out, and of a note from a validation file."""
 
-_HELD_OUT_SHARE, _MOST_HELD_OUT = 0.15, 4000
+_HELD_OUT_SHARE, _MAX_HELD_OUT = 0.15, 4000
 
 
 @dataclass(frozen=True, eq=False)
 class Corpus:
-    """Notes in folds, each of which is set aside in turn to validate what was learned from the others.
+    """Cleaned notes with their labels and folds.
 
-    With `cross_fitted`, every note is in a fold and each fold has a head of its own. Otherwise the folds are a
-    share of the notes, and one head learns from the rest.
+    With `cross_fitted`, every training note is in a fold, and each fold has its own attention head. Otherwise the
+    folds hold only a share of the notes, and one head is trained on the rest.
     """
 
     texts: list[str]
     labels: list[tuple[str, ...]]
     patients: NDArray[np.intp] | None
-    """A number for each note's patient, where patients are named. Notes that name none count as one patient's."""
+    """A number for each note's patient, if patients are identified. Notes without an id count as one patient's."""
     fold: NDArray[np.intp]
     cross_fitted: bool
     sites: TrainingSites = field(default_factory=TrainingSites)
     left_out: Sequence[NDArray[np.intp]] = ()
-    """The rows of each site that is left out in turn, to see how the others' counts serve it."""
+    """The rows of each site that is left out in turn, for leave-one-site-out validation."""
 
     @staticmethod
     def of(notes: Sequence[Note], validation: Sequence[Note], seed: int, *, cross_fitted: bool) -> "Corpus":
+        """Return the corpus of these notes. A patient's notes, and copies of a note, stay in one fold."""
         groups = independent_groups([note.patient for note in notes], [note.text for note in notes])
-        share = 1 if cross_fitted else min(_HELD_OUT_SHARE, _MOST_HELD_OUT / len(notes))
+        share = 1 if cross_fitted else min(_HELD_OUT_SHARE, _MAX_HELD_OUT / len(notes))
         fold = group_split(groups, [*([1 - share] * (share < 1)), *[share / FOLDS] * FOLDS], seed) - (share < 1)
-        everything = [*notes, *validation]
-        named = any(note.patient for note in notes)
+        all_notes = [*notes, *validation]
+        has_patients = any(note.patient for note in notes)
         names = Counter(note.site for note in notes)
         sites, keys = TrainingSites.of(names), {name: site_key(name) for name in names}
         return Corpus(
-            [clean(note.text).text for note in everything],
-            [note.codes for note in everything],
-            np.unique([note.patient for note in everything], return_inverse=True)[1] if named else None,
+            [clean(note.text).text for note in all_notes],
+            [note.codes for note in all_notes],
+            np.unique([note.patient for note in all_notes], return_inverse=True)[1] if has_patients else None,
             np.concatenate([fold, np.full(len(validation), VALIDATION)]),
             cross_fitted,
             sites,
@@ -59,38 +60,43 @@ class Corpus:
 
     @staticmethod
     def empty(*, cross_fitted: bool) -> "Corpus":
-        """A coordinator's, which builds the same model as the sites from no notes."""
+        """Return a corpus without notes, from which a coordinator builds a model of the same shape as the sites'."""
         return Corpus([], [], None, np.zeros(0, np.intp), cross_fitted)
 
     def rows(self, fold: int) -> NDArray[np.intp]:
+        """Return the rows of a fold."""
         return np.flatnonzero(self.fold == fold)
 
     def batches(self, rows: NDArray[np.intp]) -> Iterator[tuple[list[int], list[str]]]:
-        """The rows and their texts, a few at a time."""
+        """Yield the rows and their texts in batches."""
         for batch in batched(rows.tolist(), lambda row: len(self.texts[row])):
             yield batch, [self.texts[row] for row in batch]
 
     def trained(self, without: int | None = None) -> NDArray[np.intp]:
-        """The rows that are learned from, less a fold's."""
+        """Return the rows of the training notes, except those of the fold `without`."""
         return np.flatnonzero((self.fold != VALIDATION) & (self.fold != without))
 
     @cached_property
     def trained_by_head(self) -> list[NDArray[np.intp]]:
+        """The rows that each attention head is trained on."""
         return [self.trained(fold) for fold in range(FOLDS)] if self.cross_fitted else [self.rows(TRAIN_ONLY)]
 
     @cached_property
     def validated_by_head(self) -> list[NDArray[np.intp]]:
+        """The rows that each attention head is validated on."""
         if len(given := self.rows(VALIDATION)):
             return [given] * len(self.trained_by_head)
         return [self.rows(fold) for fold in range(FOLDS)] if self.cross_fitted else [np.flatnonzero(self.fold >= 0)]
 
     @property
     def validating(self) -> NDArray[np.intp]:
+        """The rows that any head is validated on."""
         return np.unique(np.concatenate(self.validated_by_head))
 
     def seen_by_head(self) -> list[tuple[int, Counter[str]]]:
-        """How many notes each head learns from, and how many of them have each code."""
+        """Return, for each head, its number of training notes and how many of them have each code."""
         return [(len(rows), self.code_counts(rows)) for rows in self.trained_by_head]
 
     def code_counts(self, rows: NDArray[np.intp]) -> Counter[str]:
+        """Return how many of these rows have each code."""
         return Counter(code for row in rows.tolist() for code in self.labels[row])

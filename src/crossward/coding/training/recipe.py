@@ -1,4 +1,4 @@
-"""The default recipe at one site: count, train weights, fit the scorer, calibrate."""
+"""The default training recipe at one site: train label attention, count, fit the scorer, and calibrate."""
 
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -7,6 +7,7 @@ from crossward.assertion.cues.language import cues_for
 from crossward.coding.ranking.coder import TrainedCoder
 from crossward.coding.ranking.scorer import Scorer
 from crossward.coding.rules.coder import BuiltinCoder
+from crossward.coding.sources.base import EvidenceSource
 from crossward.coding.sources.counts import Counts
 from crossward.coding.sources.phrase_mining import STORED, PhraseRule
 from crossward.coding.training.folds import Corpus
@@ -27,18 +28,18 @@ if TYPE_CHECKING:
     from crossward.encoding.encoder import Encoder
 
 EPOCHS = {False: 3, True: 4}
-"""Under a frozen encoder, and when fine-tuning."""
-_MOST_CROSS_FITTED = 5000  # with more notes, a share of them is enough for the scorer
-_FEWEST_TO_TUNE = 1500
-_NOTES_TO_REFIT, _LEAST_REFIT = 1500, 0.2
-_MOST_WORK_ON_A_CPU = 5e13  # characters read, times the encoder's weights: about a quarter of an hour on two cores
+"""The default number of epochs, by whether the encoder is fine-tuned."""
+_MAX_CROSS_FITTED_NOTES = 5000  # with more notes, a share of them is enough for the scorer
+_MIN_NOTES_TO_FINE_TUNE = 1500
+_NOTES_FOR_FULL_REFIT, _MIN_REFIT_SHARE = 1500, 0.2
+_MAX_CPU_WORK = 5e13  # characters read, times the encoder's weights: about a quarter of an hour on two cores
 
 
-class Fitted(NamedTuple):
-    """A coder, and the tallies of its validation notes, which stay at the site."""
+class FittedCoder(NamedTuple):
+    """A trained coder, with the confusion counts of its validation notes, which never leave the site."""
 
     trained: Trained
-    tallies: ConfusionCounts
+    confusion: ConfusionCounts
 
 
 def train_coder(
@@ -49,84 +50,107 @@ def train_coder(
     checkpoint: Checkpoint,
     rule: PhraseRule = STORED,
 ) -> Trained:
+    """Train the default coder.
+
+    Args:
+        notes: The coded training notes.
+        validation: Coded notes to validate on. If there are none, held-out training notes are used.
+        system: The code system of the labels.
+        settings: The encoder, epochs, seed and so on.
+        checkpoint: Where each epoch is saved, so that an interrupted run can resume.
+        rule: How many patients must have a phrase before it is stored.
+    """
     cues, languages = cues_for([note.text for note in notes], settings.cues)
     encoder = load_encoder(settings, Task.CODES)
     fine_tune = encoder is not None and should_fine_tune(len(notes), can_afford_tuning(encoder, notes), settings)
     corpus = Corpus.of(notes, validation, settings.seed, cross_fitted=is_cross_fitted(len(notes), fine_tune))
-    site = CoderTrainer(corpus, BuiltinCoder.shipped(system, cues), encoder, frozen=not fine_tune)
+    trainer = CoderTrainer(corpus, BuiltinCoder.shipped(system, cues), encoder, frozen=not fine_tune)
     facts = {"cues": languages, **encoder_facts(encoder, fine_tune)}
-    return train_alone(site, settings, checkpoint, facts, rule).trained
+    return train_alone(trainer, settings, checkpoint, facts, rule).trained
 
 
 def train_alone(
-    site: CoderTrainer, settings: Settings, checkpoint: Checkpoint, facts: dict[str, Any], rule: PhraseRule = STORED
-) -> Fitted:
-    learner = site.learner(site.corpus.seen_by_head(), settings.batch_tokens)
+    trainer: CoderTrainer, settings: Settings, checkpoint: Checkpoint, facts: dict[str, Any], rule: PhraseRule = STORED
+) -> FittedCoder:
+    """Run every stage on one site's notes, without a federation. `facts` go into the model's manifest."""
+    learner = trainer.learner(trainer.corpus.seen_by_head(), settings.batch_tokens)
     if learner:
         from crossward.encoding.training_loop import fit
 
         losses = fit(learner, settings.epochs or EPOCHS[not learner.states.frozen], settings.seed, checkpoint)
         facts = facts | {"epochs": len(losses), "best_epoch": losses.index(min(losses)) + 1}
-    return with_scorer(site, site.counts(rule), learner, settings.seed, facts, elsewhere=site.elsewhere(rule, learner))
+    return with_scorer(
+        trainer, trainer.counts(rule), learner, settings.seed, facts, unseen_sites=trainer.unseen_sites(rule, learner)
+    )
 
 
 def with_scorer(
-    site: CoderTrainer,
+    trainer: CoderTrainer,
     counts: Sequence[Counts],
     learner: "AttentionLearner | None",
     seed: int,
     facts: dict[str, Any],
     start: Scorer | None = None,
-    elsewhere: Iterable[OutOfFoldCandidates] = (),
-) -> Fitted:
-    """The last two stages. A scorer to `start` from is moved less, the fewer the notes."""
-    held_out = site.held_out(counts, learner)
+    unseen_sites: Iterable[OutOfFoldCandidates] = (),
+) -> FittedCoder:
+    """Fit the scorer and calibrate it, which are the last two stages.
+
+    A scorer to `start` from is trained for fewer steps, the fewer notes there are.
+    """
+    held_out = trainer.held_out(counts, learner)
     if start:
-        share = min(max(len(site.corpus.texts) / _NOTES_TO_REFIT, _LEAST_REFIT), 1)
-        scorer = held_out.fit(start.widened(held_out.features), seed, share)
+        share = min(max(len(trainer.corpus.texts) / _NOTES_FOR_FULL_REFIT, _MIN_REFIT_SHARE), 1)
+        scorer = held_out.fit(start.widened(held_out.features, held_out.feature_names), seed, share)
     else:
-        scorer = held_out.fit(Scorer.initial(held_out.features, seed), seed)
-    profile = site.profile(held_out, scorer, elsewhere)
-    coder = calibrated(site.builtin, counts[-1], learner.attender() if learner else None, scorer, profile, facts)
+        scorer = held_out.fit(Scorer.initial(held_out.features, held_out.feature_names, seed), seed)
+    profile = trainer.profile(held_out, scorer, unseen_sites)
+    coder = calibrated(
+        trainer.builtin, trainer.sources, counts[-1], learner.predictor() if learner else None, scorer, profile, facts
+    )
     assert isinstance(coder.model, TrainedCoder)
-    return Fitted(coder, held_out.tallies(coder.model))
+    return FittedCoder(coder, held_out.confusion(coder.model))
 
 
 def calibrated(
     builtin: BuiltinCoder,
+    sources: Sequence[EvidenceSource],
     counts: Counts,
-    attender: "AttentionPredictor | None",
+    predictor: "AttentionPredictor | None",
     scorer: Scorer,
     profile: Profile,
     facts: dict[str, Any],
 ) -> Trained:
-    """The finished coder, from the sums of one site or of several."""
+    """Return the finished coder, with its calibration and threshold taken from the profile's validation histogram."""
     histogram = profile.validation["codes"]
     calibration, threshold = histogram.calibration(), histogram.best_threshold()
     scores = {"threshold": threshold, "validation_micro_f1": round(histogram.f1(calibration, threshold), 3)}
-    coder = TrainedCoder(builtin, counts, attender, scorer, calibration, threshold)
+    coder = TrainedCoder(builtin, sources, counts, predictor, scorer, calibration, threshold)
     return Trained(coder, profile, facts | {"phrases": len(counts.phrases)} | scores)
 
 
 def is_cross_fitted(notes: int, fine_tune: bool) -> bool:
-    """A head for each fold is cheap only while they share a frozen encoder."""
-    return not fine_tune and notes <= _MOST_CROSS_FITTED
+    """Whether to train a head for each fold, which is cheap only if they share a frozen encoder."""
+    return not fine_tune and notes <= _MAX_CROSS_FITTED_NOTES
 
 
 def can_afford_tuning(encoder: "Encoder", notes: Sequence[Note]) -> bool:
+    """Whether fine-tuning on these notes would run on a GPU, or be quick enough on a CPU."""
     work = sum(len(note.text) for note in notes) * encoder.size * EPOCHS[True]
-    return encoder.device.type != "cpu" or work <= _MOST_WORK_ON_A_CPU
+    return encoder.device.type != "cpu" or work <= _MAX_CPU_WORK
 
 
 def should_fine_tune(notes: int, affordable: bool, settings: Settings) -> bool:
-    """Fine-tuning must set notes aside for the scorer, which only a larger set repays."""
+    """Decide whether to fine-tune the encoder, and log why.
+
+    A fine-tuned head cannot train on the notes that are held out for the scorer, so it helps only with many notes.
+    """
     if settings.fine_tune is not None:
         tune, why = settings.fine_tune, "as asked"
-    elif notes < _FEWEST_TO_TUNE:
-        tune, why = False, f"since fine-tuning needs about {_FEWEST_TO_TUNE:,} notes to repay it"
+    elif notes < _MIN_NOTES_TO_FINE_TUNE:
+        tune, why = False, f"since fine-tuning needs about {_MIN_NOTES_TO_FINE_TUNE:,} notes to help"
     elif not affordable:
         tune, why = False, "since fine-tuning on these notes would be slow without a GPU (--fine-tune does it anyway)"
     else:
-        tune, why = True, "since there are enough notes to repay it"
+        tune, why = True, "since there are enough notes for it to help"
     log.info("The encoder is %s, %s.", "fine-tuned" if tune else "kept frozen", why)
     return tune

@@ -1,4 +1,4 @@
-"""The stages of training that read one site's notes. Each gives sums or weights, which add up or average."""
+"""The stages of training that read one site's notes. Each returns sums or weights, which sites can add or average."""
 
 import gc
 from collections import Counter, defaultdict
@@ -14,15 +14,15 @@ from numpy.typing import NDArray
 
 from crossward.coding.ranking.coder import TrainedCoder
 from crossward.coding.ranking.features import FeatureExtractor
-from crossward.coding.ranking.scorer import Scorer
-from crossward.coding.ranking.site_features import describer_for
+from crossward.coding.ranking.scorer import FOLDS, Scorer
+from crossward.coding.ranking.site_features import extractor_for
 from crossward.coding.rules.coder import BuiltinCoder
-from crossward.coding.sources.attention_scores import one_by_one
 from crossward.coding.sources.counts import Counts
 from crossward.coding.sources.phrase_mining import PhraseCounter, PhraseRule
+from crossward.coding.sources.registry import new_sources
 from crossward.coding.sources.term_matches import TermMatches
 from crossward.coding.text.batch import Batch
-from crossward.coding.training.folds import FOLDS, TRAIN_ONLY, VALIDATION, Corpus
+from crossward.coding.training.folds import TRAIN_ONLY, VALIDATION, Corpus
 from crossward.encoding.moments import moments_of
 from crossward.metrics.confusion import ConfusionCounts
 from crossward.models.histogram import Histogram
@@ -51,41 +51,62 @@ def collector_paused() -> Iterator[None]:
 
 @dataclass(frozen=True, slots=True)
 class OutOfFoldCandidates:
-    """The candidates of notes that the counts and the head behind their features had not seen, end to end."""
+    """The scorer's training data: candidates whose features come from counts and heads that never saw their note.
+
+    `is_true` says whether each is a label of its note, and `row` is that note's row in the corpus.
+    """
 
     features: NDArray[np.float32]
-    right: NDArray[np.bool_]
+    feature_names: tuple[str, ...]
+    is_true: NDArray[np.bool_]
     row: NDArray[np.intp]
     fold: NDArray[np.intp]
-    truths: dict[int, int]
-    """By row, each validating note's number of codes, proposed or not: a validation file's notes, or else all."""
+    true_counts: dict[int, int]
+    """By corpus row, the number of true codes of each validation note, whether they are candidates or not."""
 
     @property
     def validating(self) -> NDArray[np.bool_]:
-        return np.isin(self.row, list(self.truths))
+        """Whether each candidate belongs to a validation note."""
+        return np.isin(self.row, list(self.true_counts))
 
     def fit(self, scorer: Scorer, seed: int, share: float = 1) -> Scorer:
-        return scorer.fitted(self.features, self.right, self.fold, seed, share)
+        """Return the scorer after `share` of a full training on these candidates."""
+        return scorer.fitted(self.features, self.is_true, self.fold, seed, share)
 
     def histogram(self, scorer: Scorer) -> Histogram:
+        """Return the histogram of the validation candidates' out-of-fold logits."""
         kept = self.validating
-        right, truths = self.right[kept], sum(self.truths.values())
-        return Histogram.of(scorer.logits(self.features, self.fold)[kept], right, truths - int(right.sum()))
+        is_true, true_counts = self.is_true[kept], sum(self.true_counts.values())
+        return Histogram.of(self._logits(scorer)[kept], is_true, true_counts - int(is_true.sum()))
 
-    def tallies(self, coder: TrainedCoder) -> ConfusionCounts:
-        """A row for each validating note, in the corpus's order, under the coder's scorer and threshold."""
+    def confusion(self, coder: TrainedCoder) -> ConfusionCounts:
+        """Return the confusion counts of each validation note, in corpus order, at the coder's threshold."""
         kept = self.validating
-        assigned = coder.calibration(coder.scorer.logits(self.features, self.fold)[kept]) >= coder.threshold
-        note, notes = np.searchsorted(list(self.truths), self.row[kept]), len(self.truths)
-        right, given = (np.bincount(note, each, notes) for each in (assigned & self.right[kept], assigned))
-        return ConfusionCounts.of_counts(right, given, list(self.truths.values()))
+        assigned = coder.calibration(self._logits(coder.scorer)[kept]) >= coder.threshold
+        note, notes = np.searchsorted(list(self.true_counts), self.row[kept]), len(self.true_counts)
+        true_positives, predicted = (
+            np.bincount(note, selected, notes) for selected in (assigned & self.is_true[kept], assigned)
+        )
+        return ConfusionCounts.of_counts(true_positives, predicted, list(self.true_counts.values()))
+
+    def _logits(self, scorer: Scorer) -> NDArray[np.float32]:
+        if scorer.feature_names == self.feature_names:  # the usual case, in which the large matrix is not copied
+            return scorer.logits(self.features, self.fold)
+        return scorer.logits(self.features[:, list(map(self.feature_names.index, scorer.feature_names))], self.fold)
 
 
 class CoderTrainer:
-    """Reads the notes once, for their terms and phrases and through the encoder, for all the stages."""
+    """Runs the stages of training on one site's corpus. It indexes the notes once, when it is created.
+
+    Args:
+        corpus: The site's notes.
+        builtin: The built-in coder, which the trained coder will contain.
+        encoder: The encoder for label attention, or `None`.
+        frozen: Whether the encoder's weights stay as they are.
+    """
 
     def __init__(self, corpus: Corpus, builtin: BuiltinCoder, encoder: "Encoder | None", *, frozen: bool) -> None:
-        self.corpus, self.builtin = corpus, builtin
+        self.corpus, self.builtin, self.sources = corpus, builtin, new_sources(builtin)
         if corpus.texts and corpus.patients is None:
             log.info(
                 "No patient column, so only phrases of the code system's own words are learned. Name one with "
@@ -100,8 +121,9 @@ class CoderTrainer:
         self._site = np.full(len(corpus.texts), -1)
         for number, rows in enumerate(corpus.left_out):
             self._site[rows] = number
-        self._named: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
-        self._hits: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
+        self._term_matches: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
+        self._true_positives: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
+        self._source_counts: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
         with collector_paused():
             self._phrases = PhraseCounter(self._read(), corpus.labels, corpus.patients, builtin.index.lexicon)
         self.states, self._moments = None, Moments()
@@ -109,12 +131,12 @@ class CoderTrainer:
             from crossward.coding.attention.label_embeddings import LabelEmbeddings
             from crossward.encoding.note_states import NoteStates
 
-            self._definitions = LabelEmbeddings.of(builtin.system, builtin.wording, encoder)
+            self._label_embeddings = LabelEmbeddings.of(builtin.system, builtin.wording, encoder)
             self.states = NoteStates(encoder, corpus.texts, frozen=frozen)
             self._moments = moments_of(encoder, (corpus.texts[row] for row in corpus.trained()))
 
     def counts(self, rule: PhraseRule, others: Counts | None = None) -> list[Counts]:
-        """Those without each fold and then those of all the training notes, each added to other sites'."""
+        """Return the counts without each fold in turn, and then of all training notes, each added to `others`."""
         counts = []
         with progress("Counting phrases", FOLDS + 1) as advance:
             for without in (*range(FOLDS), None):
@@ -124,86 +146,113 @@ class CoderTrainer:
 
     @collector_paused()
     def count(self, rule: PhraseRule, without: int | None = None, *, outside: int | None = None) -> Counts:
-        """Of the training notes, `without` a fold's and `outside` one of the sites that the corpus leaves out."""
+        """Return the counts of the training notes, except those of fold `without` and of left-out site `outside`."""
         rows = self.corpus.trained(without)
         rows = rows[self._site[rows] != outside]
-        parts = [(fold, site) for fold, site in self._named if fold not in (VALIDATION, without) and site != outside]
-        named, hits = (sum((each[part] for part in parts), Counter[str]()) for each in (self._named, self._hits))
-        return Counts(len(rows), self.corpus.code_counts(rows), named, hits, self._phrases.counts(rows, rule))
+        parts = [
+            (fold, site) for fold, site in self._term_matches if fold not in (VALIDATION, without) and site != outside
+        ]
+        matches, true_positives, by_source = (
+            sum((by_part[part] for part in parts), Counter[str]())
+            for by_part in (self._term_matches, self._true_positives, self._source_counts)
+        )
+        phrases = self._phrases.counts(rows, rule)
+        return Counts(len(rows), self.corpus.code_counts(rows), matches, true_positives, phrases, by_source)
 
     def learner(self, seen: Sequence[tuple[int, Counter[str]]], batch_tokens: int) -> "AttentionLearner | None":
-        """Fresh heads, if there is an encoder. One that is not frozen is tuned in place."""
+        """Return a learner with new attention heads, or `None` without an encoder. It fine-tunes the encoder in
+        place.
+        """
         if self.states is None:
             return None
         from crossward.coding.training.attention_learner import AttentionLearner
 
-        return AttentionLearner(self.corpus, self.states, self._definitions, seen, batch_tokens)
+        return AttentionLearner(self.corpus, self.states, self._label_embeddings, seen, batch_tokens)
 
     def profile(
-        self, held_out: OutOfFoldCandidates, scorer: Scorer, elsewhere: Iterable[OutOfFoldCandidates] = ()
+        self, held_out: OutOfFoldCandidates, scorer: Scorer, unseen_sites: Iterable[OutOfFoldCandidates] = ()
     ) -> Profile:
+        """Return the summary of the training data and of validation that is stored with the model."""
         rows = self.corpus.trained()
         chapters = self.builtin.system.chapters(self.corpus.code_counts(rows).elements())
         validation = {"codes": held_out.histogram(scorer)}
-        for each in elsewhere:
-            validation[LEAVE_ONE_SITE_OUT] = validation.get(LEAVE_ONE_SITE_OUT, Histogram()) + each.histogram(scorer)
+        for site_candidates in unseen_sites:
+            validation[LEAVE_ONE_SITE_OUT] = validation.get(
+                LEAVE_ONE_SITE_OUT, Histogram()
+            ) + site_candidates.histogram(scorer)
         return Profile(len(rows), chapters, validation, self._moments, self.corpus.sites)
 
     def held_out(self, counts: Sequence[Counts], learner: "AttentionLearner | None" = None) -> OutOfFoldCandidates:
-        """Features for the scorer. `counts` are as the method of that name gives them."""
+        """Return the out-of-fold candidates of the held-out notes. `counts` is what the method `counts` returned."""
         rows, validating = np.flatnonzero(self.corpus.fold != TRAIN_ONLY), self.corpus.validating
-        return self._described(rows, validating, lambda place: describer_for(self.builtin, counts[place]), learner)
+        return self._out_of_fold(
+            rows, validating, lambda position: extractor_for(self.builtin, counts[position], self.sources), learner
+        )
 
-    def elsewhere(self, rule: PhraseRule, learner: "AttentionLearner | None") -> Iterator[OutOfFoldCandidates]:
-        """Each site's held-out notes, as a stranger's: described by the other sites' counts."""
+    def unseen_sites(self, rule: PhraseRule, learner: "AttentionLearner | None") -> Iterator[OutOfFoldCandidates]:
+        """Yield leave-one-site-out candidates: each site's held-out notes, with features from the other sites'
+        counts.
+        """
         for number, rows in enumerate(self.corpus.left_out):
             if len(rows := rows[self.corpus.fold[rows] != TRAIN_ONLY]):
-                yield self.as_a_stranger(rows, self.count(rule, outside=number), learner)
+                yield self.as_unseen_site(rows, self.count(rule, outside=number), learner)
 
-    def as_a_stranger(
+    def as_unseen_site(
         self, rows: NDArray[np.intp], others: Counts, learner: "AttentionLearner | None"
     ) -> OutOfFoldCandidates:
-        describer = describer_for(self.builtin, others)
-        return self._described(rows, rows, lambda place: describer, learner)
+        """Return the candidates of these rows, with features from other sites' counts alone."""
+        extractor = extractor_for(self.builtin, others, self.sources)
+        return self._out_of_fold(rows, rows, lambda position: extractor, learner)
 
-    def _described(
+    def _out_of_fold(
         self,
         wanted: NDArray[np.intp],
         validating: NDArray[np.intp],
-        describer_at: Callable[[int], FeatureExtractor],
+        extractor_at: Callable[[int], FeatureExtractor],
         learner: "AttentionLearner | None",
     ) -> OutOfFoldCandidates:
         corpus = self.corpus
-        features, right, row = [], [], []
+        features, is_true, row = [], [], []
         with progress("Scoring held-out notes", len(wanted)) as advance:
-            for place, fold in enumerate([*range(FOLDS), VALIDATION]):
+            for position, fold in enumerate([*range(FOLDS), VALIDATION]):
                 if not len(rows := wanted[corpus.fold[wanted] == fold]):
                     continue
-                describer = describer_at(place)
-                attends = learner.attending(fold, rows.tolist()) if learner else None
+                extractor = extractor_at(position)
+                names = extractor.feature_names()
+                attention = learner.attending(fold, rows.tolist()) if learner else None
                 for batch, texts in corpus.batches(rows):
-                    attend = one_by_one(islice(attends, len(batch))) if attends else None
+                    batch_attention = islice(attention, len(batch)) if attention else None
                     with collector_paused():
-                        table = describer.describe(TermMatches(texts, self.builtin), attend)
-                    own = [batch[note] for note in table.note.tolist()]
-                    features.append(table.features)
-                    right += [code in corpus.labels[each] for each, code in zip(own, table.codes, strict=True)]
-                    row += own
+                        table = extractor.extract(TermMatches(texts, self.builtin), batch_attention)
+                    corpus_rows = [batch[note] for note in table.note.tolist()]
+                    features.append(table.matrix(names))
+                    is_true += [
+                        code in corpus.labels[corpus_row]
+                        for corpus_row, code in zip(corpus_rows, table.codes, strict=True)
+                    ]
+                    row += corpus_rows
                     advance(len(batch))
-        truths = {row: len(corpus.labels[row]) for row in validating.tolist()}
+        true_counts = {row: len(corpus.labels[row]) for row in validating.tolist()}
         stacked = np.concatenate(features, out=np.empty((len(row), features[0].shape[1]), np.float32))
-        return OutOfFoldCandidates(stacked, np.array(right, bool), np.array(row, np.intp), corpus.fold[row], truths)
+        return OutOfFoldCandidates(
+            stacked, names, np.array(is_true, bool), np.array(row, np.intp), corpus.fold[row], true_counts
+        )
 
     def _read(self) -> Iterator[Batch]:
-        """The notes' words. On the way, it tallies by fold and site how often an official term is found and right."""
+        """Yield the notes in batches. On the way, count term matches and the sources' statistics by fold and site."""
         corpus, nearest = self.corpus, cache(self.builtin.system.nearest)
         with progress("Reading notes", len(corpus.texts)) as advance:
             for rows, texts in corpus.batches(np.arange(len(corpus.texts))):
-                term_matches = TermMatches(texts, self.builtin)
-                parts = zip(corpus.fold[rows].tolist(), self._site[rows].tolist(), strict=True)
-                for row, part, named in zip(rows, parts, term_matches.named(), strict=True):
-                    true = {entry.code for entry in map(nearest, corpus.labels[row]) if entry}
-                    self._named[part].update(named)
-                    self._hits[part].update(true.intersection(named))
-                yield term_matches.batch
+                terms, labels = TermMatches(texts, self.builtin), [corpus.labels[row] for row in rows]
+                parts = list(zip(corpus.fold[rows].tolist(), self._site[rows].tolist(), strict=True))
+                for part, codes, matched in zip(parts, labels, terms.clear_codes(), strict=True):
+                    true_entries = {entry.code for entry in map(nearest, codes) if entry}
+                    self._term_matches[part].update(matched)
+                    self._true_positives[part].update(true_entries.intersection(matched))
+                for source in self.sources:
+                    for note, statistic, code in set(source.count(terms, labels)):
+                        if code not in labels[note] and not self.builtin.system.entry(code):
+                            raise ValueError(f"The source {source.name} counted something that is not a code.")
+                        self._source_counts[parts[note]][source.count_key(statistic, code)] += 1
+                yield terms.batch
                 advance(len(rows))

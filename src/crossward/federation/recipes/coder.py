@@ -1,4 +1,4 @@
-"""The default coder across sites."""
+"""The default coder's federated recipe. `base.py` describes each method."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from crossward.coding.ranking.coder import TrainedCoder
-from crossward.coding.ranking.features import FEATURES
+from crossward.coding.ranking.features import FeatureExtractor
+from crossward.coding.ranking.format_1 import FORMAT_1_FEATURES, FORMAT_1_SOURCES
 from crossward.coding.ranking.scorer import Scorer
 from crossward.coding.rules.coder import BuiltinCoder
 from crossward.coding.sources.counts import Counts
@@ -36,6 +37,8 @@ _SCORER_ROUNDS = 4
 
 
 class SharedCoder(ServerRecipe):
+    """The server's part: it adds the sites' counts, and builds the shared coder from the averaged weights."""
+
     scorer_rounds = _SCORER_ROUNDS
 
     def add_sums(self, one: Data, other: Data) -> Data:
@@ -49,100 +52,130 @@ class SharedCoder(ServerRecipe):
         return weight.endswith((".offsets", ".biases"))
 
     def blank_scorer(self) -> Arrays:
-        return Scorer.initial(np.zeros((1, FEATURES), np.float32), 0).weights
+        names = _feature_names(self._trainer)
+        return Scorer.initial(np.zeros((1, len(names)), np.float32), names, 0).weights
 
     def score(self, validation: Data, pooled: Data) -> float:
-        own, everyone = (Profile.from_data(each).validation["codes"] for each in (validation, pooled))
-        return own.f1(everyone.calibration(), everyone.best_threshold())
+        of_site, of_all = (Profile.from_data(data).validation["codes"] for data in (validation, pooled))
+        return of_site.f1(of_all.calibration(), of_all.best_threshold())
 
     def model(self, result: SiteResult) -> Trained:
         if learner := self._learner(result.sums):
             learner.load_weights(result.weights)
-        parts = _counts(result.sums), learner.attender() if learner else None, Scorer(result.scorer)
-        return calibrated(self._site.builtin, *parts, Profile.from_data(result.validation), self.facts)
+        scorer, sources = _scorer(result.scorer, self._trainer), self._trainer.sources
+        if scorer.feature_names == FORMAT_1_FEATURES:
+            sources = [source for source in sources if source.name in FORMAT_1_SOURCES]
+        parts = _counts(result.sums), learner.predictor() if learner else None, scorer
+        return calibrated(self._trainer.builtin, sources, *parts, Profile.from_data(result.validation), self.facts)
 
     def _learner(self, sums: Data) -> "AttentionLearner | None":
-        return self._site.learner(_seen(self._site.corpus, sums, counted=True), self.settings.batch_tokens)
+        return self._trainer.learner(
+            _seen_by_head(self._trainer.corpus, sums, counted=True), self.settings.batch_tokens
+        )
 
     @cached_property
-    def _site(self) -> CoderTrainer:
-        return _site_notes(self, Corpus.empty(cross_fitted=self.plan.cross_fitted))
+    def _trainer(self) -> CoderTrainer:
+        return _new_trainer(self, Corpus.empty(cross_fitted=self.plan.cross_fitted))
 
 
 class LocalCoder(ClientRecipe):
+    """A site's part: it counts, trains and validates on the site's own notes."""
+
     def __init__(
         self, plan: RunConfig, equipment: LocalResources, examples: Sequence[Note], validation: Sequence[Note]
     ) -> None:
         super().__init__(plan, equipment, examples, validation)
-        self._site = _site_notes(self, Corpus.of(examples, validation, plan.seed, cross_fitted=plan.cross_fitted))
-        corpus = self._site.corpus
+        self._trainer = _new_trainer(self, Corpus.of(examples, validation, plan.seed, cross_fitted=plan.cross_fitted))
+        corpus = self._trainer.corpus
         self.groups = corpus.validating if corpus.patients is None else corpus.patients[corpus.validating]
         self._held_out: OutOfFoldCandidates
-        self._elsewhere: list[OutOfFoldCandidates] = []
+        self._unseen_sites: list[OutOfFoldCandidates] = []
 
     def count(self) -> Data:
         return _sums(self._shareable)
 
     def learner(self, sums: Data, counted: bool) -> "AttentionLearner | None":
-        return self._site.learner(_seen(self._site.corpus, sums, counted=counted), self.settings.batch_tokens)
+        return self._trainer.learner(
+            _seen_by_head(self._trainer.corpus, sums, counted=counted), self.settings.batch_tokens
+        )
 
     def prepare(self, sums: Data, counted: bool, learner: Any) -> Arrays:
-        site, others = self._site, self._others(sums, counted)
-        self._held_out = site.held_out(site.counts(SHAREABLE, others), learner)
+        trainer, others = self._trainer, self._others(sums, counted)
+        self._held_out = trainer.held_out(trainer.counts(SHAREABLE, others), learner)
         if others.notes >= LEAST_REST * sums["notes"]:
-            self._elsewhere = [site.as_a_stranger(site.corpus.validating, others, learner)]
-        return Scorer.initial(self._held_out.features, self.plan.seed).weights
+            self._unseen_sites = [trainer.as_unseen_site(trainer.corpus.validating, others, learner)]
+        return Scorer.initial(self._held_out.features, self._held_out.feature_names, self.plan.seed).weights
 
     def fit_scorer(self, scorer: Arrays, seed: int) -> Arrays:
-        return self._held_out.fit(Scorer(scorer), seed, 2 / _SCORER_ROUNDS).weights
+        return self._held_out.fit(_scorer(scorer, self._trainer), seed, 2 / _SCORER_ROUNDS).weights
 
     def validate(self, sums: Data, learner: Any, scorer: Arrays) -> Data:
-        profile = self._site.profile(self._held_out, Scorer(scorer), self._elsewhere)
-        return replace(profile, sites=TrainingSites()).to_data()  # how this site divides its own notes stays here
+        profile = self._trainer.profile(self._held_out, _scorer(scorer, self._trainer), self._unseen_sites)
+        return replace(profile, sites=TrainingSites()).to_data()  # its own sites' names are not sent
 
     def choices(
         self, result: SiteResult, counted: bool, learner: Any, shared: Trained
     ) -> Iterator[tuple[Choice, Trained, ConfusionCounts]]:
         assert isinstance(shared.model, TrainedCoder)
-        yield Choice.SHARED, shared, self._held_out.tallies(shared.model)
+        yield Choice.SHARED, shared, self._held_out.confusion(shared.model)
         self.adapt(learner)
-        if learner:  # halfway back, since a small site's one epoch forgets as much as it teaches
-            learner.load_weights({name: (each + result.weights[name]) / 2 for name, each in learner.weights().items()})
+        if learner:  # Average with the shared weights, since one epoch at a small site forgets as much as it learns.
+            learner.load_weights(
+                {name: (array + result.weights[name]) / 2 for name, array in learner.weights().items()}
+            )
         others = self._others(result.sums, counted)
-        counts = [replace(own + others, own=own) for own in self._site.counts(STORED)]
+        counts = [replace(local + others, local=local) for local in self._trainer.counts(STORED)]
         yield (
             Choice.ADAPTED,
-            *with_scorer(self._site, counts, learner, self.plan.seed, self.facts, Scorer(result.scorer)),
+            *with_scorer(
+                self._trainer, counts, learner, self.plan.seed, self.facts, _scorer(result.scorer, self._trainer)
+            ),
         )
-        untuned = _site_notes(self, self._site.corpus) if self.plan.fine_tune else self._site
+        untuned = _new_trainer(self, self._trainer.corpus) if self.plan.fine_tune else self._trainer
         yield Choice.LOCAL_ONLY, *train_alone(untuned, self.settings, Checkpoint(), self.facts)
 
     def _others(self, sums: Data, counted: bool) -> Counts:
-        counts, lexicon = _counts(sums), self._site.builtin.index.lexicon
-        # With a name for a phrase, a coordinator could tell from the replies whether the notes hold that name.
+        """Return the other sites' counts: the sums, without this site's part if it was `counted` in them."""
+        counts, lexicon = _counts(sums), self._trainer.builtin.index.lexicon
+        # By sending a person's name as a phrase, a coordinator could learn from the replies whether notes have it.
         if not all(lexicon.is_official(word) for phrase in counts.phrases for word in phrase.split()):
             raise CrosswardError("The coordinator sent a phrase that is not made of the code system's words.")
         return counts - self._shareable if counted else counts
 
     @cached_property
     def _shareable(self) -> Counts:
-        return self._site.count(SHAREABLE)
+        return self._trainer.count(SHAREABLE)
 
 
-def _site_notes(half: RecipeBase, corpus: Corpus) -> CoderTrainer:
-    assert half.equipment.system is not None
-    builtin = BuiltinCoder.shipped(half.equipment.system, half.cues)
-    return CoderTrainer(corpus, builtin, half.equipment.encoder(), frozen=not half.plan.fine_tune)
+def _new_trainer(recipe: RecipeBase, corpus: Corpus) -> CoderTrainer:
+    assert recipe.equipment.system is not None
+    builtin = BuiltinCoder.shipped(recipe.equipment.system, recipe.cues)
+    return CoderTrainer(corpus, builtin, recipe.equipment.encoder(), frozen=not recipe.plan.fine_tune)
 
 
-def _seen(corpus: Corpus, sums: Data, *, counted: bool) -> list[tuple[int, Counter[str]]]:
-    """All the sites' notes and codes, less those of this site that each head is validated on."""
+def _feature_names(trainer: CoderTrainer) -> tuple[str, ...]:
+    return FeatureExtractor(trainer.builtin, Counts(), trainer.sources).feature_names()
+
+
+def _scorer(weights: Arrays, trainer: CoderTrainer) -> Scorer:
+    """Return the scorer of weights from a message or a checkpoint, which carry no feature names.
+
+    Format 1's features come first, so the weights of a run from release 0.1.0 get their own names too.
+    """
+    return Scorer(weights, _feature_names(trainer)[: len(weights["mean"])])
+
+
+def _seen_by_head(corpus: Corpus, sums: Data, *, counted: bool) -> list[tuple[int, Counter[str]]]:
+    """Return, for each head, all the sites' numbers of notes and codes, without this site's held-out notes."""
     seen = []
     for rows in corpus.trained_by_head:
-        aside = np.setdiff1d(corpus.trained(), rows) if counted else rows[:0]
-        own = corpus.code_counts(aside)
+        held_out = np.setdiff1d(corpus.trained(), rows) if counted else rows[:0]
+        held_out_codes = corpus.code_counts(held_out)
         seen.append(
-            (sums["notes"] - len(aside), Counter({code: count - own[code] for code, count in sums["labels"].items()}))
+            (
+                sums["notes"] - len(held_out),
+                Counter({code: count - held_out_codes[code] for code, count in sums["labels"].items()}),
+            )
         )
     return seen
 

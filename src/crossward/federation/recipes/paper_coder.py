@@ -1,4 +1,4 @@
-"""The paper's coder across sites, over the union of their codes."""
+"""The federated recipe for the federated ICD-10 paper's coder, over the union of the sites' codes."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -25,7 +25,9 @@ from crossward.notes.reading import Note
 from crossward.notes.splits import group_numbers
 
 
-class _PaperHalf(RecipeBase):
+class _PaperRecipe(RecipeBase):
+    """What the server and the sites both need to build the paper's network."""
+
     @property
     def system(self) -> CodeSystem:
         assert self.equipment.system is not None
@@ -47,7 +49,9 @@ class _PaperHalf(RecipeBase):
         return PaperCoder(self.system, dict(sorted(sums["labels"].items())), network, preprocessing, self.cues)
 
 
-class SharedPaperCoder(_PaperHalf, ServerRecipe):
+class SharedPaperCoder(_PaperRecipe, ServerRecipe):
+    """The server's part: it initializes the network, and builds the shared coder from the averaged weights."""
+
     def first_weights(self, sums: Data) -> Arrays:
         network = self.network(sums)
         start_from_definitions(network, sorted(sums["labels"]), self.system, self.settings)
@@ -64,32 +68,34 @@ class SharedPaperCoder(_PaperHalf, ServerRecipe):
         return finished(self.coder(result.sums, network), Profile.from_data(result.validation), self.facts)
 
 
-class LocalPaperCoder(_PaperHalf, ClientRecipe):
+class LocalPaperCoder(_PaperRecipe, ClientRecipe):
+    """A site's part: it trains and validates the network on the site's own notes."""
+
     def __init__(
         self, plan: RunConfig, equipment: LocalResources, examples: Sequence[Note], validation: Sequence[Note]
     ) -> None:
         super().__init__(plan, equipment, examples, validation)
         self._notes = examples, validation
-        self._site = site = PaperTrainer(examples, validation, self.system, self.encoder, self.settings)
-        self.groups = group_numbers([note.patient for note in site.notes])[site.validating]
+        self._trainer = trainer = PaperTrainer(examples, validation, self.system, self.encoder, self.settings)
+        self.groups = group_numbers([note.patient for note in trainer.notes])[trainer.validating]
 
     def count(self) -> Data:
-        return {"notes": len(self._site.trained), "labels": self._site.code_counts()}
+        return {"notes": len(self._trainer.trained), "labels": self._trainer.code_counts()}
 
     def learner(self, sums: Data, counted: bool) -> PaperLearner:
-        return self._site.learner(self.network(sums), sorted(sums["labels"]))
+        return self._trainer.learner(self.network(sums), sorted(sums["labels"]))
 
     def validate(self, sums: Data, learner: Any, scorer: Arrays) -> Data:
-        return self._site.profile(learner.validate()[0]).to_data()
+        return self._trainer.profile(learner.validate()[0]).to_data()
 
     def choices(
         self, result: SiteResult, counted: bool, learner: Any, shared: Trained
     ) -> Iterator[tuple[Choice, Trained, ConfusionCounts]]:
         yield Choice.SHARED, shared, learner.validate()[1]
         self.adapt(learner)
-        histogram, tallies = learner.validate()
-        adapted = finished(self.coder(result.sums, learner.network), self._site.profile(histogram), self.facts)
-        yield Choice.ADAPTED, adapted, tallies
+        histogram, confusion = learner.validate()
+        adapted = finished(self.coder(result.sums, learner.network), self._trainer.profile(histogram), self.facts)
+        yield Choice.ADAPTED, adapted, confusion
         del self.encoder
         untuned = PaperTrainer(*self._notes, self.system, self.encoder, self.settings)
         yield Choice.LOCAL_ONLY, *train_alone(untuned, self.cues, Checkpoint(), self.facts)
