@@ -13,7 +13,6 @@ from crossward.coding.code_systems import load_code_system
 from crossward.coding.sources.phrase_mining import SHAREABLE
 from crossward.coding.training.recipe import train_coder
 from crossward.federation.client.site import Site
-from crossward.federation.examples import Examples
 from crossward.federation.protocol.resources import LocalResources
 from crossward.federation.server.coordinator import Coordinator
 from crossward.federation.simulation.run import LocalSites, simulate, split_by_site
@@ -22,6 +21,8 @@ from crossward.metrics.confusion import ConfusionCounts
 from crossward.models.checkpoint import Checkpoint
 from crossward.models.settings import Schedule
 from crossward.reports.federation import write_simulation
+from crossward.tasks.datasets.choice import dataset_for
+from crossward.tasks.datasets.coded_notes import NoteDataset
 from crossward.tasks.train.run import save
 
 OUT = RUNS / "federation"
@@ -30,7 +31,7 @@ SEEDS = (0, 1, 2)
 
 @cache
 def score_each_model_once():
-    tally = Examples.tallies
+    tally = NoteDataset.confusion_counts
 
     def remembered_tallies(self, model, examples, device):
         checksum = (model / "model.json").read_text().rsplit('"', 2)[-2]
@@ -39,7 +40,7 @@ def score_each_model_once():
         )
         return ConfusionCounts(*map(np.array, counts))
 
-    Examples.tallies = remembered_tallies
+    NoteDataset.confusion_counts = remembered_tallies
 
 
 def _listed(tallies):
@@ -55,23 +56,23 @@ def simulated(corpus, out, settings, schedule=None, **options):
     return kept(out / "report.json", run)
 
 
-def plain_fedavg(examples, notes, settings, out):
+def plain_fedavg(dataset, notes, settings, out):
     if not (out / "hub/model").exists():
-        parts = split_by_site(notes, examples.sites(notes, "site"))
+        parts = split_by_site(notes, dataset.sites(notes, "site"))
         sites = {
-            name: Site(out / name, LocalResources(settings, examples.system), rows, []) for name, rows in parts.items()
+            name: Site(out / name, LocalResources(settings, dataset.system), rows, []) for name, rows in parts.items()
         }
         hub = Coordinator(
-            out / "hub", LocalResources(settings, examples.system), Schedule(averaging="fedavg"), list(parts)
+            out / "hub", LocalResources(settings, dataset.system), Schedule(averaging="fedavg"), list(parts)
         )
         hub.run(LocalSites(sites))
     return out / "hub/model"
 
 
-def pooled_on_shareable_phrases(examples, notes, settings, out):
+def pooled_on_shareable_phrases(dataset, notes, settings, out):
     if not out.exists():
         heads = Checkpoint(next(out.parent.glob("work/*/pooled.checkpoint.safetensors"), None), "pooled")
-        save(train_coder(notes, [], examples.system, settings, heads, SHAREABLE), out, settings, {})
+        save(train_coder(notes, [], dataset.system, settings, heads, SHAREABLE), out, settings, {})
     return out
 
 
@@ -79,9 +80,9 @@ def codiesp(data, seeds=SEEDS):
     read_each_note_once()
     score_each_model_once()
     Checkpoint.clear = lambda self: None  # phrases do not touch the heads, so the two pooled models share theirs
-    corpus, examples = data / "codiesp-en", Examples(load_code_system(None))
-    notes, test = examples.read(corpus / "train.csv"), examples.read(corpus / "test.csv", training=False)
-    sites = np.array(examples.sites(test, "site"))
+    corpus, dataset = data / "codiesp-en", dataset_for(load_code_system(None))
+    notes, test = dataset.read(corpus / "train.csv"), dataset.read(corpus / "test.csv", training=False)
+    sites = np.array(dataset.sites(test, "site"))
     runs = []
     for seed in seeds:
         settings, out = Settings(encoder=MINILM, seed=seed), OUT / f"codiesp-{seed}"
@@ -89,15 +90,17 @@ def codiesp(data, seeds=SEEDS):
         models = {
             "shared": out / "global",
             "pooled": out / "pooled",
-            "pooled on shareable phrases": pooled_on_shareable_phrases(examples, notes, settings, out / "shareable"),
+            "pooled on shareable phrases": pooled_on_shareable_phrases(dataset, notes, settings, out / "shareable"),
         }
         if seed == seeds[0]:
-            models["plain FedAvg, first seed"] = plain_fedavg(examples, notes, settings, out / "fedavg")
-        run = {name: examples.tallies(model, test, None) for name, model in models.items()}
+            models["plain FedAvg, first seed"] = plain_fedavg(dataset, notes, settings, out / "fedavg")
+        run = {name: dataset.confusion_counts(model, test, None) for name, model in models.items()}
         for site in sorted(set(sites)):
             site_notes = [note for note, name in zip(test, sites, strict=True) if name == site]
-            run[f"{site} alone"] = examples.tallies(out / "local" / site, test, None)[np.flatnonzero(sites == site)]
-            run[f"{site} joined"] = examples.tallies(out / "sites" / site, site_notes, None)
+            run[f"{site} alone"] = dataset.confusion_counts(out / "local" / site, test, None)[
+                np.flatnonzero(sites == site)
+            ]
+            run[f"{site} joined"] = dataset.confusion_counts(out / "sites" / site, site_notes, None)
         runs.append(run)
         print(f"seed {seed}:", {name: round(float(counts.f1()[0]), 3) for name, counts in run.items()}, flush=True)
 
@@ -115,7 +118,7 @@ def codiesp(data, seeds=SEEDS):
         }
         return {name: f1(name) for name in runs[0]} | others | gains | {"mean gain": np.mean(list(gains.values()), 0)}
 
-    values, intervals = with_intervals(statistic, examples.groups(test))
+    values, intervals = with_intervals(statistic, dataset.groups(test))
     for name, value in values.items():
         print(f"{name}: {value:.3f} ({intervals[name][0]:.3f} to {intervals[name][1]:.3f})")
 

@@ -14,11 +14,11 @@ from safetensors.numpy import load_file
 from crossward import Coder, Settings
 from crossward.coding.code_systems import load_code_system
 from crossward.federation.client.site import Site
-from crossward.federation.examples import Examples
 from crossward.federation.protocol.resources import LocalResources
 from crossward.federation.server.coordinator import Coordinator
 from crossward.federation.simulation.run import LocalSites, split_by_site
 from crossward.models.settings import Schedule
+from crossward.tasks.datasets.choice import dataset_for
 from crossward.tasks.datasets.synthetic import HOSPITALS, generated_notes
 
 DEADLINE = 400
@@ -90,13 +90,13 @@ def wait_for(state, process):
 
 
 def simulated(folder, encoder):
-    settings, examples = Settings(encoder=str(encoder), fine_tune=True), Examples(load_code_system("codes.csv"))
-    notes = examples.read("notes.csv")
+    settings, dataset = Settings(encoder=str(encoder), fine_tune=True), dataset_for(load_code_system("codes.csv"))
+    notes = dataset.read("notes.csv")
     sites = {
-        name: Site(folder / name, LocalResources(settings, examples.system), rows, [])
-        for name, rows in split_by_site(notes, examples.sites(notes, "site")).items()
+        name: Site(folder / name, LocalResources(settings, dataset.system), rows, [])
+        for name, rows in split_by_site(notes, dataset.sites(notes, "site")).items()
     }
-    Coordinator(folder, LocalResources(settings, examples.system), Schedule(3), list(sites)).run(LocalSites(sites))
+    Coordinator(folder, LocalResources(settings, dataset.system), Schedule(3), list(sites)).run(LocalSites(sites))
     return folder / "model"
 
 

@@ -10,13 +10,13 @@ from crossward import Coder, CodeSystem, CrosswardError, Settings
 from crossward.coding.sources.counts import Counts
 from crossward.federation.client.model_selection import best_choice
 from crossward.federation.client.site import Site
-from crossward.federation.examples import Examples
 from crossward.federation.protocol.resources import LocalResources
 from crossward.federation.server.aggregation import WeightedAverage
 from crossward.federation.server.coordinator import Coordinator
 from crossward.federation.simulation.run import LocalSites, split_by_site
 from crossward.metrics.confusion import Estimate
 from crossward.models.settings import Schedule
+from crossward.tasks.datasets.choice import dataset_for
 from crossward.tasks.datasets.synthetic import generated_notes
 
 ROWS = [row | {"text": f"Zorvathine. {row['text']}"} for row in generated_notes(45, seed=1)]
@@ -27,9 +27,9 @@ class ObservedFederation:
 
     def __init__(self, folder, system, settings):
         self.folder, self.system, self.settings, self.replies = folder, system, settings, []
-        self.examples = Examples(system)
-        notes = self.examples.read(ROWS)
-        self.parts = split_by_site(notes, self.examples.sites(notes, "site"))
+        self.dataset = dataset_for(system)
+        notes = self.dataset.read(ROWS)
+        self.parts = split_by_site(notes, self.dataset.sites(notes, "site"))
         self.members = {name: self.site(name) for name in self.parts}
         self.names = sorted(self.members)
         self.intercept = lambda name, request, reply: reply

@@ -25,7 +25,7 @@ from crossward.coding.code_systems import load_code_system
 from crossward.federation import deployment
 from crossward.federation.coordinator import Coordinator
 from crossward.federation.equipment import Equipment
-from crossward.federation.examples import Examples
+from crossward.tasks.datasets.choice import dataset_for
 from crossward.federation.simulation import LocalSites
 from crossward.federation.site import Site
 from crossward.models.checkpoint import Checkpoint
@@ -127,7 +127,7 @@ def write_federations():
     folder, keys = Path("coordinator"), {"general": Path("scratch/general.pub")}
     deployment.init(folder, ["127.0.0.1"], 9092, keys, settings, schedule, code_system=Path("codes.csv"))
     system = load_code_system("codes.csv")
-    site = Site(Path("scratch/site"), Equipment(settings, system), Examples(system).read("test.csv"), [])
+    site = Site(Path("scratch/site"), Equipment(settings, system), dataset_for(system).read("test.csv"), [])
     with interrupted_after(lambda metadata: metadata.get("round") == 1):
         Coordinator(folder, Equipment(settings, system), schedule, ["general"]).run(LocalSites({"general": site}))
 

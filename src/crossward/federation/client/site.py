@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from crossward.coding.training.recipe import can_afford_tuning
 from crossward.errors import CrosswardError
 from crossward.federation.client.model_selection import SiteReport, select_model
-from crossward.federation.examples import Examples
 from crossward.federation.protocol.messages import Payload, array_problem
 from crossward.federation.protocol.resources import MISMATCHES, LocalResources
 from crossward.federation.protocol.run_config import RunConfig, digest
@@ -20,6 +19,7 @@ from crossward.models.folder import Arrays
 from crossward.models.settings import Task
 from crossward.notes.splits import derive_seed
 from crossward.progress import log, progress
+from crossward.tasks.datasets.choice import dataset_for
 
 if TYPE_CHECKING:
     from crossward.encoding.training_loop import Learner
@@ -72,7 +72,7 @@ class Site:
         federation: str = "",
     ) -> None:
         self.folder, self.resources, self._examples = folder, resources, (examples, validation)
-        self._data_digest = Examples(resources.system).digest(examples, validation)
+        self._data_digest = dataset_for(resources.system).digest(examples, validation)
         self._checkpoint = Checkpoint(folder / "checkpoint.safetensors", digest([self._data_digest, federation]))
         self._config: RunConfig | None = None
         self._recipe: ClientRecipe

@@ -11,7 +11,6 @@ from crossward.errors import CrosswardError
 from crossward.federation.client.model_selection import SiteReport
 from crossward.federation.client.site import MESSAGES, Site, declaration
 from crossward.federation.deployment import credentials
-from crossward.federation.examples import Examples
 from crossward.federation.protocol.resources import LocalResources
 from crossward.federation.server.coordinator import Coordinator
 from crossward.federation.server.history import History
@@ -22,6 +21,7 @@ from crossward.models.settings import Schedule, Settings, Task
 from crossward.notes.columns import Layout
 from crossward.notes.tables import Source
 from crossward.progress import ALWAYS, log
+from crossward.tasks.datasets.choice import dataset_for
 
 FORMAT_VERSION = 1
 CONFIGURATION = "federation.json"
@@ -171,9 +171,9 @@ def join(
 
     for name in ("model", "shared", "adapted", "local-only"):
         check_replaceable(out / name)
-    examples = Examples(resources.system, layout, labels)
-    validation_rows = [] if validation is None else examples.read(validation)
-    training_rows = examples.read(data, validation_rows)
+    dataset = dataset_for(resources.system, layout, labels)
+    validation_rows = [] if validation is None else dataset.read(validation)
+    training_rows = dataset.read(data, validation_rows)
     credentials.client_tls_context(ca)
     site = Site(out, resources, training_rows, validation_rows, credentials.fingerprint(ca.read_text("utf-8")))
     if not site.finished:

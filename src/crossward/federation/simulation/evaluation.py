@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from crossward.federation.client.model_selection import SiteReport
-from crossward.federation.examples import Examples
 from crossward.federation.protocol.run_config import RunConfig
 from crossward.federation.recipes.base import Choice
 from crossward.metrics.confusion import ConfusionCounts, Estimate
 from crossward.progress import log
+from crossward.tasks.datasets.base import Dataset
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +66,7 @@ class Simulation:
 
 
 def score_models(
-    examples: Examples,
+    dataset: Dataset[Any],
     tested: Sequence[Any],
     test_sites: Sequence[str],
     out: Path,
@@ -91,10 +91,10 @@ def score_models(
     """
     log.info("Scoring every model on the test data.")
     rows = {site: np.flatnonzero(np.array(test_sites) == site) for site in sorted(set(test_sites))}
-    groups = examples.groups(tested)
+    groups = dataset.groups(tested)
 
     def on_every_site(model: Path) -> dict[str, ConfusionCounts]:
-        confusion = examples.tallies(model, tested, device)
+        confusion = dataset.confusion_counts(model, tested, device)
         return {site: confusion[indices] for site, indices in rows.items()}
 
     def summarize(by_site: Mapping[str, ConfusionCounts]) -> ModelScore:
@@ -107,7 +107,7 @@ def score_models(
     local = {site: on_every_site(site_folders[site] / Choice.LOCAL_ONLY) for site in has_local_model}
     adapted, used = dict(shared), dict(shared)
     for site in rows.keys() & reports.keys():
-        adapted[site] = examples.tallies(
+        adapted[site] = dataset.confusion_counts(
             site_folders[site] / Choice.ADAPTED, [tested[index] for index in rows[site].tolist()], device
         )
         candidates: dict[str, Mapping[str, ConfusionCounts]] = {
@@ -117,7 +117,7 @@ def score_models(
         }
         used[site] = candidates[reports[site].kept][site]
     return Simulation(
-        metric="micro-F1" if examples.system else "macro-F1",
+        metric="micro-F1" if dataset.system else "macro-F1",
         plan=config,
         tested={site: len(indices) for site, indices in rows.items()},
         local={site: summarize(counts) for site, counts in local.items()},

@@ -12,7 +12,6 @@ from crossward.coding.code_systems import load_code_system
 from crossward.errors import CrosswardError
 from crossward.federation.client.model_selection import SiteReport, copy_model
 from crossward.federation.client.site import Site
-from crossward.federation.examples import Examples
 from crossward.federation.protocol.messages import Payload, parse_payload
 from crossward.federation.protocol.resources import LocalResources
 from crossward.federation.protocol.run_config import RunConfig, digest
@@ -26,6 +25,8 @@ from crossward.models.settings import Schedule, Settings, Task
 from crossward.notes.columns import Layout
 from crossward.notes.tables import Source
 from crossward.progress import log
+from crossward.tasks.datasets.base import Dataset
+from crossward.tasks.datasets.choice import dataset_for
 from crossward.tasks.train.run import save, train_on_notes
 
 _MIN_ROWS_PER_SITE = 5
@@ -84,9 +85,9 @@ def simulate(
     """
     out, schedule = Path(out), schedule or Schedule()
     system = load_code_system(code_system, icd_version) if task == Task.CODES else None
-    examples = Examples(system, layout, labels)
-    training_rows, test_rows = examples.read(data), examples.read(test, training=False)
-    by_site, test_sites = split_by_site(training_rows, examples.sites(training_rows, by)), examples.sites(test_rows, by)
+    dataset = dataset_for(system, layout, labels)
+    training_rows, test_rows = dataset.read(data), dataset.read(test, training=False)
+    by_site, test_sites = split_by_site(training_rows, dataset.sites(training_rows, by)), dataset.sites(test_rows, by)
     folders = _folder_names(list(by_site))
     for model in ("global", "pooled", *(f"{kind}/{name}" for kind in ("local", "sites") for name in folders.values())):
         check_replaceable(out / model)
@@ -96,10 +97,10 @@ def simulate(
     if system and (uncoded := [site for site, rows in by_site.items() if not any(note.codes for note in rows)]):
         raise CrosswardError(f"No note of the site {uncoded[0]} has a code. Leave it out with --where.")
     proposed = LocalResources(settings, system, schedule.share_word_embeddings).run_config(schedule)
-    data_digest = examples.digest(*by_site.values())
+    data_digest = dataset.digest(*by_site.values())
     run = [proposed.to_data(), settings.fine_tune, settings.batch_tokens, list(by_site), data_digest]
     work = out / "work" / digest(run)[:8]
-    config, reports = federate(by_site, examples, settings, schedule, work, folders)
+    config, reports = federate(by_site, dataset, settings, schedule, work, folders)
     copy_model(work / "coordinator" / MODEL, out / "global")
     for site, folder in folders.items():
         copy_model(work / "sites" / folder / MODEL, out / "sites" / folder)
@@ -111,13 +112,13 @@ def simulate(
     copy_model(work / "pooled", out / "pooled")
 
     models = {site: work / "sites" / folder for site, folder in folders.items()}
-    mix = {site: dict(sorted(examples.mix(rows).items())) for site, rows in by_site.items()}
-    return score_models(examples, test_rows, test_sites, out, models, reports, config, mix, settings.device)
+    mix = {site: dict(sorted(dataset.label_counts(rows).items())) for site, rows in by_site.items()}
+    return score_models(dataset, test_rows, test_sites, out, models, reports, config, mix, settings.device)
 
 
 def federate(
     by_site: Mapping[str, Sequence[Any]],
-    examples: Examples,
+    dataset: Dataset[Any],
     settings: Settings,
     schedule: Schedule,
     work: Path,
@@ -126,7 +127,7 @@ def federate(
     """Run the same coordinator and sites as `serve` and `join`, and return the configuration and the sites' reports."""
 
     def load_resources() -> LocalResources:
-        return LocalResources(settings, examples.system, schedule.share_word_embeddings)
+        return LocalResources(settings, dataset.system, schedule.share_word_embeddings)
 
     coordinator = Coordinator(work / "coordinator", load_resources(), schedule, list(by_site))
     sites = {name: Site(work / "sites" / folders[name], load_resources(), rows, []) for name, rows in by_site.items()}
