@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -66,3 +67,14 @@ print(sorted({"torch", "transformers", "flwr", "spacy", "statsmodels", "plotly"}
 """
     run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=False)
     assert run.stdout == "[]\n", run.stderr
+
+
+def test_a_table_is_opened_once_to_find_its_task_and_to_score_it(tmp_path, monkeypatch, caplog):
+    path, opened, open_path = tmp_path / "mentions.csv", [], Path.open
+    path.write_text("Ward export\ntext,disease,label\nNo asthma.,asthma,No\nHas gout.,gout,Yes\n")
+    monkeypatch.setattr(
+        Path, "open", lambda self, *args, **kwargs: opened.append(self) or open_path(self, *args, **kwargs)
+    )
+    assert crossward.evaluate(path).to_data()["task"] == "assertion"
+    assert opened.count(path) == 1
+    assert caplog.text.count("above the column names") == 1

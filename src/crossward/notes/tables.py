@@ -37,6 +37,10 @@ class Table:
     header: Header
     rows: Iterator[tuple[int, Row]]
 
+    def __iter__(self) -> Iterator[Row]:
+        """Yield the rows, which makes an open table a `Source` too."""
+        return (row for _, row in self.rows)
+
 
 def format_of(path: Path) -> str:
     """Return a file's suffix in lower case, without the dot and ignoring `.gz`."""
@@ -67,6 +71,8 @@ def open_table(
         format: A suffix such as `csv`, to use in place of the file's own.
         sheet: The sheet to read from a workbook.
     """
+    if isinstance(source, Table):
+        return source
     score_header = partial(header_score, wanted=wanted)
     if isinstance(source, str | Path):
         name = "standard input" if str(source) == STANDARD_INPUT else str(source)

@@ -1,6 +1,6 @@
 """`pick`: chooses rows to label, to train a classifier, to correct a forecast or to make a set more diverse."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,11 +12,11 @@ from crossward.models.folder import ModelFolder
 from crossward.models.settings import Purpose, Task
 from crossward.notes.columns import Layout
 from crossward.notes.reading import NoteReader
-from crossward.notes.tables import Source
+from crossward.notes.tables import Source, Table
 from crossward.progress import log
 from crossward.selection.uncertainty import Selection, select_mentions
-from crossward.tasks.datasets.tables import columns_only, with_source_index
-from crossward.tasks.evaluate.run import header_of, task_of
+from crossward.tasks.datasets.tables import columns_only, open_once, with_source_index
+from crossward.tasks.evaluate.run import task_of
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -52,7 +52,7 @@ def pick(
     Returns:
         The chosen rows. If `pool` is a DataFrame, they keep their index labels.
     """
-    table = list(pool) if isinstance(pool, Iterator) else pool
+    table = pool if isinstance(pool, Mapping) else open_once(pool, layout)
     purpose = purpose or usual_purpose(table, model, layout)
     selection = pick_rows(table, model, count, purpose, labelled, encoder, seed, layout or Layout(), device)
     return with_source_index(data_frame(selection.rows, selection.columns), pool, selection.row_numbers)
@@ -66,7 +66,7 @@ def usual_purpose(
         return Purpose.DIVERSITY
     if isinstance(model, str | Path):
         return Purpose.FORECAST if task_of(pool, model, layout) is Task.CODES else Purpose.TRAINING
-    header = None if model or (layout and layout.disease) else header_of(pool, layout)
+    header = pool.header if isinstance(pool, Table) and not model and not (layout and layout.disease) else None
     return Purpose.DIVERSITY if header and not header.find(DISEASE) else Purpose.TRAINING
 
 

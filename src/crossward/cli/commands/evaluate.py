@@ -43,18 +43,20 @@ def evaluate(
     from crossward.reports.assertion_scores import assertion_tables, write_assertion_evaluation
     from crossward.reports.coding_scores import evaluation_tables, write_evaluation
     from crossward.tasks.datasets.labelled_mentions import refuse_coding_options
+    from crossward.tasks.datasets.tables import open_once
     from crossward.tasks.evaluate import run
     from crossward.tasks.evaluate.coding import Evaluation
 
     options.refuse_to_overwrite(data, out)
     kind = out and output_format(out, ("html", "json"))
     scored: run.AnyModel
-    if (task or run.task_of(data, model, layout)) is Task.ASSERTION:
+    table = open_once(data, layout)
+    if (task or run.task_of(table, model, layout)) is Task.ASSERTION:
         refuse_coding_options(code_system=code_system, icd_version=icd_version)
         scored = load_classifier(model, device, cues)
     else:
         scored = options.load_coder(model, device, code_system, icd_version, cues)
-    result = run.evaluate(data, scored, labels=labels, by=by, layout=layout, threshold=threshold, setting=setting)
+    result = run.evaluate(table, scored, labels=labels, by=by, layout=layout, threshold=threshold, setting=setting)
     if out and kind == "json":
         write_json(result.to_data(), out)
     elif out:

@@ -44,10 +44,11 @@ def pick(
 ) -> None:
     """Pick what is most worth labelling: to train on, to correct a forecast, or for diversity."""
     from crossward.selection.run import pick_rows, usual_purpose
+    from crossward.tasks.datasets.tables import open_once
 
     for source in filter(None, (*pools, labelled)):
         check_output(source, out)
-    pool = pools[0] if len(pools) == 1 else {str(path): path for path in pools}
+    pool = open_once(pools[0], layout) if len(pools) == 1 else {str(path): path for path in pools}
     purpose = purpose or usual_purpose(pool, model, layout)
     if cues and purpose is not Purpose.TRAINING:
         raise CrosswardError("--cues goes with --for training.")

@@ -1,13 +1,23 @@
-"""Relating one table to another: a result to the DataFrame that it came from, and a layout to a second file."""
+"""Small steps that the tasks share on input tables: opening one once, keeping its index, and reusing its layout."""
 
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crossward.notes.columns import Layout
+from crossward.notes.columns import TEXT, Layout
+from crossward.notes.tables import Source, open_table
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+
+def open_once(data: Source, layout: Layout | None) -> Source:
+    """Open a table, so that its header can decide the task before a reader takes its rows. A pipe stays unopened."""
+    if isinstance(data, str | Path) and not Path(data).is_file() and not Path(data).is_dir():
+        return data
+    layout = layout or Layout()
+    return open_table(data, layout.text or TEXT, format=layout.format, sheet=layout.sheet)
 
 
 def with_source_index(result: "DataFrame", source: object, row_numbers: Iterable[int]) -> "DataFrame":

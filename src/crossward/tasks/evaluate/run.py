@@ -1,8 +1,5 @@
 """`evaluate`: works out the task from the model or the table, and scores the model."""
 
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from crossward.assertion.classifier import Classifier
@@ -11,11 +8,10 @@ from crossward.coding.coder import Coder
 from crossward.coding.results import CareSetting
 from crossward.models.folder import ModelFolder
 from crossward.models.settings import Task
-from crossward.notes.columns import Header, Layout
-from crossward.notes.reading import NoteReader
-from crossward.notes.tables import Source
-from crossward.progress import log
+from crossward.notes.columns import Layout
+from crossward.notes.tables import Source, Table
 from crossward.tasks.datasets.labelled_mentions import refuse_coding_options
+from crossward.tasks.datasets.tables import open_once
 from crossward.tasks.evaluate import coding
 from crossward.tasks.evaluate.assertion import AssertionEvaluation, evaluate_mentions
 
@@ -47,7 +43,7 @@ def evaluate(
     Returns:
         An `Evaluation` for a coder, or an `AssertionEvaluation` for a classifier.
     """
-    data = list(data) if isinstance(data, Iterator) else data
+    data = open_once(data, layout)
     if not isinstance(model, Classifier | Coder):
         model = (Classifier if task_of(data, model, layout) is Task.ASSERTION else Coder).load(model)
     if isinstance(model, Coder):
@@ -57,30 +53,11 @@ def evaluate(
 
 
 def task_of(data: Source, model: str | Path | None, layout: Layout | None) -> Task:
-    """Return the model's task or, without a model, the task that the table's columns suggest. A pipe means notes."""
+    """Return the model's task or, without a model, the one that suits the columns of a table from `open_once`."""
     if model is not None:
         return Task(ModelFolder.open(Path(model)).manifest["kind"].partition("/")[0])
     layout = layout or Layout()
     if layout.disease or layout.label:
         return Task.ASSERTION
-    header = header_of(data, layout)
+    header = data.header if isinstance(data, Table) else None
     return Task.ASSERTION if header and header.find(DISEASE) and header.find(LABEL) else Task.CODES
-
-
-def header_of(data: Source, layout: Layout | None) -> Header | None:
-    """Return a table's header, or None for a pipe, which can be read only once."""
-    if isinstance(data, str | Path) and not Path(data).is_file() and not Path(data).is_dir():
-        return None
-    with _quietly():
-        return NoteReader(data, layout).header
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """The table will be opened again, and its warnings given then."""
-    level = log.level
-    log.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        log.setLevel(level)

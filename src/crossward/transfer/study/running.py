@@ -1,6 +1,6 @@
 """`study` and `study_from_pairs`: the generalization paper's experiment, on a user's own groups."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from crossward.notes.reading import report_left_out
 from crossward.notes.tables import Source
 from crossward.progress import counted, log
 from crossward.tasks.datasets.choice import code_system_for, dataset_for
+from crossward.tasks.datasets.tables import open_once
 from crossward.tasks.evaluate.run import task_of
 from crossward.transfer.study import tables
 from crossward.transfer.study.cohorts import MOST_IN_FULL
@@ -83,7 +84,7 @@ def study(
         code_system: The code system of the labels. By default, the built-in ICD-10-CM.
         icd_version: 9 or 10, for a `code_system` given as a table.
     """
-    data = list(data) if isinstance(data, Iterator) else data
+    data = open_once(data, layout)
     settings, layout, out = settings or Settings(), layout or Layout(), Path(out)
     task, groups = task or task_of(data, None, layout), [groups] if isinstance(groups, str) else groups
     system = code_system_for(task, code_system, icd_version)
