@@ -97,7 +97,7 @@ def test_a_table_of_both_versions_needs_one_picked(tmp_path):
     (path := tmp_path / "d_icd_diagnoses.csv").write_text(
         "icd_code,icd_version,long_title\nV103,9,History of breast cancer\nV103,10,Cycling accident\n"
     )
-    with pytest.raises(CrosswardError, match="--icd-version"):
+    with pytest.raises(CrosswardError, match="`icd_version`"):
         load_code_system(path)
     assert load_code_system(path, 9).describe("V103") == "History of breast cancer"
     assert load_code_system(path, 10).describe("V10.3") == "Cycling accident"

@@ -88,7 +88,7 @@ def test_an_admissions_notes_become_one_record_wherever_they_stand():
         (
             "a.csv",
             b"hadm_id,body,icd\n1,Zorvath has gout,M10\n",
-            "Its columns are: hadm_id, body, icd.\nName it with --text-column",
+            "Its columns are: hadm_id, body, icd.\nName it with `Layout.text`",
         ),
         ("a.csv", b"1,Zorvath,M10\n", "does not look like column names"),
         ("a.csv", b'id,text\n1,"Zorvath has', "cut short"),

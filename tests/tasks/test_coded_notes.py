@@ -63,7 +63,7 @@ def test_mimic_iii_joins_on_the_admission_and_takes_its_version_from_the_columns
         {"ROW_ID": "2", "HADM_ID": "10", "ICD9_CODE": "0389"},
     ]
     assert [(note.text, note.codes) for note in coded(notes, labels, ICD9)] == [("note ", ("038.9",))]
-    with pytest.raises(CrosswardError, match="--code-system"):
+    with pytest.raises(CrosswardError, match="`code_system`"):
         list(coded(notes, labels))
 
 

@@ -127,5 +127,5 @@ def test_an_id_that_only_numbers_the_rows_is_not_said_to_keep_notes_apart(column
 
 def test_a_cap_that_leaves_one_patient_is_named_as_the_cause():
     rows = [row | {"patient": f"p{place // 10}"} for place, row in enumerate(mentions(a=100, b=100))]
-    with pytest.raises(CrosswardError, match="raise --per-group"):
+    with pytest.raises(CrosswardError, match="raise `per_group`"):
         design_of(rows, per_group=10)

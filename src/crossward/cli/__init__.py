@@ -77,7 +77,7 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="crossward")
     except CrosswardError as error:
-        _fail(str(error), 2)
+        _fail(error.for_command_line, 2)
     except OSError as error:
         _fail(f"{error.filename or 'The output'} could not be read or written: {error.strerror}.", 2)
     except MemoryError:

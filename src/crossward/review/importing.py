@@ -78,7 +78,7 @@ class Importer:
             self._exception = exception
             if self._listed and not self._stopping.is_set():
                 cause = (
-                    exception
+                    exception.for_command_line
                     if isinstance(exception, CrosswardError)
                     else f"An internal error raised {type(exception).__name__}."
                 )

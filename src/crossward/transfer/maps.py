@@ -90,7 +90,7 @@ def map_texts(
     if len(units) > 1 and any(
         isinstance(source, str | Path) and str(source) == STANDARD_INPUT for source in (notes, background)
     ):
-        raise CrosswardError("Standard input can be read only once. Give a file, or one --unit.")
+        raise CrosswardError("Standard input can be read only once. Give a file, or map only one unit.")
     per_unit = []
     for unit in units:
         columns, points = _read_points(NoteReader(notes, layout), colour, unit, sample, seed)

@@ -34,7 +34,7 @@ def create_app(session: Session, auth: AuthMiddleware) -> FastAPI:
 
     @app.exception_handler(CrosswardError)
     def explain(request: Request, error: CrosswardError) -> JSONResponse:
-        about = {"message": str(error), "code": error.code if isinstance(error, RefusedError) else None}
+        about = {"message": error.for_command_line, "code": error.code if isinstance(error, RefusedError) else None}
         return JSONResponse(about, _STATUSES.get(type(error), 503))
 
     @app.exception_handler(RequestValidationError)

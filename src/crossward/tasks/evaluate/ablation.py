@@ -132,7 +132,7 @@ def _variants(
     if vary == Vary.ENCODER:
         if len(encoders) == 1:
             raise CrosswardError(
-                "Give --encoder twice or more to compare encoders, or not at all for the paper's four."
+                "Name two or more encoders to compare, or none for the paper's four."
             )
         yield from ((encoder, replace(settings, encoder=encoder), layout) for encoder in encoders or PAPER_ENCODERS)
     elif vary == Vary.TEXT:
