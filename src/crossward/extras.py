@@ -25,7 +25,7 @@ EXTRAS = {
     "encoder": Extra(("torch", "transformers"), "Using an encoder", "To train without one, use --encoder none."),
     "federation": Extra(("flwr", "cryptography", "httpx"), "Federating over a network"),
     "analysis": Extra(("plotly", "statsmodels"), "Drawing a map or running a study"),
-    "spacy": Extra(("spacy",), "Splitting sentences as the assertion paper does"),
+    "spacy": Extra(("spacy",), "Splitting sentences as the generalization paper does"),
 }
 
 

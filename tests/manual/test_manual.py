@@ -76,7 +76,7 @@ def files(tmp_path_factory, small_system):
 
 
 @each_page
-def test_the_examples_run(page, files, run, tiny_encoder, small_system, tmp_path, monkeypatch, capsys):
+def test_the_examples_run(page, files, run, tiny_encoder, small_system, tmp_path, monkeypatch, capfd):
     load = Encoder.load
     tiny = lambda source, *rest, **named: load(source if Path(source).exists() else tiny_encoder, *rest, **named)  # noqa: E731
     monkeypatch.setattr(Encoder, "load", tiny)
@@ -88,9 +88,9 @@ def test_the_examples_run(page, files, run, tiny_encoder, small_system, tmp_path
         stated = stated_output(block) if language == "python" else []
         monkeypatch.setattr(crossward.CodeSystem, "builtin", builtin if stated else lambda: small_system)
         if language == "python":
-            capsys.readouterr()
+            capfd.readouterr()
             exec(block, {})
-            printed = iter(capsys.readouterr().out.splitlines())
+            printed = iter(capfd.readouterr().out.splitlines())
             assert [line for line in stated if line not in printed] == [], block
         for given, arguments in commands(block) if language == "sh" else ():
             monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(given.encode())))

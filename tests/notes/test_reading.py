@@ -104,7 +104,7 @@ def test_an_admissions_notes_become_one_record_wherever_they_stand():
         ("a.jsonl", b'{"text": "a"}\n{"text": "Zorvath', "line 2"),
         ("a.xlsx", b"PK\x03\x04Zorvath", "damaged"),
         ("a.parquet", b"PAR1Zorvath", "cut short"),
-        ("a.pdf", b"%PDF Zorvath", "--format"),
+        ("a.pdf", b"%PDF Zorvath", "`Layout.format`"),
         ("a.txt", b"Zorvath " * (MAX_NOTE_CHARACTERS // 8 + 1), "over the limit of 2,000,000"),
         ("a.csv", b"text\n" + b"Zorvath " * (MAX_NOTE_CHARACTERS // 8 + 1), "over the limit of 2,000,000"),
     ],

@@ -40,6 +40,6 @@ def test_each_option_that_the_library_names_is_a_real_argument():
     for path in Path(crossward.__file__).parent.rglob("*.py"):
         if not {"cli", "deployment"} & set(path.parts[-4:]) and path.name != "errors.py":
             for line in re.findall(r'(?<!")"[^"\n]+"(?!")', path.read_text("utf-8")):
-                named |= set(re.findall(r"`([\w.]+)", in_python_terms(line))) - set(re.findall(r"`([\w.]+)", line))
+                named |= set(re.findall(r"`(\w[\w.]*)", in_python_terms(line))) - set(re.findall(r"`(\w[\w.]*)", line))
     assert "Layout.patient" in named
     assert named <= arguments

@@ -47,7 +47,7 @@ class Settings:
     """How to train a model. The recipe chooses a value for each setting that is None.
 
     Args:
-        recipe: `default`, or `paper` for the published method: the ICD coding paper's for a coder, and the assertion
+        recipe: `default`, or `paper` for the published method: the coding paper's for a coder, and the assertion
             paper's for an assertion model.
         encoder: A Hugging Face model name, a folder that holds such a model, or `none` to train without an encoder.
         epochs: The number of passes over the training data.
@@ -93,7 +93,7 @@ class Averaging(StrEnum):
     """How the coordinator of a federation averages the sites' updates."""
 
     FEDAVG = "fedavg"
-    """Each site counts in proportion to its number of notes, as in the ICD coding paper."""
+    """Each site counts in proportion to its number of notes, as in the coding paper."""
     BY_CODE = "by-code"
     """For one code's parameters, each site counts by its number of notes with that code. The rest use FedAvg."""
 

@@ -46,7 +46,7 @@ class MentionFinder:
     Args:
         terms: Term lists: built-in names, paths or `Terms`. The default is oncology, cardiology and pulmonology.
         cues: The cues to assert with. The default is English.
-        paper: Whether to collect mentions as the assertion paper did. Sentences then come from spaCy's English
+        paper: Whether to collect mentions as the generalization paper did. Sentences then come from spaCy's English
             sentencizer, and a name is one to six words of a sentence, ignoring any punctuation between them.
     """
 

@@ -82,7 +82,7 @@ class AssertionModel:
 
 
 class PaperModel(AssertionModel):
-    """The assertion paper's model. Cues do not affect its probabilities, and only supply a reason."""
+    """The generalization paper's model. Cues do not affect its probabilities, and only supply a reason."""
 
     kind: ClassVar[str] = "assertion/paper"
 

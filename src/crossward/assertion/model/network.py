@@ -13,7 +13,7 @@ from crossward.assertion.model.entity_markers import MarkedTokens, add_entity_ma
 from crossward.encoding.encoder import Encoder
 from crossward.models.folder import Arrays, ModelFolder
 
-_DROPOUT = 0.1  # The assertion paper's "dropout rate = 0.9" is read as the probability of keeping a unit.
+_DROPOUT = 0.1  # The generalization paper's "dropout rate = 0.9" is read as the probability of keeping a unit.
 _MAX_TOKENS = 128  # tokens of context
 _BATCH_SIZE = 256
 
@@ -26,7 +26,7 @@ class Network(nn.Module):
 
     Args:
         encoder: The encoder.
-        paper: Whether to build the assertion paper's network, which reads only the mean state of the whole window.
+        paper: Whether to build the generalization paper's network, which reads only the mean state of the whole window.
         seed: The seed for the linear layer's initial weights.
     """
 

@@ -20,7 +20,7 @@ from crossward.models.profile import Moments, Profile
 from crossward.models.settings import Recipe, Settings, Task
 from crossward.progress import counted, log
 
-_PAPER_EPOCHS = 10  # The assertion paper does not state its number of epochs.
+_PAPER_EPOCHS = 10  # The generalization paper does not state its number of epochs.
 _TARGET_MENTIONS = 12_000  # The default number of epochs, from 2 to 5, aims to read this many mentions in all.
 
 
@@ -85,7 +85,7 @@ def calibrated(
 ) -> Trained:
     """Calibrate a model's temperature, and return it with its profile and metadata.
 
-    The assertion paper's model is left uncalibrated, as in the paper.
+    The generalization paper's model is left uncalibrated, as in the paper.
 
     Args:
         model: The trained model.

@@ -1,4 +1,4 @@
-"""Scoring a simulation's models on each site's test data, as in Tables 5 and 6 of the federated ICD-10 paper."""
+"""Scoring a simulation's models on each site's test data, as in Tables 5 and 6 of the coding paper."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass

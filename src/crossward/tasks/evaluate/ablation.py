@@ -131,9 +131,7 @@ def _variants(
     paper = settings.recipe == Recipe.PAPER
     if vary == Vary.ENCODER:
         if len(encoders) == 1:
-            raise CrosswardError(
-                "Name two or more encoders to compare, or none for the paper's four."
-            )
+            raise CrosswardError("Name two or more encoders to compare, or none for the paper's four.")
         yield from ((encoder, replace(settings, encoder=encoder), layout) for encoder in encoders or PAPER_ENCODERS)
     elif vary == Vary.TEXT:
         if len(layout.text) < 2:
