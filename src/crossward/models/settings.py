@@ -47,7 +47,7 @@ class Settings:
     """How to train a model. The recipe chooses a value for each setting that is None.
 
     Args:
-        recipe: `default`, or `paper` for the published method: the coding paper's for a coder, and the assertion
+        recipe: `default`, or `paper` for the published method: the coding paper's for a coder, and the generalization
             paper's for an assertion model.
         encoder: A Hugging Face model name, a folder that holds such a model, or `none` to train without an encoder.
         epochs: The number of passes over the training data.
