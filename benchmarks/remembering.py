@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import torch
 
-from crossward.coding.attention import predictor as attender
+from crossward.coding.attention import predictor
 from crossward.encoding import note_states, word_states
 from crossward.encoding.encoder import Encoder
 
@@ -28,4 +28,4 @@ def read_each_note_once():
         return np.array([vectors[encoder.name, text] for text in texts]).reshape(-1, encoder.width)
 
     Encoder.embed = remembered_vectors
-    attender.word_states = note_states.word_states = remembered_states
+    predictor.word_states = note_states.word_states = remembered_states

@@ -46,8 +46,8 @@ class Workloads:
 
     def paper_training(self, count=256, tokens=65):
         encoder, notes = self._encoder(), self.notes(count * self.scale, tokens)
-        site = PaperTrainer(notes, notes[:1], self.system, encoder, self.settings)
-        learner = site.learner(new_network(encoder, self.codes, self.settings, word_embeddings=False), self.codes)
+        trainer = PaperTrainer(notes, notes[:1], self.system, encoder, self.settings)
+        learner = trainer.learner(new_network(encoder, self.codes, self.settings, word_embeddings=False), self.codes)
         return self._epoch(learner, notes)
 
     def default_training(self, notes=None):
@@ -74,17 +74,17 @@ class Workloads:
         notes = self.notes(len(self.codes))
         corpus = Corpus.of(notes, [], 0, cross_fitted=False)
         corpus.fold[1500:] = -1  # a few hundred notes are enough for the scorer
-        site = CoderTrainer(corpus, BuiltinCoder.shipped(self.system, Cues.load()), self._encoder(), frozen=False)
-        learner = site.learner([(len(notes), corpus.code_counts(corpus.trained()))], self.settings.batch_tokens)
-        return self._coding(with_scorer(site, site.counts(STORED), learner, 0, {}).trained.model)
+        trainer = CoderTrainer(corpus, BuiltinCoder.shipped(self.system, Cues.load()), self._encoder(), frozen=False)
+        learner = trainer.learner([(len(notes), corpus.code_counts(corpus.trained()))], self.settings.batch_tokens)
+        return self._coding(with_scorer(trainer, trainer.counts(STORED), learner, 0, {}).trained.model)
 
     def paper_coding(self):
         encoder = self._encoder()
         network = new_network(encoder, self.codes, self.settings).eval().requires_grad_(False)
         network.head["output"].bias.fill_(-8)[:4] = 8  # as after training, a few codes are assigned
-        site = PaperTrainer(self.notes(10), [], self.system, encoder, self.settings)
+        trainer = PaperTrainer(self.notes(10), [], self.system, encoder, self.settings)
         return self._coding(
-            PaperCoder(self.system, dict.fromkeys(self.codes, 1), network, site.preprocessing, Cues.load())
+            PaperCoder(self.system, dict.fromkeys(self.codes, 1), network, trainer.preprocessing, Cues.load())
         )
 
     def _coding(self, model):

@@ -61,7 +61,7 @@ def labelled_forecast(predictor, summary, rows, seed):
 def plain_expected_f1(target, folder, predictor):
     """From the probabilities as they are, with as many codes never proposed for each one proposed as in validation."""
     coder, histogram = Coder.load(folder.path), predictor.profile.validation["codes"]
-    proposed = coder.proposals(NoteReader(target.rows), CareSetting.INPATIENT)
+    proposed = coder.predictions(NoteReader(target.rows), CareSetting.INPATIENT)
     probabilities = np.array([scored.probability for _, _, proposals in proposed for scored in proposals])
     assigned = probabilities[probabilities >= coder.model.threshold]
     return (

@@ -48,7 +48,7 @@ def test_a_notes_candidates_do_not_depend_on_the_notes_beside_it(model):
 
 
 def test_no_notes_give_no_codes(model):
-    assert model.propose([], CareSetting.INPATIENT) == model.builtin.propose([], CareSetting.INPATIENT) == []
+    assert model.predict([], CareSetting.INPATIENT) == model.builtin.predict([], CareSetting.INPATIENT) == []
 
 
 @pytest.mark.parametrize(("top", "min_probability"), [(0, 0.3), (3, 0.3), (8, 1.0), (2, 0.0)])
@@ -94,16 +94,18 @@ def test_looking_terms_up_by_pairs_of_words_misses_none():
     random, entries = np.random.default_rng(0), list(builtin.system.entries.values())[::300]
     batch = builtin.read([" ".join(random.permutation(each.description.split())[1:]) for each in entries])
     found, every = (
-        find_terms(each, batch, index.lexicon.fuzzy_lookup(batch.words)) for each in (index, by_anchor_alone)
+        find_terms(each, batch, index.vocabulary.fuzzy_lookup(batch.words)) for each in (index, by_anchor_alone)
     )
     assert (found["missing"] > 0).sum() > 50
     np.testing.assert_array_equal(found, every)
 
 
 def test_an_unknown_spelling_stands_for_the_word_most_like_it(model):
-    lexicon = model.builtin.index.lexicon
+    vocabulary = model.builtin.index.vocabulary
     words = model.builtin.read(["psoriasis appendicitys hyperlipidemya hyperlipdemia zzzzzz"]).words
-    readings = [[(lexicon.stems[at], similarity) for at, similarity in each] for each in lexicon.fuzzy_lookup(words)]
+    readings = [
+        [(vocabulary.stems[at], similarity) for at, similarity in each] for each in vocabulary.fuzzy_lookup(words)
+    ]
     slip = 0.95 * fuzz.ratio(spelling_key("hyperlipdemia"), spelling_key("hyperlipidemia")) / 100
     assert readings == [
         [("psoriasi", 1)],
@@ -117,18 +119,18 @@ def test_an_unknown_spelling_stands_for_the_word_most_like_it(model):
 @pytest.mark.parametrize("words_per_shard", [100, 1 << 20])
 def test_phrases_are_counted_as_a_loop_over_notes_counts_them(model, monkeypatch, words_per_shard):
     monkeypatch.setattr(phrases, "_WORDS_PER_SHARD", words_per_shard)
-    builtin, lexicon = model.builtin, model.builtin.index.lexicon
+    builtin, vocabulary = model.builtin, model.builtin.index.vocabulary
     texts, labels = ["", *(note["text"] for note in NOTES)], [[], *(note["codes"].split(";") for note in NOTES)]
     patients, rows = np.arange(len(texts)) // 3, np.arange(20, len(texts))
-    counter = phrases.PhraseCounter(map(builtin.read, [texts[:50], texts[50:]]), labels, patients, lexicon)
+    counter = phrases.PhraseCounter(map(builtin.read, [texts[:50], texts[50:]]), labels, patients, vocabulary)
 
     having = defaultdict(set)
     for row in rows:
-        for phrase in phrases.phrases_in(builtin.read([texts[row]]), lexicon)[0]:
+        for phrase in phrases.phrases_in(builtin.read([texts[row]]), vocabulary)[0]:
             having[phrase].add(row)
     expected = {}
     for phrase, notes in having.items():
-        if len(set(patients[[*notes]])) >= (3 if all(map(lexicon.is_official, phrase.split())) else 5):
+        if len(set(patients[[*notes]])) >= (3 if all(map(vocabulary.is_official, phrase.split())) else 5):
             for code in {code for row in notes for code in labels[row]}:
                 both, count = [row for row in notes if code in labels[row]], sum(code in labels[row] for row in rows)
                 precision, prior = len(both) / len(notes), count / len(rows)
@@ -157,8 +159,8 @@ def test_the_garbage_collector_is_left_as_it_was_found():
 
 
 def test_coding_leaves_no_garbage_that_only_the_collector_could_free(model):
-    model.propose(TEXTS, CareSetting.INPATIENT)
+    model.predict(TEXTS, CareSetting.INPATIENT)
     gc.collect()
     with collector_paused():
-        model.propose(TEXTS, CareSetting.INPATIENT)
+        model.predict(TEXTS, CareSetting.INPATIENT)
         assert gc.collect() < len(TEXTS)

@@ -166,7 +166,7 @@ def test_any_table_of_codes_works_without_training():
 
 
 def test_the_shipped_data_names_only_codes_that_exist(coder):
-    conventions = coder.model.conventions.data
+    conventions = coder.model.guidelines.data
     results = [
         code
         for name in ("family", "history", "remission", "unconfirmed")

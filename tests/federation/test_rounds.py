@@ -89,10 +89,10 @@ def test_a_name_in_every_note_is_in_no_message_and_the_word_embeddings_are_not_s
 
 
 def test_a_pair_leaves_only_if_three_patients_have_it_in_the_code_systems_words(undisturbed):
-    lexicon = Coder.builtin(undisturbed.system).model.index.lexicon
+    vocabulary = Coder.builtin(undisturbed.system).model.index.vocabulary
     sent = [reply.metadata["terms"]["phrases"] for reply in undisturbed.replies if reply.kind == "count"]
     assert min(count for phrases in sent for _, pairs in phrases.values() for count in pairs.values()) == 3
-    assert all(lexicon.is_official(word) for phrases in sent for phrase in phrases for word in phrase.split())
+    assert all(vocabulary.is_official(word) for phrases in sent for phrase in phrases for word in phrase.split())
 
 
 def test_each_message_is_logged_with_its_size_and_hash(undisturbed):

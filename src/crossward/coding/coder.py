@@ -41,7 +41,7 @@ class CodingModel(Protocol):
     def truncated(self) -> int:
         """The number of notes so far that were too long for the model to read in full."""
 
-    def propose(
+    def predict(
         self, texts: Sequence[str], setting: CareSetting, top: int = 0, min_probability: float = 0
     ) -> list[list[ScoredCode]]:
         """Return the scored codes of each cleaned text, in any order.
@@ -147,7 +147,7 @@ class Coder:
             raise CrosswardError(
                 "The setting must be inpatient or outpatient, the threshold from 0 to 1, and top 1 or more."
             )
-        for note, cleaned, scored_codes in self.proposals(notes, CareSetting(setting), top or 0, threshold):
+        for note, cleaned, scored_codes in self.predictions(notes, CareSetting(setting), top or 0, threshold):
             assigned = dict.fromkeys(scored.code for scored in scored_codes if scored.probability >= threshold)
             listed = scored_codes[:top] if top else scored_codes[: len(assigned)]
             checks = checks_of([scored.code for scored in listed], assigned, self.system)
@@ -157,18 +157,18 @@ class Coder:
             )
             yield note, CodedNote(note.id, suggestions, self.system.name)
 
-    def proposals(
+    def predictions(
         self, notes: Iterable[Note], setting: CareSetting, top: int = 0, min_probability: float = 0
     ) -> Iterator[tuple[Note, Cleaned, list[ScoredCode]]]:
         """Yield each note with its cleaned text and the model's scored codes, most probable first.
 
-        `setting`, `top` and `min_probability` are as in `CodingModel.propose`.
+        `setting`, `top` and `min_probability` are as in `CodingModel.predict`.
         """
         dates = DateWatch(self.system.name, self.system.in_force)
         truncated = self.model.truncated
         for chunk in chunked(notes):
             cleaned = [clean(note.text) for note in chunk]
-            predictions = self.model.propose([text.text for text in cleaned], setting, top, min_probability)
+            predictions = self.model.predict([text.text for text in cleaned], setting, top, min_probability)
             for note, text, scored_codes in zip(chunk, cleaned, predictions, strict=True):
                 dates.see(note.date)
                 yield note, text, sorted(scored_codes, key=lambda scored: (-scored.probability, scored.code))

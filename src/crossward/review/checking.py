@@ -40,7 +40,7 @@ class Checker:
         """Return a check if the guidelines forbid the code given its assertion, as for a negated disease."""
         if entry.assertion == "family" and is_family_history(entry.code, self.rules.system.icd_version):
             return []
-        violation = self.rules.conventions.objection(entry.code, entry.assertion, self.setting)
+        violation = self.rules.guidelines.violation(entry.code, entry.assertion, self.setting)
         return [violation] if violation else []
 
 

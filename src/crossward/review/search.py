@@ -28,7 +28,7 @@ class CodeSearch:
     """The search behind the page's code picker: SQLite full-text search, combined with the built-in coder."""
 
     def __init__(self, rules: BuiltinCoder) -> None:
-        self._rules, self._system, self._wording = rules, rules.system, rules.wording.data
+        self._rules, self._system, self._wording = rules, rules.system, rules.normalizer.data
         self._synonym_sets = [[key, *phrases] for key, phrases in self._wording["same"].items()]
         self._lock = threading.Lock()
 
@@ -104,7 +104,7 @@ class CodeSearch:
         """Return the codes that the built-in coder assigns to the query. Abbreviations may be in lower case."""
         capitals = self._wording["capitals"]
         text = _WORD.sub(lambda word: word[0].upper() if word[0].upper() in capitals else word[0], query)
-        (scored_codes,) = self._rules.propose([text], CareSetting.INPATIENT)
+        (scored_codes,) = self._rules.predict([text], CareSetting.INPATIENT)
         assigned = sorted(
             (scored for scored in scored_codes if scored.probability >= self._rules.threshold),
             key=lambda scored: -scored.probability,

@@ -1,4 +1,4 @@
-"""A vector for each code, from its description, its inclusion terms and what clinicians call it."""
+"""A vector for each code, from its description, its inclusion terms and its synonyms."""
 
 import hashlib
 import json
@@ -19,41 +19,43 @@ from crossward.files import cache_folder, replacing
 from crossward.icd.entries import Entry
 from crossward.icd.system import CodeSystem
 
-_MOST_TERMS = 4
+_MAX_TERMS = 4
 
 
 @dataclass(frozen=True, eq=False)
 class LabelEmbeddings:
-    """Centred vectors of unit length. A code that has none of its own takes that of the nearest code above it."""
+    """The codes' embeddings, centred and of unit length. A code without one uses its nearest ancestor's."""
 
     system: CodeSystem
     codes: list[str]
     vectors: NDArray[np.float16]
 
     @staticmethod
-    def of(system: CodeSystem, wording: Normalizer, encoder: Encoder) -> "LabelEmbeddings":
-        """Embedded once for each code system and encoder, and then read from the cache."""
+    def of(system: CodeSystem, normalizer: Normalizer, encoder: Encoder) -> "LabelEmbeddings":
+        """Return a code system's embeddings under an encoder. They are computed once, and then read from the cache."""
         names = {
-            entry.code: [entry.description, *entry.terms[:_MOST_TERMS]]
+            entry.code: [entry.description, *entry.terms[:_MAX_TERMS]]
             for entry in system.entries.values()
-            if not _only_adds_a_side(entry, system)
+            if not _only_adds_laterality(entry, system)
         }
-        for code, name in wording.data["index"] if system.is_icd10cm else ():
+        for code, name in normalizer.data["index"] if system.is_icd10cm else ():
             names.get(code, []).append(name)
         digest = hashlib.blake2b(f"{encoder.fingerprint()}{json.dumps(names)}".encode(), digest_size=12).hexdigest()
         path = cache_folder() / f"definitions-{digest}.safetensors"
         with suppress(OSError, SafetensorError):
             return LabelEmbeddings(system, list(names), load_file(path)["vectors"])
 
-        each = _unit(encoder.embed([name for group in names.values() for name in group], "Embedding the code system"))
-        vectors = _unit(np.add.reduceat(each, np.cumsum([0, *map(len, names.values())])[:-1]))
+        by_name = _unit(
+            encoder.embed([name for group in names.values() for name in group], "Embedding the code system")
+        )
+        vectors = _unit(np.add.reduceat(by_name, np.cumsum([0, *map(len, names.values())])[:-1]))
         centred = _unit(vectors - vectors.mean(0)).astype(np.float16)
         with suppress(CrosswardError), replacing(path) as draft:
             draft.write_bytes(save({"vectors": centred}))
         return LabelEmbeddings(system, list(names), centred)
 
     def __getitem__(self, codes: Sequence[str]) -> NDArray[np.float32]:
-        """A vector for each code, and zeros for one that has nothing above it in the code system."""
+        """Return a vector for each code. It is zero for a code that has no ancestor in the code system."""
         rows = np.array([self._row(code) for code in codes], np.intp)
         return np.asarray(self.vectors[rows] * (rows >= 0)[:, None], np.float32)
 
@@ -67,8 +69,8 @@ class LabelEmbeddings:
         return {code: row for row, code in enumerate(self.codes)}
 
 
-def _only_adds_a_side(entry: Entry, system: CodeSystem) -> bool:
-    """A third of ICD-10-CM does, and would cost that share of the time to embed."""
+def _only_adds_laterality(entry: Entry, system: CodeSystem) -> bool:
+    """Whether a code only adds left, right or bilateral. Skipping these saves a third of ICD-10-CM's embedding time."""
     words = entry.description.replace(",", " ").split()
     return system.is_icd10cm and len(entry.code) > 6 and not {"right", "left", "bilateral"}.isdisjoint(words)
 

@@ -1,4 +1,4 @@
-"""A trained head at work: which codes a note's words suggest, and which words those are."""
+"""Prediction with a trained attention head: the codes that a note suggests, and the words that support them."""
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property, partial
@@ -19,13 +19,14 @@ from crossward.icd.entries import is_block
 from crossward.icd.system import CodeSystem
 from crossward.models.folder import ModelFolder
 
-_SEEN_PROPOSED, _UNSEEN_PROPOSED = 40, 15
+_SEEN_CANDIDATES, _UNSEEN_CANDIDATES = 40, 15
 _WORDS_KEPT = 8
-_CELLS = 1 << 23
+_MAX_CELLS = 1 << 23
 Count = TypeVar("Count", int, Tensor)
 
 
 def prior_logits(counts: Sequence[int], notes: int) -> Tensor:
+    """Return the logit of each code's smoothed frequency among the training notes."""
     return torch.logit((torch.tensor(counts, dtype=torch.float32) + 0.5) / (notes + 1))
 
 
@@ -34,11 +35,20 @@ def _best(scores: Tensor, count: int) -> Tensor:
 
 
 def _likely_words(words: Count) -> Count:
+    """Return how many of a note's words are compared with every unseen code."""
     return 32 + words // 8
 
 
 class AttentionPredictor:
-    """`codes` names the head's rows, and `priors` has one more than those: the last is an unseen code's."""
+    """An encoder and a trained head, which together score codes in notes.
+
+    Args:
+        encoder: The encoder that gives the word states.
+        label_embeddings: A vector for each code of the code system.
+        head: The trained head.
+        codes: The training codes, in the order of the head's rows.
+        priors: Each training code's prior logit, followed by one for all unseen codes.
+    """
 
     def __init__(
         self, encoder: Encoder, label_embeddings: LabelEmbeddings, head: Head, codes: Sequence[str], priors: Tensor
@@ -48,9 +58,10 @@ class AttentionPredictor:
         self._row: Mapping[str, int] = {code: row for row, code in enumerate(codes)}
 
     def save(self, folder: ModelFolder) -> None:
+        """Write the encoder, the head and the label embeddings to a model folder."""
         self.encoder.save(folder.path / "encoder")
         weights = {
-            name: each.cpu().numpy() for name, each in (self.head.state_dict() | {"priors": self.priors}).items()
+            name: tensor.cpu().numpy() for name, tensor in (self.head.state_dict() | {"priors": self.priors}).items()
         }
         folder.write_arrays("attention", weights | {"definitions": self.label_embeddings.vectors})
         folder.write_json(
@@ -59,10 +70,11 @@ class AttentionPredictor:
 
     @staticmethod
     def load(folder: ModelFolder, system: CodeSystem, device: str | None) -> "AttentionPredictor":
+        """Return the predictor that `save` wrote, with its encoder on `device`."""
         names, arrays = folder.json("attention"), folder.arrays("attention")
         encoder = Encoder.load(folder.path / "encoder", device, name=names["encoder"])
         label_embeddings = LabelEmbeddings(system, names["defined"], arrays.pop("definitions"))
-        weights = {name: torch.tensor(each) for name, each in arrays.items()}
+        weights = {name: torch.tensor(array) for name, array in arrays.items()}
         priors = weights.pop("priors")
         head = Head(weights["centre"], 1.0, len(names["codes"]))
         head.load_state_dict(weights)
@@ -72,25 +84,29 @@ class AttentionPredictor:
 
     @torch.no_grad()
     def read(self, texts: Sequence[str]) -> list[ScoreCodes]:
-        prepared = align_words(self.encoder, texts)
-        return self.attending(prepared, word_states(self.encoder, prepared))
+        """Encode the texts, and return their `scorers`."""
+        aligned = align_words(self.encoder, texts)
+        return self.scorers(aligned, word_states(self.encoder, aligned))
 
     @torch.no_grad()
-    def attending(self, texts: Sequence[WordAlignment], states: Sequence[Tensor]) -> list[ScoreCodes]:
-        """For each text, a call that attends to the codes that it is given, and to a shortlist of its own."""
-        attends: dict[int, ScoreCodes] = {}
+    def scorers(self, texts: Sequence[WordAlignment], states: Sequence[Tensor]) -> list[ScoreCodes]:
+        """Return, for each text, a function that scores the codes it is given and the head's own top codes."""
+        by_note: dict[int, ScoreCodes] = {}
         for notes in padded(states) if texts else ():
             words = self.head.words(notes)
             bounds = self.head.logits(words.peaks(self._seen), self.priors[:-1], self.head.biases)
-            seen, unseen = _best(bounds, _SEEN_PROPOSED).tolist(), self._best_unseen(words, notes)
-            for at, place in enumerate(notes.places):
-                own = Words(words.vectors[at, None], words.gates[at, None])
-                shortlist = [*(self.codes[row] for row in seen[at]), *unseen[at]]
-                attends[place] = partial(self._attend_to_note, texts[place], own, shortlist)
-        return [attends[place] for place in range(len(texts))]
+            seen, unseen = _best(bounds, _SEEN_CANDIDATES).tolist(), self._best_unseen(words, notes)
+            for position, note in enumerate(notes.places):
+                note_words = Words(words.vectors[position, None], words.gates[position, None])
+                shortlist = [*(self.codes[row] for row in seen[position]), *unseen[position]]
+                by_note[note] = partial(self._score_note, texts[note], note_words, shortlist)
+        return [by_note[note] for note in range(len(texts))]
 
     def _best_unseen(self, words: Words, notes: Padded) -> list[list[str]]:
-        """Only the words most like some code, as a sample of codes tells, are compared with every one."""
+        """Return each note's top codes among those that training never saw.
+
+        To save time, a sample of codes first picks the likeliest words, and only those are compared with all codes.
+        """
         codes, vectors = self._unseen
         if not codes:
             return [[] for _ in notes.places]
@@ -99,50 +115,53 @@ class AttentionPredictor:
         surplus = torch.arange(likely.shape[1], device=likely.device) >= _likely_words((notes.mask == 0).sum(1, True))
         gates = words.gates.gather(1, likely).masked_fill(surplus, ABSENT)
         peaks = Words(words.vectors.take_along_dim(likely[..., None], 1), gates).peaks(vectors)
-        return [[codes[row] for row in rows] for rows in _best(peaks, _UNSEEN_PROPOSED).tolist()]
+        return [[codes[row] for row in rows] for rows in _best(peaks, _UNSEEN_CANDIDATES).tolist()]
 
     @torch.no_grad()
-    def _attend_to_note(
+    def _score_note(
         self, text: WordAlignment, words: Words, shortlist: list[str], wanted: Collection[str]
     ) -> dict[str, AttentionScore]:
         if not len(text):
             return {}
-        codes, step = list(dict.fromkeys([*wanted, *shortlist])), max(_CELLS // len(text), 1)
+        codes, step = list(dict.fromkeys([*wanted, *shortlist])), max(_MAX_CELLS // len(text), 1)
         results: dict[str, AttentionScore] = {}
         for start in range(0, len(codes), step):
-            results |= self._attend(text, words, codes[start : start + step])
+            results |= self._score_codes(text, words, codes[start : start + step])
         return results
 
-    def _attend(self, text: WordAlignment, words: Words, codes: list[str]) -> dict[str, AttentionScore]:
+    def _score_codes(self, text: WordAlignment, words: Words, codes: list[str]) -> dict[str, AttentionScore]:
         head, device = self.head, self.encoder.device
-        whole = codes + codes[:1] * (-len(codes) % 32)  # few distinct shapes, since a CPU compiles a kernel for each
-        rows = torch.tensor([self._row.get(code, -1) for code in whole], device=device)
-        plain = head.vectors(torch.tensor(self.label_embeddings[whole], device=device))
-        vectors = torch.where((rows >= 0)[:, None], self._seen[rows], plain)
-        scores, attention, gated = (each[0] for each in head(words, vectors[None]))
+        # Pad to few distinct shapes, since a CPU compiles a kernel for each.
+        padded_codes = codes + codes[:1] * (-len(codes) % 32)
+        rows = torch.tensor([self._row.get(code, -1) for code in padded_codes], device=device)
+        without_offsets = head.vectors(torch.tensor(self.label_embeddings[padded_codes], device=device))
+        vectors = torch.where((rows >= 0)[:, None], self._seen[rows], without_offsets)
+        scores, attention, gated = (output[0] for output in head(words, vectors[None]))
         logits = head.logits(scores, self.priors[rows], head.biases[rows] * (rows >= 0))
-        cosines, places = gated[:, : len(text)].topk(min(_WORDS_KEPT, len(text)))
+        cosines, top_words = gated[:, : len(text)].topk(min(_WORDS_KEPT, len(text)))
         columns = (
             logits,
             cosines[:, 0],
-            words.peaks(plain)[0],
-            attention.gather(1, places),
-            text.offsets[places.cpu().numpy()],
+            words.peaks(without_offsets)[0],
+            attention.gather(1, top_words),
+            text.offsets[top_words.cpu().numpy()],
         )
         return {
-            code: AttentionScore(*row) for code, *row in zip(codes, *(each.tolist() for each in columns), strict=False)
+            code: AttentionScore(*row)
+            for code, *row in zip(codes, *(column.tolist() for column in columns), strict=False)
         }
 
     @cached_property
     def _seen(self) -> Tensor:
-        defined = torch.tensor(self.label_embeddings[self.codes], device=self.encoder.device)
-        return self.head.vectors(defined, self.head.offsets)
+        """The vectors of the training codes."""
+        embeddings = torch.tensor(self.label_embeddings[self.codes], device=self.encoder.device)
+        return self.head.vectors(embeddings, self.head.offsets)
 
     @cached_property
     def _unseen(self) -> tuple[list[str], Tensor]:
-        """Only codes with nothing under them: a site that uses categories as labels has seen those."""
+        """The unseen leaf codes and their vectors. A site that uses categories as labels has those in training."""
         children = self.label_embeddings.system.children
         known = enumerate(self.label_embeddings.codes)
         rows = [row for row, code in known if code not in self._row and code not in children and not is_block(code)]
-        defined = torch.tensor(self.label_embeddings.vectors[rows].astype(np.float32), device=self.encoder.device)
-        return [self.label_embeddings.codes[row] for row in rows], self.head.vectors(defined)
+        embeddings = torch.tensor(self.label_embeddings.vectors[rows].astype(np.float32), device=self.encoder.device)
+        return [self.label_embeddings.codes[row] for row in rows], self.head.vectors(embeddings)

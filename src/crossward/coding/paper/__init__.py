@@ -1,1 +1,1 @@
-"""The coder of the federated ICD-10 paper, as written."""
+"""The coder of the federated ICD-10 paper, as that paper describes it."""

@@ -1,4 +1,4 @@
-"""The paper's trained model as a coder."""
+"""The federated ICD-10 paper's trained model, as a coder."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
@@ -17,78 +17,84 @@ from crossward.encoding.encoder import Encoder, Tokens
 from crossward.icd.system import CodeSystem
 from crossward.models.folder import ModelFolder
 
-_LISTED = 100
-_TOKENS_SHOWN = 8
+_DEFAULT_TOP = 100
+_EVIDENCE_TOKENS = 8
 
 
 @dataclass(eq=False)
 class PaperCoder:
+    """The `CodingModel` that `--recipe paper` trains. It reads only the start of a note that is too long."""
+
     kind: ClassVar[str] = "codes/paper"
     threshold: ClassVar[float] = 0.5
 
     system: CodeSystem
     seen: dict[str, int]
-    """In the order of the network's outputs."""
+    """The number of training notes with each code, in the order of the network's outputs."""
     network: PaperNetwork
     preprocessing: Preprocessing
     cues: Cues
-    """They say how the evidence is asserted, and do not change a probability."""
+    """The cues give the evidence's assertion. They do not change any probability."""
     truncated: int = 0
     """How many of the notes coded so far were longer than the encoder reads."""
 
     def save(self, folder: ModelFolder) -> None:
+        """Write the model's files to a folder."""
         encoder = self.network.encoder
         encoder.save(folder.path / "encoder")
         folder.write_json("code-system", self.system.to_data())
-        about = {"encoder": encoder.name, "codes": self.seen, "preprocessing": asdict(self.preprocessing)}
-        folder.write_json("head", about | {"cues": self.cues.to_data()})
-        folder.write_arrays("head", {name: each.cpu().numpy() for name, each in self.network.head.state_dict().items()})
+        metadata = {"encoder": encoder.name, "codes": self.seen, "preprocessing": asdict(self.preprocessing)}
+        folder.write_json("head", metadata | {"cues": self.cues.to_data()})
+        folder.write_arrays(
+            "head", {name: tensor.cpu().numpy() for name, tensor in self.network.head.state_dict().items()}
+        )
 
     @staticmethod
     def load(folder: ModelFolder, device: str | None) -> "PaperCoder":
-        about, weights = folder.json("head"), folder.arrays("head")
-        encoder = Encoder.load(folder.path / "encoder", device, name=about["encoder"])
-        network = PaperNetwork(encoder, len(about["codes"]), label_attention="queries.weight" in weights)
-        network.head.load_state_dict({name: torch.tensor(each) for name, each in weights.items()})
-        system, preprocessing = (
-            CodeSystem.from_data(folder.json("code-system")),
-            Preprocessing(**about["preprocessing"]),
-        )
-        return PaperCoder(system, about["codes"], network.eval(), preprocessing, Cues.from_data(about["cues"]))
+        """Return the model that `save` wrote, with its encoder on `device`."""
+        metadata, weights = folder.json("head"), folder.arrays("head")
+        encoder = Encoder.load(folder.path / "encoder", device, name=metadata["encoder"])
+        network = PaperNetwork(encoder, len(metadata["codes"]), label_attention="queries.weight" in weights)
+        network.head.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+        system = CodeSystem.from_data(folder.json("code-system"))
+        preprocessing = Preprocessing(**metadata["preprocessing"])
+        return PaperCoder(system, metadata["codes"], network.eval(), preprocessing, Cues.from_data(metadata["cues"]))
 
     @torch.no_grad()
-    def propose(
+    def predict(
         self, texts: Sequence[str], setting: CareSetting, top: int = 0, min_probability: float = 0
     ) -> list[list[ScoredCode]]:
+        """Return the scored codes of each cleaned text, as `CodingModel` describes."""
         encoder = self.network.encoder
         tokens = encoder.tokenize([self.preprocessing(text) for text in texts])
-        self.truncated += sum(len(each) > encoder.capacity for each in tokens)
-        states = encoder([each.ids[: encoder.capacity] for each in tokens], framed=True)
+        self.truncated += sum(len(note) > encoder.capacity for note in tokens)
+        states = encoder([note.ids[: encoder.capacity] for note in tokens], framed=True)
         probabilities = self.network.logits(states).sigmoid()
         counts = (
             (probabilities >= (min_probability or self.threshold))
             .sum(1)
-            .clamp(min=max(top, 0 if min_probability else _LISTED))
+            .clamp(min=max(top, 0 if min_probability else _DEFAULT_TOP))
             .tolist()
         )
-        return [self._proposals(*each) for each in zip(texts, tokens, states, probabilities, counts, strict=True)]
+        return [self._scored_codes(*note) for note in zip(texts, tokens, states, probabilities, counts, strict=True)]
 
-    def _proposals(
+    def _scored_codes(
         self, text: str, tokens: Tokens, states: Tensor, probabilities: Tensor, count: int
     ) -> list[ScoredCode]:
         if not (len(tokens) and count):
             return []
-        best, rows = (each.tolist() for each in probabilities.topk(min(count, len(probabilities))))
+        best, rows = (column.tolist() for column in probabilities.topk(min(count, len(probabilities))))
         evidence: list[list[WeightedSpan]] = [[] for _ in rows]
         if "queries" in self.network.head:
             start = self.network.encoder.opening_length
             attention = self.network.attention(states, rows)[
                 :, start : start + min(len(tokens), self.network.encoder.capacity)
             ]
-            shares, places = attention.topk(min(_TOKENS_SHOWN, attention.shape[1]))
-            word_at = cache(lambda place: _word_around(text, *tokens.offsets[place].tolist()))
+            top_weights, positions = attention.topk(min(_EVIDENCE_TOKENS, attention.shape[1]))
+            word_at = cache(lambda position: _word_around(text, *tokens.offsets[position].tolist()))
             evidence = [
-                _strongest(map(word_at, own), each) for own, each in zip(places.tolist(), shares.tolist(), strict=True)
+                _strongest(map(word_at, row), weights)
+                for row, weights in zip(positions.tolist(), top_weights.tolist(), strict=True)
             ]
         analyzed, codes = self.cues.read(text), self._codes
         return [
@@ -103,16 +109,17 @@ class PaperCoder:
         return list(self.seen)
 
 
-def _strongest(words: Iterable[tuple[int, int]], shares: list[float]) -> list[WeightedSpan]:
-    """Each word once, of those whose tokens have most attention."""
+def _strongest(words: Iterable[tuple[int, int]], weights: list[float]) -> list[WeightedSpan]:
+    """Return the distinct words whose tokens have at least a quarter of the top token's attention."""
     kept: dict[tuple[int, int], float] = {}
-    for (start, end), share in zip(words, shares, strict=True):
-        if start < end and share >= shares[0] / 4:
-            kept.setdefault((start, end), share)
-    return [WeightedSpan(*span, share) for span, share in kept.items()]
+    for (start, end), weight in zip(words, weights, strict=True):
+        if start < end and weight >= weights[0] / 4:
+            kept.setdefault((start, end), weight)
+    return [WeightedSpan(*span, weight) for span, weight in kept.items()]
 
 
 def _word_around(text: str, start: int, end: int) -> tuple[int, int]:
+    """Return the span of the whole word that contains a token."""
     start += len(text[start:end]) - len(text[start:end].lstrip())
     while start and _in_word(text[start - 1 : start + 1]):
         start -= 1
@@ -122,4 +129,5 @@ def _word_around(text: str, start: int, end: int) -> tuple[int, int]:
 
 
 def _in_word(pair: str) -> bool:
+    """Whether two adjacent characters belong to one word. Chinese and Japanese characters each stand alone."""
     return pair.isalnum() and max(pair, default="") < "\u3040"

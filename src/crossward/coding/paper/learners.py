@@ -1,4 +1,4 @@
-"""The paper's two trainings: on the codes' definitions, and then on notes."""
+"""The federated ICD-10 paper's two training stages: on the codes' definitions, and then on notes."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from crossward.coding.paper.network import PaperNetwork
-from crossward.coding.training.targets import truth_of
+from crossward.coding.training.targets import label_matrix
 from crossward.encoding.batching import by_length, most_notes, shuffled
 from crossward.encoding.distributed import ProcessGroup
 from crossward.encoding.encoder import Encoder
@@ -19,11 +19,20 @@ from crossward.metrics.confusion import ConfusionCounts
 from crossward.models.histogram import Histogram
 
 LEARNING_RATE = 5e-5
-_MOST_DEFINITIONS = 64
+_MAX_DEFINITIONS = 64
 
 
 class PaperLearner(Learner):
-    """Binary cross-entropy at a constant learning rate. `notes` are token ids, already cut to the encoder's length."""
+    """Trains the network on notes, with binary cross-entropy at a constant learning rate.
+
+    Args:
+        network: The network to train.
+        codes: The codes, in the order of the network's outputs.
+        notes: Each note's token ids, already cut to the encoder's length.
+        labels: Each note's true codes.
+        validating: Whether each note is held out for validation.
+        batch_tokens: The maximum number of tokens in a batch.
+    """
 
     def __init__(
         self,
@@ -41,7 +50,12 @@ class PaperLearner(Learner):
         self._trained_rows, self._validating_rows = np.flatnonzero(~validating), np.flatnonzero(validating)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
-        return [{"params": [each for each in self.module.parameters() if each.requires_grad], "lr": LEARNING_RATE}]
+        return [
+            {
+                "params": [parameter for parameter in self.module.parameters() if parameter.requires_grad],
+                "lr": LEARNING_RATE,
+            }
+        ]
 
     def batches(self, seed: int) -> list[list[int]]:
         rows, budget = self._trained_rows, self._batch_tokens
@@ -49,7 +63,7 @@ class PaperLearner(Learner):
         return [rows[batch].tolist() for batch in batches]
 
     def loss(self, batch: list[int]) -> Tensor:
-        return functional.binary_cross_entropy_with_logits(*self._scored(batch))
+        return functional.binary_cross_entropy_with_logits(*self._logits_and_labels(batch))
 
     def validation_loss(self, part: slice) -> tuple[float, int]:
         batches = self._validation_batches(part)
@@ -57,12 +71,12 @@ class PaperLearner(Learner):
 
     @torch.no_grad()
     def validate(self) -> tuple[Histogram, ConfusionCounts]:
-        """The validation notes' scores, and a row of tallies for each in their order."""
+        """Return the histogram of the validation notes' logits, and each note's confusion counts."""
         rows = self._validating_rows.tolist()
         histogram = Histogram(never_proposed=sum(code not in self._row for row in rows for code in self._labels[row]))
         counts = np.zeros((2, len(self._notes)))
         for batch in self._validation_batches():
-            logits, truth = (each.cpu().numpy() for each in self._scored(batch))
+            logits, truth = (tensor.cpu().numpy() for tensor in self._logits_and_labels(batch))
             histogram += Histogram.of(logits.ravel(), truth.ravel())
             counts[:, batch] = ((logits >= 0) * truth).sum(1), (logits >= 0).sum(1)
         return histogram, ConfusionCounts.of_counts(
@@ -73,44 +87,51 @@ class PaperLearner(Learner):
         rows = self._validating_rows[part]
         return [rows[batch].tolist() for batch in by_length(self._lengths[rows].tolist(), self._batch_tokens)]
 
-    def _scored(self, batch: list[int]) -> tuple[Tensor, Tensor]:
+    def _logits_and_labels(self, batch: list[int]) -> tuple[Tensor, Tensor]:
         logits = self.network([self._notes[row] for row in batch])
-        return logits, truth_of([self._labels[row] for row in batch], self._row, logits.device)
+        return logits, label_matrix([self._labels[row] for row in batch], self._row, logits.device)
 
 
 class DefinitionLearner(Learner):
-    """Fine-tunes an encoder to tell definitions apart, and gives their vectors. The paper names no objective.
+    """Fine-tunes an encoder to tell the codes' definitions apart, and gives their vectors.
 
-    Ours is contrastive: each definition must find itself among its batch's when read twice, under different dropout.
+    The paper names no objective, so this one is contrastive. Each definition is encoded twice, with different dropout,
+    and its two vectors must be closer to each other than to the rest of the batch.
     """
 
     def __init__(self, encoder: Encoder, definitions: Sequence[str], batch_tokens: int) -> None:
         self.module = self.encoder = encoder
-        self._definitions = [each.ids[: encoder.capacity] for each in encoder.tokenize(definitions)]
-        self._lengths, self._batch_tokens = [len(each) for each in self._definitions], batch_tokens
+        self._definitions = [tokens.ids[: encoder.capacity] for tokens in encoder.tokenize(definitions)]
+        self._lengths, self._batch_tokens = [len(ids) for ids in self._definitions], batch_tokens
 
     def parameter_groups(self) -> list[dict[str, Any]]:
-        return [{"params": [each for each in self.module.parameters() if each.requires_grad], "lr": LEARNING_RATE}]
+        return [
+            {
+                "params": [parameter for parameter in self.module.parameters() if parameter.requires_grad],
+                "lr": LEARNING_RATE,
+            }
+        ]
 
     def batches(self, seed: int) -> list[list[int]]:
-        return shuffled(self._lengths, self._batch_tokens // 2, _MOST_DEFINITIONS, seed)
+        return shuffled(self._lengths, self._batch_tokens // 2, _MAX_DEFINITIONS, seed)
 
     def loss(self, batch: list[int]) -> Tensor:
         first, second = functional.normalize(self._vectors(batch * 2), dim=1).chunk(2)
         return functional.cross_entropy(20 * first @ second.T, torch.arange(len(batch), device=first.device))
 
-    def share_of_loss(self, batch: list[int], team: ProcessGroup) -> Tensor:
-        """Each definition is set against all the others, so every process takes the whole batch."""
-        return self.loss(batch) / team.size
+    def share_of_loss(self, batch: list[int], processes: ProcessGroup) -> Tensor:
+        """Return this process's share of the loss. Each takes the whole batch, since the loss compares all pairs."""
+        return self.loss(batch) / processes.size
 
     def validation_loss(self, part: slice) -> tuple[float, int]:
         return 0.0, 0
 
     @torch.no_grad()
     def label_vectors(self) -> Tensor:
+        """Return a vector for each definition."""
         rows = range(len(self._definitions))
         return torch.cat([self._vectors(rows[start : start + 512]) for start in rows[::512]])
 
     def _vectors(self, rows: Sequence[int]) -> Tensor:
         states = self.encoder([self._definitions[row] for row in rows], framed=True)
-        return torch.stack([torch.tanh(each).mean(0) for each in states])
+        return torch.stack([torch.tanh(tokens).mean(0) for tokens in states])

@@ -1,4 +1,4 @@
-"""An encoder under a linear layer, or under label attention."""
+"""The federated ICD-10 paper's network."""
 
 from collections.abc import Sequence
 
@@ -13,6 +13,8 @@ from crossward.encoding.padding import Padded, codes_at_once, padded
 
 
 class PaperNetwork(nn.Module):
+    """An encoder, followed by label attention or by a linear layer on the first token."""
+
     def __init__(self, encoder: Encoder, codes: int, *, label_attention: bool) -> None:
         super().__init__()
         self.encoder = encoder
@@ -22,31 +24,32 @@ class PaperNetwork(nn.Module):
         self.head.to(encoder.device)
 
     def forward(self, notes: Sequence[NDArray[np.int32]]) -> Tensor:
-        """(notes, codes) logits."""
+        """Return (notes, codes) logits, from each note's token ids."""
         return self.logits(self.encoder(notes, framed=True))
 
     def logits(self, states: Sequence[Tensor]) -> Tensor:
+        """Return (notes, codes) logits, from each note's token states."""
         output = self.head["output"]
         if "queries" not in self.head:
-            return torch.as_tensor(output(torch.stack([each[0] for each in states])))
+            return torch.as_tensor(output(torch.stack([note[0] for note in states])))
         fast = fast_type(states[0].device)
         queries, outputs = (self.head[name].get_parameter("weight").to(fast) for name in ("queries", "output"))
         groups = list(padded(states))
-        scores = torch.cat([_attended(queries, outputs, each) for each in groups])
-        order = np.argsort([place for each in groups for place in each.places])
+        scores = torch.cat([_attention_scores(queries, outputs, group) for group in groups])
+        order = np.argsort([note for group in groups for note in group.places])
         return scores.index_select(0, torch.tensor(order, device=scores.device)).float() + output.get_parameter("bias")
 
     def attention(self, states: Tensor, codes: Sequence[int]) -> Tensor:
-        """(codes, tokens) attention in one note."""
+        """Return the (codes, tokens) attention weights in one note."""
         return torch.softmax(self.head["queries"].get_parameter("weight")[list(codes)] @ torch.tanh(states).T, dim=1)
 
 
-def _attended(queries: Tensor, outputs: Tensor, notes: Padded) -> Tensor:
-    """(notes, codes) scores. Σ α·(w·h) equals w·(Σ α·h), and needs no context vector for each code."""
+def _attention_scores(queries: Tensor, outputs: Tensor, notes: Padded) -> Tensor:
+    """Return (notes, codes) scores. Σ α·(w·h) equals w·(Σ α·h), so no context vector is built for each code."""
     words, mask = torch.tanh(notes.states).to(queries.dtype), notes.mask
-    flat, absent, step = words.flatten(0, 1), mask.ravel().to(words.dtype), codes_at_once(mask.numel(), words.device)
+    flat, padding, step = words.flatten(0, 1), mask.ravel().to(words.dtype), codes_at_once(mask.numel(), words.device)
     scores = []
     for query, output in zip(queries.split(step), outputs.split(step), strict=True):
-        attention = torch.softmax(torch.addmm(absent, query, flat.T).unflatten(1, mask.shape), dim=2)
+        attention = torch.softmax(torch.addmm(padding, query, flat.T).unflatten(1, mask.shape), dim=2)
         scores.append((attention * (output @ flat.T).unflatten(1, mask.shape)).sum(2))
     return torch.cat(scores).T

@@ -1,4 +1,4 @@
-"""The paper's recipe at one site."""
+"""The federated ICD-10 paper's training recipe at one site."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -35,7 +35,7 @@ EPOCHS = 100
 
 
 class PaperTrainer:
-    """One site's notes as the paper prepares them, with a fifth set aside unless a validation set is given."""
+    """Prepares one site's notes as the paper does. A fifth are held out, unless validation notes are given."""
 
     def __init__(
         self,
@@ -47,17 +47,17 @@ class PaperTrainer:
     ) -> None:
         self.system, self.encoder, self.settings = system, encoder, settings
         self.preprocessing = Preprocessing(settings.punctuation, settings.chinese)
-        everything = [*notes, *validation]
-        self.notes = [_without_external_causes(note) for note in everything] if system.icd_version == 10 else everything
-        self.validating = np.arange(len(everything)) >= len(notes)
+        all_notes = [*notes, *validation]
+        self.notes = [_without_external_causes(note) for note in all_notes] if system.icd_version == 10 else all_notes
+        self.validating = np.arange(len(all_notes)) >= len(notes)
         if not validation:
             self.validating = hold_out(
                 0.2, settings.seed, [note.patient for note in notes], [note.text for note in notes]
             )
-        self._texts = [self.preprocessing(clean(note.text).text) for note in everything]
+        self._texts = [self.preprocessing(clean(note.text).text) for note in all_notes]
         self._moments = moments_of(encoder, (clean(note.text).text for note in notes))
         lengths, self._ids = [], []
-        for start in range(0, len(everything), 1000):
+        for start in range(0, len(all_notes), 1000):
             for tokens in encoder.tokenize(self._texts[start : start + 1000]):
                 lengths.append(len(tokens))
                 self._ids.append(tokens.ids[: encoder.capacity].copy())
@@ -65,7 +65,7 @@ class PaperTrainer:
             "mean_tokens": round(float(np.mean(lengths)), 1),
             "truncated_notes": sum(length > encoder.capacity for length in lengths),
             "external_cause_labels_left_out": sum(
-                len(a.codes) - len(b.codes) for a, b in zip(everything, self.notes, strict=True)
+                len(a.codes) - len(b.codes) for a, b in zip(all_notes, self.notes, strict=True)
             ),
         }
         log.info(
@@ -76,16 +76,20 @@ class PaperTrainer:
 
     @property
     def trained(self) -> list[Note]:
-        return [note for note, aside in zip(self.notes, self.validating, strict=True) if not aside]
+        """The training notes."""
+        return [note for note, held_out in zip(self.notes, self.validating, strict=True) if not held_out]
 
     def code_counts(self) -> dict[str, int]:
+        """Return the number of training notes with each code, sorted by code."""
         return dict(sorted(Counter(code for note in self.trained for code in note.codes).items()))
 
     def profile(self, histogram: Histogram) -> Profile:
+        """Return the summary of the training data and of validation that is stored with the model."""
         chapters = self.system.chapters(code for note in self.trained for code in note.codes)
         return Profile(len(self.trained), chapters, {"codes": histogram}, self._moments)
 
     def learner(self, network: PaperNetwork, codes: Sequence[str]) -> PaperLearner:
+        """Return a learner that trains the network on these notes. `codes` names its outputs."""
         labels = [note.codes for note in self.notes]
         return PaperLearner(network, codes, self._ids, labels, self.validating, self.settings.batch_tokens)
 
@@ -93,6 +97,7 @@ class PaperTrainer:
 def new_network(
     encoder: Encoder, codes: Sequence[str], settings: Settings, *, word_embeddings: bool = True
 ) -> PaperNetwork:
+    """Return an untrained network for these codes. `word_embeddings` says whether fine-tuning includes those."""
     if not codes:
         raise CrosswardError("No code is left to learn once the paper's recipe has left out V01 to Y98.")
     torch.manual_seed(settings.seed)
@@ -102,7 +107,7 @@ def new_network(
 
 
 def start_from_definitions(network: PaperNetwork, codes: Sequence[str], system: CodeSystem, settings: Settings) -> None:
-    """With label attention, the queries start as the codes' definitions under an encoder first tuned on them."""
+    """Initialize label attention's queries from the codes' definitions, after tuning the encoder on them."""
     if settings.label_attention:
         texts = [(system.describe(code) or code).lower() for code in codes]
         definitions = DefinitionLearner(network.encoder, texts, settings.batch_tokens)
@@ -114,6 +119,7 @@ def start_from_definitions(network: PaperNetwork, codes: Sequence[str], system: 
 def train_paper_coder(
     notes: Sequence[Note], validation: Sequence[Note], system: CodeSystem, settings: Settings, checkpoint: Checkpoint
 ) -> Trained:
+    """Train the paper's coder. The arguments are those of `train_coder` in `training/recipe.py`."""
     encoder = load_encoder(settings, Task.CODES)
     assert encoder is not None
     cues, _ = cues_for([note.text for note in notes], settings.cues)
@@ -122,23 +128,27 @@ def train_paper_coder(
 
 
 def train_alone(
-    site: PaperTrainer, cues: Cues, checkpoint: Checkpoint, facts: dict[str, Any], *, word_embeddings: bool = True
+    trainer: PaperTrainer, cues: Cues, checkpoint: Checkpoint, facts: dict[str, Any], *, word_embeddings: bool = True
 ) -> FittedCoder:
-    settings, seen = site.settings, site.code_counts()
-    learner = site.learner(new_network(site.encoder, list(seen), settings, word_embeddings=word_embeddings), list(seen))
-    start_from_definitions(learner.network, list(seen), site.system, settings)
+    """Train on one site's notes, without a federation. `facts` go into the model's manifest."""
+    settings, seen = trainer.settings, trainer.code_counts()
+    learner = trainer.learner(
+        new_network(trainer.encoder, list(seen), settings, word_embeddings=word_embeddings), list(seen)
+    )
+    start_from_definitions(learner.network, list(seen), trainer.system, settings)
     losses = fit(learner, settings.epochs or EPOCHS, settings.seed, checkpoint, keep_best=False)
     histogram, confusion = learner.validate()
-    coder = PaperCoder(site.system, seen, learner.network, site.preprocessing, cues)
+    coder = PaperCoder(trainer.system, seen, learner.network, trainer.preprocessing, cues)
     return FittedCoder(
-        finished(coder, site.profile(histogram), facts | site.facts | {"epochs": len(losses)}), confusion
+        finished(coder, trainer.profile(histogram), facts | trainer.facts | {"epochs": len(losses)}), confusion
     )
 
 
 def finished(coder: PaperCoder, profile: Profile, facts: dict[str, Any]) -> Trained:
+    """Return the trained coder with its profile, and with its validation score added to `facts`."""
     f1 = profile.validation["codes"].f1(Calibration(), coder.threshold)
-    about = {"label_attention": "queries" in coder.network.head, "threshold": coder.threshold}
-    return Trained(coder, profile, facts | about | {"validation_micro_f1": round(f1, 3)})
+    metadata = {"label_attention": "queries" in coder.network.head, "threshold": coder.threshold}
+    return Trained(coder, profile, facts | metadata | {"validation_micro_f1": round(f1, 3)})
 
 
 def _without_external_causes(note: Note) -> Note:

@@ -43,14 +43,10 @@ class CandidateTable:
         A trained coder follows the site's labels, so `setting` changes only which conflicts with the guidelines are
         reported.
         """
-        batch, rows = (
-            self.terms.batch,
-            np.flatnonzero(probabilities >= self._cutoff(probabilities, top, min_probability)),
-        )
-        codes, reasons = (
-            [self.codes[row] for row in rows.tolist()],
-            [REASONS[number] for number in self.reasons[rows].tolist()],
-        )
+        batch = self.terms.batch
+        rows = np.flatnonzero(probabilities >= self._cutoff(probabilities, top, min_probability))
+        codes = [self.codes[row] for row in rows.tolist()]
+        reasons = [REASONS[number] for number in self.reasons[rows].tolist()]
         evidence = self.spans.take_segments(rows).to_lists(len(rows))
         scored_codes = list(map(ScoredCode, codes, probabilities[rows].tolist(), evidence, reasons))
         notes = zip(batch.documents, batch.split(self.note[rows]), self.terms.guideline_results, strict=True)
@@ -76,9 +72,9 @@ class CandidateTable:
         self, scored_codes: list[ScoredCode], result: GuidelineResult, setting: CareSetting
     ) -> list[ScoredCode]:
         """Add a check to each code that conflicts with the guidelines."""
-        guidelines = self.terms.builtin.conventions
+        guidelines = self.terms.builtin.guidelines
         for scored in scored_codes:
-            conflict = result.withheld.get(scored.code) or guidelines.objection(scored.code, scored.reason, setting)
+            conflict = result.withheld.get(scored.code) or guidelines.violation(scored.code, scored.reason, setting)
             if conflict and not (scored.reason.label == Label.NO and scored.code in result.scored_codes):
                 scored.checks.append(conflict)
         return scored_codes

@@ -95,7 +95,7 @@ class TrainedCoder:
             )
         return coder
 
-    def propose(
+    def predict(
         self, texts: Sequence[str], setting: CareSetting, top: int = 0, min_probability: float = 0
     ) -> list[list[ScoredCode]]:
         """Return the scored codes of each cleaned text, as `CodingModel` describes."""

@@ -88,10 +88,8 @@ class Scorer:
         """Return the members' mean logit or, for a row in a `fold`, that of the member that was not trained on it."""
         by_member = np.empty((len(features), FOLDS), np.float32)
         for rows in _blocks(len(features)):
-            standard, layers = (
-                self._standardized(features[rows]),
-                zip(*map(self.weights.__getitem__, _LAYERS), strict=True),
-            )
+            standard = self._standardized(features[rows])
+            layers = zip(*map(self.weights.__getitem__, _LAYERS), strict=True)
             by_member[rows] = np.hstack(
                 [np.maximum(standard @ hidden + bias, 0) @ output + last for hidden, output, bias, last in layers]
             )

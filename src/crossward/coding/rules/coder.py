@@ -50,7 +50,7 @@ class BuiltinCoder:
         self, system: CodeSystem, normalizer: Normalizer, cues: Cues, guidelines: Guidelines, scorer: dict[str, Any]
     ) -> None:
         self.system, self.cues, self.scorer = system, cues, scorer
-        self.wording, self.conventions = normalizer, guidelines
+        self.normalizer, self.guidelines = normalizer, guidelines
         self.seen: dict[str, int] = {}
         self.threshold: float = scorer["threshold"]
         self.index = TermIndex.of(system, normalizer)
@@ -72,7 +72,7 @@ class BuiltinCoder:
 
     def to_data(self) -> dict[str, Any]:
         """Return the rules and weights as plain data, for a model folder."""
-        rules = {"wording": self.wording.data, "cues": self.cues.to_data(), "conventions": self.conventions.data}
+        rules = {"wording": self.normalizer.data, "cues": self.cues.to_data(), "conventions": self.guidelines.data}
         return rules | {"scorer": self.scorer}
 
     @staticmethod
@@ -81,7 +81,7 @@ class BuiltinCoder:
         rules = Normalizer(data["wording"]), Cues.from_data(data["cues"]), Guidelines(data["conventions"], system)
         return BuiltinCoder(system, *rules, data["scorer"])
 
-    def propose(
+    def predict(
         self, texts: Sequence[str], setting: CareSetting, top: int = 0, min_probability: float = 0
     ) -> list[list[ScoredCode]]:
         """Return all the scored codes of each cleaned text. They are few, so none is left out."""
@@ -95,17 +95,20 @@ class BuiltinCoder:
         """Return cleaned texts as a batch, with their sentences, cues and normalized words."""
         analyzed_texts = map(self.cues.read, texts)
         return Batch(
-            [Document(analyzed, self.wording.words(analyzed.text, analyzed.sentences)) for analyzed in analyzed_texts]
+            [
+                Document(analyzed, self.normalizer.words(analyzed.text, analyzed.sentences))
+                for analyzed in analyzed_texts
+            ]
         )
 
     def exact_matches(self, batch: Batch) -> Matches:
         """Return the term matches that need no fuzzy spelling."""
-        return find_terms(self.index, batch, self.index.lexicon.exact_lookup(batch.words))
+        return find_terms(self.index, batch, self.index.vocabulary.exact_lookup(batch.words))
 
     def apply_guidelines(self, batch: Batch, matches: Matches, setting: CareSetting) -> list[GuidelineResult]:
         """Return, for each note, the codes that its matches lead to under the guidelines."""
         return [
-            self.conventions.apply(self._mentions(document, ranked), document.analyzed, setting, self.threshold)
+            self.guidelines.apply(self._mentions(document, ranked), document.analyzed, setting, self.threshold)
             for document, ranked in zip(batch.documents, self._ranked(batch, matches), strict=True)
         ]
 

@@ -94,7 +94,7 @@ class Guidelines:
             {code: check for code, check in result.withheld.items() if code not in result.scored_codes},
         )
 
-    def objection(self, code: str, reason: Reason, setting: CareSetting) -> Check | None:
+    def violation(self, code: str, reason: Reason, setting: CareSetting) -> Check | None:
         """Return the guideline that forbids a code whose mention is asserted with this `reason`, or `None`."""
         if reason.label == Label.YES:
             return None
@@ -112,7 +112,7 @@ class Guidelines:
     ) -> tuple[str | None, Check | None]:
         """Return the code that a mention leads to (or `None`), and the reason if it is not the mention's code."""
         code, reason = mention.code, mention.assertion.reason
-        violation = self.objection(code, reason, setting)
+        violation = self.violation(code, reason, setting)
         if reason == Reason.FAMILY:
             return self._look_up("family", code) if violation else code, violation
         if reason.label == Label.NO:

@@ -48,8 +48,9 @@ class Counts:
         return type(self)(self.notes - part.notes, phrases=phrases, **counters)
 
     def to_data(self) -> dict[str, Any]:
-        """Return the counts as plain data. Keys are sorted, since their first-seen order would show which share a
-        note.
+        """Return the counts as plain data.
+
+        Keys are sorted, since the order in which they were first seen would show which of them share a note.
         """
         counters = {key: dict(sorted(getattr(self, name).items())) for name, key in _COUNTERS.items()}
         if not self.by_source:

@@ -38,7 +38,7 @@ class PhraseSource(EvidenceSource):
     def find(self, given: SourceInput) -> SourceMatches:
         """Return a row for each of a note's best-supported codes, and for each earlier candidate that has a phrase."""
         batch, codes = given.terms.batch, given.counts.phrase_codes
-        phrases = PhraseMatches(batch, self.builtin.index.lexicon, given.counts)
+        phrases = PhraseMatches(batch, self.builtin.index.vocabulary, given.counts)
         best, group, groups = phrases.best, phrases.group, len(phrases.best)
 
         earlier = np.array([codes.get(code, -1) for code in chain.from_iterable(given.candidates)], np.intp)
@@ -84,8 +84,8 @@ class PhraseMatches:
         notes: The number of training notes that had both the phrase and the code.
     """
 
-    def __init__(self, batch: Batch, lexicon: TermVocabulary, counts: Counts) -> None:
-        phrases, note, denied, self.spans = _occurrences(batch, lexicon, counts)
+    def __init__(self, batch: Batch, vocabulary: TermVocabulary, counts: Counts) -> None:
+        phrases, note, denied, self.spans = _occurrences(batch, vocabulary, counts)
         codes, pairs = counts.phrase_codes, [counts.phrases[phrase][1] for phrase in phrases]
         occurrence, code = segment_ids(pairs), codes.of(chain.from_iterable(pairs))
         both = np.fromiter(chain.from_iterable(map(dict.values, pairs)), np.intp)
@@ -115,10 +115,10 @@ class PhraseMatches:
 
 
 def _occurrences(
-    batch: Batch, lexicon: TermVocabulary, counts: Counts
+    batch: Batch, vocabulary: TermVocabulary, counts: Counts
 ) -> tuple[list[str], IndexArray, NDArray[np.bool_], SpanArray]:
     """Return each note's distinct learned phrases, their note, whether every mention is denied, and their spans."""
-    phrases, first, last = phrases_in(batch, lexicon)
+    phrases, first, last = phrases_in(batch, vocabulary)
     known = np.flatnonzero(np.fromiter(map(counts.phrases.__contains__, phrases), bool))
     phrases, first, last = [phrases[row] for row in known.tolist()], first[known], last[known]
     occurrence, first_rows = factorize(Vocabulary(phrases).of(phrases) * len(batch) + batch.note[first])

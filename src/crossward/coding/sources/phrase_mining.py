@@ -49,12 +49,12 @@ SHAREABLE = PhraseRule(unofficial=float("inf"), pair=3)
 """The rule for counts that a site sends to a federation."""
 
 
-def phrases_in(batch: Batch, lexicon: TermVocabulary) -> tuple[list[str], IndexArray, IndexArray]:
+def phrases_in(batch: Batch, vocabulary: TermVocabulary) -> tuple[list[str], IndexArray, IndexArray]:
     """Return every phrase in a batch, with the indices of its first and last word.
 
     A phrase's words are sorted, so "pain in the chest" and "chest pain" are the same phrase.
     """
-    keys, indices = lexicon.keys(batch.words), np.arange(len(batch.words))
+    keys, indices = vocabulary.keys(batch.words), np.arange(len(batch.words))
     first, last = concatenate_ranges(
         indices, np.minimum(indices + MAX_PHRASE_WORDS, np.searchsorted(batch.clause, batch.clause, "right"))
     )
@@ -80,12 +80,12 @@ class PhraseCounter:
         batches: Iterable[Batch],
         labels: Sequence[Sequence[str]],
         patients: IndexArray | None,
-        lexicon: TermVocabulary,
+        vocabulary: TermVocabulary,
     ) -> None:
         self._words, self._codes, self._patients = Vocabulary([""]), Vocabulary(), patients
-        words, starts = self._encode(batches, lexicon)
+        words, starts = self._encode(batches, vocabulary)
         self._shards = [shard for length in range(1, MAX_PHRASE_WORDS + 1) for shard in _shards(words, starts, length)]
-        self._official = np.array([lexicon.is_official(word) for word in self._words.names])
+        self._official = np.array([vocabulary.is_official(word) for word in self._words.names])
         codes = self._codes.of(chain.from_iterable(labels))
         self._has_code = _incidence(segment_ids(labels), codes, (len(labels), len(self._codes)))
 
@@ -117,12 +117,12 @@ class PhraseCounter:
                 counts.setdefault(spelled, (total, {}))[1][self._codes.names[number]] = count
         return counts
 
-    def _encode(self, batches: Iterable[Batch], lexicon: TermVocabulary) -> tuple[NDArray[np.int32], IndexArray]:
+    def _encode(self, batches: Iterable[Batch], vocabulary: TermVocabulary) -> tuple[NDArray[np.int32], IndexArray]:
         """Return all the notes' word numbers, with a zero before each clause, and where each note starts."""
         words, lengths = [np.zeros(MAX_PHRASE_WORDS, np.int32)], [np.array([MAX_PHRASE_WORDS])]
         for batch in batches:
             clauses = np.flatnonzero(segment_starts(batch.clause))
-            words.append(np.insert(self._words.of(lexicon.keys(batch.words)), clauses, 0).astype(np.int32))
+            words.append(np.insert(self._words.of(vocabulary.keys(batch.words)), clauses, 0).astype(np.int32))
             lengths.append(np.bincount(np.r_[batch.note, batch.note[clauses]], minlength=len(batch)))
         return np.concatenate(words), np.concatenate(lengths).cumsum()
 

@@ -20,7 +20,7 @@ _FORMAT_1_STEMMER = "3.1.0"
 def save_stems(folder: ModelFolder, counts: Counts, builtin: BuiltinCoder) -> None:
     """Write the code system's words whose stems the phrases use, each with its stem."""
     used = {key for phrase in counts.phrases for key in phrase.split()}
-    words = sorted({*builtin.index.lexicon.forms, *builtin.wording.data["same"]})
+    words = sorted({*builtin.index.vocabulary.forms, *builtin.normalizer.data["same"]})
     folder.write_json("stems", {word: stem(word) for word in words if stem(word) in used})
 
 

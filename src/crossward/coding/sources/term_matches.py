@@ -30,7 +30,7 @@ class TermMatches:
     def __init__(self, texts: Sequence[str], builtin: BuiltinCoder) -> None:
         self.texts, self.builtin, index = texts, builtin, builtin.index
         self.batch = batch = builtin.read(texts)
-        found = find_terms(index, batch, index.lexicon.fuzzy_lookup(batch.words))
+        found = find_terms(index, batch, index.vocabulary.fuzzy_lookup(batch.words))
         self._exact = found.compress(found["similarity"] == 1)
 
         strength, note = builtin.probabilities(found), batch.note[found["first"]]

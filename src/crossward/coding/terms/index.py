@@ -25,62 +25,69 @@ _WIDTH = 10  # words in a term; a longer one is matched by its rarest
 
 @dataclass(frozen=True, eq=False)
 class TermIndex:
-    """Each term is a row of word numbers, rarest first and padded with the lexicon's size."""
+    """A code system's terms as arrays, for matching.
+
+    Each term is a row of `term_words`: its word numbers, rarest first, padded with the vocabulary's size.
+    """
 
     codes: list[str]
-    lexicon: TermVocabulary
+    vocabulary: TermVocabulary
     descriptions: dict[str, str]
-    """For every entry, its description's traits and stems, with spaces between."""
+    """For every entry, its description's flags and stems, separated by spaces."""
     term_code: NDArray[np.int32]
     term_flags: NDArray[np.int32]
     term_words: NDArray[np.int32]
     idf: NDArray[np.float32]
     required: NDArray[np.bool_]
     pairs: NDArray[np.int64]
-    """Sorted pairs of an anchor and a partner. A term cannot reach the least coverage without one of its pairs."""
+    """Sorted pairs of an anchor and a partner. A term cannot reach `MIN_COVERAGE` without one of its pairs."""
     pair_term: NDArray[np.int32]
 
     @staticmethod
-    def of(system: CodeSystem, wording: Normalizer) -> "TermIndex":
-        """The index, from the cache if it has been built before."""
-        path = cache_folder() / f"terms-{_fingerprint(system, wording)}.safetensors"
+    def of(system: CodeSystem, normalizer: Normalizer) -> "TermIndex":
+        """Return a code system's index, from the cache if it has been built before."""
+        path = cache_folder() / f"terms-{_fingerprint(system, normalizer)}.safetensors"
         with suppress(OSError, SafetensorError), safe_open(path, "numpy") as stored:
             names = {name: json.loads(value) for name, value in stored.metadata().items()}
             arrays = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
-            return TermIndex(names["codes"], TermVocabulary(*names["lexicon"]), names["descriptions"], **arrays)
-        index = _build(TermReader(system, wording), wording)
+            return TermIndex(names["codes"], TermVocabulary(*names["vocabulary"]), names["descriptions"], **arrays)
+        index = _build(TermReader(system, normalizer), normalizer)
         arrays = {name: value for name, value in vars(index).items() if isinstance(value, np.ndarray)}
-        names = {"codes": index.codes, "lexicon": index.lexicon.__reduce__()[1], "descriptions": index.descriptions}
+        names = {
+            "codes": index.codes,
+            "vocabulary": index.vocabulary.__reduce__()[1],
+            "descriptions": index.descriptions,
+        }
         with suppress(CrosswardError), replacing(path) as draft:  # without a cache, only the next start is slower
             draft.write_bytes(save(arrays, {name: json.dumps(value) for name, value in names.items()}))
         return index
 
     def description(self, code: str) -> tuple[TermFlag, list[str]]:
-        """The traits and the stems of an entry's description."""
+        """Return the flags and the stems of an entry's description."""
         flags, *stems = self.descriptions[code].split()
         return TermFlag(int(flags)), stems
 
 
-def _build(reader: TermReader, wording: Normalizer) -> TermIndex:
+def _build(reader: TermReader, normalizer: Normalizer) -> TermIndex:
     terms = [
-        each for each in reader.terms() if any(len(word.stem) > 2 or not word.stem.isascii() for word in each.words)
+        term for term in reader.terms() if any(len(word.stem) > 2 or not word.stem.isascii() for word in term.words)
     ]
-    vague = {tuple(wording.stems(each)) for each in wording.data["too_vague"]}
+    vague = {tuple(normalizer.stems(phrase)) for phrase in normalizer.data["too_vague"]}
     official = dict.fromkeys(word.stem for term in terms if TermFlag.INDEX not in term.flags for word in term.words)
     stems = list(official | dict.fromkeys(word.stem for term in terms for word in term.words))
-    number = {stem: place for place, stem in enumerate(stems)}
+    number = {stem: position for position, stem in enumerate(stems)}
     forms = {word.written: number[word.stem] for term in terms for word in term.words}
-    forms |= {form: number[key] for same in wording.data["same"].values() for form in same
-              if " " not in form and (key := "".join(wording.stems(form))) in number}  # fmt: skip
+    forms |= {form: number[key] for same in normalizer.data["same"].values() for form in same
+              if " " not in form and (key := "".join(normalizer.stems(form))) in number}  # fmt: skip
 
-    # Rarity is counted over categories, or the thousands of fracture codes would make "fracture" worthless.
+    # IDF is counted over categories, or the thousands of fracture codes would make "fracture" worthless.
     used = {(word.stem, term.code[:3]) for term in terms for word in term.words}
-    spread, categories = Counter(stem for stem, _ in used), len({category for _, category in used})
-    idf = np.array([*(np.log((categories + 10) / (spread[stem] + 1)) for stem in stems), 0], np.float32)
-    required = [stem in wording.sides or stem[0].isdigit() or (len(stem) == 1 and stem.isascii()) for stem in stems]
+    category_counts, categories = Counter(stem for stem, _ in used), len({category for _, category in used})
+    idf = np.array([*(np.log((categories + 10) / (category_counts[stem] + 1)) for stem in stems), 0], np.float32)
+    required = [stem in normalizer.sides or stem[0].isdigit() or (len(stem) == 1 and stem.isascii()) for stem in stems]
 
     codes = list(dict.fromkeys(term.code for term in terms))
-    code_number = {code: place for place, code in enumerate(codes)}
+    code_number = {code: position for position, code in enumerate(codes)}
     rank = np.argsort(np.argsort(-idf, kind="stable")).tolist()
     rows: dict[tuple[int, ...], int] = {}
     for term in terms:
@@ -98,7 +105,7 @@ def _build(reader: TermReader, wording: Normalizer) -> TermIndex:
     pairs, pair_term = _pairs(term_words, idf)
     return TermIndex(
         codes=codes,
-        lexicon=TermVocabulary(stems, len(official), forms),
+        vocabulary=TermVocabulary(stems, len(official), forms),
         descriptions={code: _joined(term) for code, term in reader.descriptions.items()},
         term_code=np.ascontiguousarray(table[:, 0]),
         term_flags=np.array(list(rows.values()), np.int32),
@@ -115,10 +122,11 @@ def _joined(term: Term) -> str:
 
 
 def _pairs(term_words: NDArray[np.int32], idf: NDArray[np.float32]) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
-    """The sorted pairs of an anchor and a partner, and the term of each.
+    """Return the sorted (anchor, partner) pairs of words that a match must contain one of, and the term of each.
 
-    A term's anchors are its rarest words, up to a weight that it cannot spare. An anchor's partners are chosen in the
-    same way from the other words, and an anchor that is enough alone is its own partner.
+    A term's anchors are its rarest words, as many as it takes that a match without any of them falls below
+    `MIN_COVERAGE`. An anchor's partners are chosen in the same way from the other words. An anchor that reaches
+    `MIN_COVERAGE` alone is its own partner.
     """
     weights = idf[term_words]
     spare = (1 - MIN_COVERAGE) * weights.sum(1, keepdims=True)
@@ -133,9 +141,9 @@ def _pairs(term_words: NDArray[np.int32], idf: NDArray[np.float32]) -> tuple[NDA
     return pairs[order], term[order].astype(np.int32)
 
 
-def _fingerprint(system: CodeSystem, wording: Normalizer) -> str:
-    """Of all that the index depends on, the code that builds it included."""
-    inputs = f"{system.fingerprint}{system.is_icd10cm}{json.dumps(wording.data)}{stemmer_version()}"
+def _fingerprint(system: CodeSystem, normalizer: Normalizer) -> str:
+    """Return a hash of all that the index depends on, including the stemmer and the code that builds it."""
+    inputs = f"{system.fingerprint}{system.is_icd10cm}{json.dumps(normalizer.data)}{stemmer_version()}"
     digest = hashlib.blake2b(inputs.encode(), digest_size=12)
     for module in ("text/normalization.py", "terms/terms.py", "terms/index.py"):
         digest.update((files("crossward.coding") / module).read_bytes())

@@ -28,20 +28,24 @@ class TermFlag(IntFlag):
 
 
 class Term(NamedTuple):
+    """One name of a code, as the normalized words that a note must have."""
+
     code: str
     words: tuple[Word, ...]
     flags: TermFlag
 
 
 def _is_more_than_initials(term: str) -> bool:
-    """PIN and LAD are official terms, and in a note they are a pin and an artery."""
+    """Whether a term is more than an acronym. PIN and LAD are official terms, but in notes a pin and an artery."""
     return not re.fullmatch(r"[A-Z]{1,5}(?:[- ](?:[A-Z]{1,3}|\d))?(?: [(\[].*)?", term)
 
 
 class TermReader:
-    def __init__(self, system: CodeSystem, wording: Normalizer) -> None:
-        self._system, self._wording = system, wording
-        filler = wording.data["filler"]
+    """Reduces a code system's descriptions and inclusion terms to `Term`s, without filler such as "unspecified"."""
+
+    def __init__(self, system: CodeSystem, normalizer: Normalizer) -> None:
+        self._system, self._normalizer = system, normalizer
+        filler = normalizer.data["filler"]
         self._marks = {
             TermFlag.OTHER: re.compile(filler["other"]),
             TermFlag.UNSPECIFIED: re.compile(filler["unspecified"]),
@@ -49,19 +53,19 @@ class TermReader:
         self._absent = re.compile(filler["absent"])
         self._cuts = [re.compile(pattern) for pattern in filler["cut"]]
         described = {
-            code: [*self._reduced(each, each.description, TermFlag(0))] for code, each in system.entries.items()
+            code: [*self._reduced(entry, entry.description, TermFlag(0))] for code, entry in system.entries.items()
         }
         self._described, self.descriptions = described, {code: terms[0] for code, terms in described.items()}
 
     def terms(self) -> Iterator[Term]:
-        """Descriptions, inclusion terms and, for ICD-10-CM, the names in crossward's own index."""
-        linked = set(self._wording.data["linked"])
+        """Yield the descriptions, the inclusion terms and, for ICD-10-CM, the names in `data/synonyms.txt`."""
+        linked = set(self._normalizer.data["linked"])
         for entry in self._system.entries.values():
             if not (self._system.is_icd10cm and (is_block(entry.code) or entry.code in linked)):
                 yield from self._described[entry.code]
                 for term in filter(_is_more_than_initials, entry.terms):
                     yield from self._reduced(entry, term, TermFlag.INCLUSION)
-        for code, name in self._wording.data["index"] if self._system.is_icd10cm else ():
+        for code, name in self._normalizer.data["index"] if self._system.is_icd10cm else ():
             if indexed := self._system.nearest(code):
                 yield self._term(indexed, name, TermFlag.INDEX)
 
@@ -81,12 +85,12 @@ class TermReader:
         if sites := _SITES.fullmatch(text):  # in ICD, "of bronchus and lung" means of either
             head, first, second, tail = sites.groups()
             for site in (first, second):
-                if self._wording.stems(site):
+                if self._normalizer.stems(site):
                     yield self._term(entry, head + site + tail, flags | TermFlag.ONE_OF_SEVERAL)
 
     def _term(self, entry: Entry, text: str, flags: TermFlag) -> Term:
-        words = {word.stem: word for word in self._wording.words(text, [(0, len(text))])}
-        if not self._wording.sides.isdisjoint(words):
+        words = {word.stem: word for word in self._normalizer.words(text, [(0, len(text))])}
+        if not self._normalizer.sides.isdisjoint(words):
             flags |= TermFlag.SIDED
         if entry.code in self._system.children:
             flags |= TermFlag.HAS_CHILDREN

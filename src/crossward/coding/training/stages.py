@@ -125,13 +125,13 @@ class CoderTrainer:
         self._true_positives: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
         self._source_counts: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
         with collector_paused():
-            self._phrases = PhraseCounter(self._read(), corpus.labels, corpus.patients, builtin.index.lexicon)
+            self._phrases = PhraseCounter(self._read(), corpus.labels, corpus.patients, builtin.index.vocabulary)
         self.states, self._moments = None, Moments()
         if encoder:
             from crossward.coding.attention.label_embeddings import LabelEmbeddings
             from crossward.encoding.note_states import NoteStates
 
-            self._label_embeddings = LabelEmbeddings.of(builtin.system, builtin.wording, encoder)
+            self._label_embeddings = LabelEmbeddings.of(builtin.system, builtin.normalizer, encoder)
             self.states = NoteStates(encoder, corpus.texts, frozen=frozen)
             self._moments = moments_of(encoder, (corpus.texts[row] for row in corpus.trained()))
 
@@ -160,9 +160,7 @@ class CoderTrainer:
         return Counts(len(rows), self.corpus.code_counts(rows), matches, true_positives, phrases, by_source)
 
     def learner(self, seen: Sequence[tuple[int, Counter[str]]], batch_tokens: int) -> "AttentionLearner | None":
-        """Return a learner with new attention heads, or `None` without an encoder. It fine-tunes the encoder in
-        place.
-        """
+        """Return a learner with new attention heads, or `None` without an encoder. It may change the encoder."""
         if self.states is None:
             return None
         from crossward.coding.training.attention_learner import AttentionLearner
@@ -177,9 +175,8 @@ class CoderTrainer:
         chapters = self.builtin.system.chapters(self.corpus.code_counts(rows).elements())
         validation = {"codes": held_out.histogram(scorer)}
         for site_candidates in unseen_sites:
-            validation[LEAVE_ONE_SITE_OUT] = validation.get(
-                LEAVE_ONE_SITE_OUT, Histogram()
-            ) + site_candidates.histogram(scorer)
+            histogram = site_candidates.histogram(scorer)
+            validation[LEAVE_ONE_SITE_OUT] = validation.get(LEAVE_ONE_SITE_OUT, Histogram()) + histogram
         return Profile(len(rows), chapters, validation, self._moments, self.corpus.sites)
 
     def held_out(self, counts: Sequence[Counts], learner: "AttentionLearner | None" = None) -> OutOfFoldCandidates:
@@ -190,9 +187,7 @@ class CoderTrainer:
         )
 
     def unseen_sites(self, rule: PhraseRule, learner: "AttentionLearner | None") -> Iterator[OutOfFoldCandidates]:
-        """Yield leave-one-site-out candidates: each site's held-out notes, with features from the other sites'
-        counts.
-        """
+        """Yield each site's held-out candidates, with features from the other sites' counts (leave-one-site-out)."""
         for number, rows in enumerate(self.corpus.left_out):
             if len(rows := rows[self.corpus.fold[rows] != TRAIN_ONLY]):
                 yield self.as_unseen_site(rows, self.count(rule, outside=number), learner)
@@ -219,7 +214,7 @@ class CoderTrainer:
                     continue
                 extractor = extractor_at(position)
                 names = extractor.feature_names()
-                attention = learner.attending(fold, rows.tolist()) if learner else None
+                attention = learner.scorers(fold, rows.tolist()) if learner else None
                 for batch, texts in corpus.batches(rows):
                     batch_attention = islice(attention, len(batch)) if attention else None
                     with collector_paused():

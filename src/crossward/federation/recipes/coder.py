@@ -136,9 +136,9 @@ class LocalCoder(ClientRecipe):
 
     def _others(self, sums: Data, counted: bool) -> Counts:
         """Return the other sites' counts: the sums, without this site's part if it was `counted` in them."""
-        counts, lexicon = _counts(sums), self._trainer.builtin.index.lexicon
+        counts, vocabulary = _counts(sums), self._trainer.builtin.index.vocabulary
         # By sending a person's name as a phrase, a coordinator could learn from the replies whether notes have it.
-        if not all(lexicon.is_official(word) for phrase in counts.phrases for word in phrase.split()):
+        if not all(vocabulary.is_official(word) for phrase in counts.phrases for word in phrase.split()):
             raise CrosswardError("The coordinator sent a phrase that is not made of the code system's words.")
         return counts - self._shareable if counted else counts
 

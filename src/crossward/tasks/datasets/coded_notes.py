@@ -205,7 +205,7 @@ def outcomes_of(
     """Code each note, and yield it with its true codes, its assigned codes and the coder's ranking."""
     threshold = coder.model.threshold if threshold is None else threshold
     with progress("Coding notes", len(notes) if isinstance(notes, Sequence) else None) as advance:
-        for note, _, scored_codes in coder.proposals(notes, setting, max(RANKS)):
+        for note, _, scored_codes in coder.predictions(notes, setting, max(RANKS)):
             assigned = frozenset(scored.code for scored in scored_codes if scored.probability >= threshold)
             ranking = tuple(scored.code for scored in scored_codes[:_MAX_RANKED])
             yield note, Outcome(frozenset(note.codes), assigned, ranking)

@@ -75,7 +75,7 @@ class NotePredictor:
         coded = CodedNotes(source, None, layout, self._coder.system) if labelled else None
         reader = coded.reader if coded else NoteReader(source, layout)
         notes: Iterable[Note] = coded or reader
-        for note, _, scored_codes in self._coder.proposals(notes, CareSetting.INPATIENT):
+        for note, _, scored_codes in self._coder.predictions(notes, CareSetting.INPATIENT):
             assigned = {scored.code for scored in scored_codes if scored.probability >= self._coder.model.threshold}
             expected = self._expected(scored_codes, len(assigned))
             true_positives = len(assigned.intersection(note.codes))

@@ -71,7 +71,7 @@ def score_coder(
     notes = [Note(str(row), cases[row].row["text"], row=row) for row in _all_rows(tests)]
     candidates = {}
     with progress("Coding notes", len(notes)) as advance:
-        for note, _, scored_codes in coder.proposals(notes, CareSetting.INPATIENT, max(RANKS)):
+        for note, _, scored_codes in coder.predictions(notes, CareSetting.INPATIENT, max(RANKS)):
             candidates[note.row] = {scored.code: scored.probability for scored in scored_codes}
             advance(1)
     return {
