@@ -14,7 +14,7 @@ from itertools import accumulate, product
 import pandas as pd
 
 from crossward.coding.text.normalization import Normalizer
-from crossward.icd.system import CodeSystem, Status
+from crossward.icd.system import CodeStatus, CodeSystem
 
 PAPER_TOKENS, PAPER_CODES = 65, 17_745
 CHARACTERS_A_TOKEN = 4.1
@@ -116,7 +116,7 @@ def _names() -> dict[str, tuple[str, ...]]:
         code
         for entry in system.entries
         for code in system.completions(entry) or [entry]
-        if system.status(code) == Status.BILLABLE
+        if system.status(code) == CodeStatus.BILLABLE
     ]
     official = {code: system.describe(code).lower() for code in billable}
     billable.sort(key=lambda code: (code not in everyday, len(official[code]) * draw.uniform(1, 3)))

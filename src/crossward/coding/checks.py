@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from crossward.coding.results import Check
 from crossward.icd import instructions
 from crossward.icd.entries import undotted
-from crossward.icd.system import CodeSystem, Status
+from crossward.icd.system import CodeStatus, CodeSystem
 
 KINDS = ("unknown", "incomplete", "excludes1", "manifestation", "external_cause", "code_first", "use_additional")
 """The kinds of check that depend only on the codes, and not on the note's text."""
@@ -54,11 +54,11 @@ def _exclusion_applies(other: str, note: str, system: CodeSystem) -> bool:
 
 def _status_checks(code: str, system: CodeSystem) -> Iterator[Check]:
     status = system.status(code)
-    if status == Status.UNKNOWN:
+    if status == CodeStatus.UNKNOWN:
         yield Check("unknown", f"{code} is not in {system.name}.")
-    elif status == Status.INCOMPLETE and system.completions(code):
+    elif status == CodeStatus.INCOMPLETE and system.completions(code):
         yield Check("incomplete", f"{code} is incomplete: it needs a seventh character.")
-    elif status == Status.INCOMPLETE:
+    elif status == CodeStatus.INCOMPLETE:
         yield Check("incomplete", f"{code} is incomplete: it is not billable without more characters.")
 
 
@@ -83,12 +83,12 @@ def _instruction_checks(
     for note in instructions.code_first(code, system):
         if "for adverse effects" in note.lines[0] and not system.describe(code).startswith("Adverse effect"):
             continue  # T36-T50's note is also inherited by its poisonings, which go before what they cause.
-        if not (named := [by_undotted[key] for key in note.names(keys)]):
+        if not (named := [by_undotted[key] for key in note.referenced_codes(keys)]):
             yield Check("code_first", str(note))
         after = [other for other in named if code in positions and positions[other] > positions[code]]
         if after == named or _ANY.search(note.lines[0]):
             later |= dict.fromkeys(after)
     yield from (Check("code_first", f"Code first {other}: it belongs before {code}.", other) for other in later)
     for note in instructions.use_additional(code, system):
-        if not note.names(keys):
+        if not note.referenced_codes(keys):
             yield Check("use_additional", str(note))

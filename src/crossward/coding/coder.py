@@ -12,7 +12,7 @@ from crossward.coding.results import CareSetting, Check, CodedNote, CodedNotes, 
 from crossward.coding.rules.coder import BuiltinCoder
 from crossward.coding.text.document import ScoredCode
 from crossward.errors import CrosswardError
-from crossward.icd.system import CodeSystem, Status
+from crossward.icd.system import CodeStatus, CodeSystem
 from crossward.models.folder import ModelFolder
 from crossward.notes.cleaning import Cleaned, clean
 from crossward.notes.columns import Layout
@@ -190,7 +190,7 @@ class Coder:
             description=self.system.describe(scored.code),
             probability=round(scored.probability, 4),
             assigned=assigned,
-            billable=self.system.status(scored.code) == Status.BILLABLE,
+            billable=self.system.status(scored.code) == CodeStatus.BILLABLE,
             assertion=scored.reason.value,
             checks=(*scored.checks, *checks),
             evidence=tuple(evidence),

@@ -23,7 +23,7 @@ class Entry(NamedTuple):
     description: str
     parent: str | None = None
     terms: tuple[str, ...] = ()
-    sevenths: tuple[tuple[str, str], ...] = ()
+    seventh_characters: tuple[tuple[str, str], ...] = ()
     excludes1: tuple[str, ...] = ()
     code_first: tuple[str, ...] = ()
     use_additional: tuple[str, ...] = ()
@@ -45,7 +45,7 @@ def category_range(code: str) -> tuple[str, str]:
     return first[:3], (last or first)[:3]
 
 
-def holds(block: str, code: str) -> bool:
+def block_contains(block: str, code: str) -> bool:
     """Whether a block contains a code or a narrower block."""
     (first, last), (low, high) = category_range(block), category_range(code)
     return first <= low and high <= last and not (is_block(code) and (first, last) == (low, high))

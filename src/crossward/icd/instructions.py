@@ -25,7 +25,7 @@ class Instruction(NamedTuple):
             text += ("" if line.startswith(",") else "; " if number and not text.endswith(":") else " ") + line
         return text.rstrip(".") + "."
 
-    def names(self, keys: Sequence[str]) -> list[str]:
+    def referenced_codes(self, keys: Sequence[str]) -> list[str]:
         """Return the codes among `keys` that this note refers to. `keys` are undotted codes, sorted."""
         return list(dict.fromkeys(key for line in self.lines for key in referred_to(line, keys)))
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from crossward.icd.entries import Entry, category_range, holds, is_block, undotted
-from crossward.icd.spelling import dotted, tidy
+from crossward.icd.entries import Entry, block_contains, category_range, is_block, undotted
+from crossward.icd.spelling import dotted, normalize_code
 
 
 def entries_from_rows(rows: Iterable[tuple[str, str]], icd_version: int | None) -> list[Entry]:
@@ -13,7 +13,7 @@ def entries_from_rows(rows: Iterable[tuple[str, str]], icd_version: int | None) 
     """
     descriptions: dict[str, dict[str, None]] = {}
     for typed, description in rows:
-        code = dotted(tidy(typed)) if icd_version == 10 else tidy(typed)
+        code = dotted(normalize_code(typed)) if icd_version == 10 else normalize_code(typed)
         descriptions.setdefault(code, {})[description.strip()] = None
     by_key = {undotted(code): code for code in descriptions if not is_block(code)}
     blocks = [code for code in descriptions if is_block(code)]
@@ -28,7 +28,7 @@ def entries_from_rows(rows: Iterable[tuple[str, str]], icd_version: int | None) 
         shorter = () if is_block(code) else (key[:length] for length in range(len(key) - 1, 2, -1))
         if prefix := next(filter(by_key.__contains__, shorter), None):
             return by_key[prefix]
-        return next((block for block in narrowest_first if holds(block, code)), None)
+        return next((block for block in narrowest_first if block_contains(block, code)), None)
 
     return [Entry(code, first, parent(code), tuple(others)) for code, (first, *others) in descriptions.items()]
 
@@ -38,7 +38,7 @@ def infer_icd_version(codes: Iterable[str]) -> int | None:
 
     The majority decides, because a single code can be ambiguous: both versions have E and V codes.
     """
-    initials = [tidy(code)[:1] for code in codes if any(map(str.isdigit, code[:3]))]
+    initials = [normalize_code(code)[:1] for code in codes if any(map(str.isdigit, code[:3]))]
     digits = sum(map(str.isdigit, initials))
     letters = sum(initial.isalpha() and initial not in "EV" for initial in initials)
     return 9 if digits > letters else 10 if letters else None

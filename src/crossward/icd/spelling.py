@@ -11,7 +11,7 @@ _ICD_SHAPED = re.compile(
 )
 
 
-def tidy(typed: str) -> str:
+def normalize_code(typed: str) -> str:
     """Return a typed code in half-width capitals without spaces. A decimal comma becomes a dot, any dash a hyphen."""
     code = "".join(unicodedata.normalize("NFKC", typed).upper().split())
     code = re.sub("[‐-―−]", "-", code).replace(",", ".")

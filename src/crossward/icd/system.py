@@ -15,13 +15,13 @@ from crossward.icd.chapters import chapter
 from crossward.icd.entries import Entry, is_block, undotted
 from crossward.icd.listing import entries_from_rows, infer_icd_version
 from crossward.icd.references import referred_to
-from crossward.icd.spelling import dotted, tidy, without_marks
+from crossward.icd.spelling import dotted, normalize_code, without_marks
 from crossward.icd.tabular import packaged_tabular, read_tabular
 
 _ICD_10_CM = "ICD-10-CM "
 
 
-class Status(StrEnum):
+class CodeStatus(StrEnum):
     """Whether a code is billable, needs more characters, or is not in the code system."""
 
     BILLABLE = "billable"
@@ -107,7 +107,7 @@ class CodeSystem:
         Args:
             typed: The code as it was typed. An unknown code is normalized and returned too.
         """
-        code = tidy(typed)
+        code = normalize_code(typed)
         if code in self.entries:
             return code
         code = without_marks(code)
@@ -121,23 +121,27 @@ class CodeSystem:
         stems = (key[:length] for length in range(min(len(key), 6), 2, -1) if not key[length:6].strip("X"))
         stem = next(filter(self._by_undotted.__contains__, stems), None)
         entry = self.entries[self._by_undotted[stem]] if stem else None
-        return entry if entry and entry.sevenths and (len(key) < 7 or key[6:] in dict(entry.sevenths)) else None
+        return (
+            entry
+            if entry and entry.seventh_characters and (len(key) < 7 or key[6:] in dict(entry.seventh_characters))
+            else None
+        )
 
-    def status(self, code: str) -> Status:
+    def status(self, code: str) -> CodeStatus:
         """Return whether a code is billable, incomplete or unknown."""
         entry = self.entry(code)
         if entry is None:
-            return Status.UNKNOWN
-        if entry.sevenths:
-            return Status.BILLABLE if len(undotted(code)) == 7 else Status.INCOMPLETE
-        return Status.INCOMPLETE if code in self.children or is_block(code) else Status.BILLABLE
+            return CodeStatus.UNKNOWN
+        if entry.seventh_characters:
+            return CodeStatus.BILLABLE if len(undotted(code)) == 7 else CodeStatus.INCOMPLETE
+        return CodeStatus.INCOMPLETE if code in self.children or is_block(code) else CodeStatus.BILLABLE
 
     def describe(self, code: str) -> str:
         """Return a code's official description, or an empty string for an unknown code."""
         entry = self.entry(code)
         if entry is None:
             return ""
-        meaning = dict(entry.sevenths).get(undotted(code)[6:])
+        meaning = dict(entry.seventh_characters).get(undotted(code)[6:])
         return f"{entry.description}, {meaning}" if meaning else entry.description
 
     def nearest(self, code: str) -> Entry | None:
@@ -156,7 +160,11 @@ class CodeSystem:
     def completions(self, code: str) -> list[str]:
         """Return a code with each seventh character that it takes, or an empty list if it takes none."""
         entry = self.entry(code)
-        return [dotted(undotted(entry.code).ljust(6, "X") + seventh) for seventh, _ in entry.sevenths] if entry else []
+        return (
+            [dotted(undotted(entry.code).ljust(6, "X") + seventh) for seventh, _ in entry.seventh_characters]
+            if entry
+            else []
+        )
 
     def category(self, code: str) -> str:
         """Return a code's category: its first three characters, or four for ICD-9's E codes.

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from crossward.errors import CrosswardError
-from crossward.icd.entries import Entry, holds, is_block
+from crossward.icd.entries import Entry, block_contains, is_block
 
 # These S06 codes take only the seventh character A. The XML says so in a prose note, not in its markup.
 _DEATH_BEFORE_WAKING = re.compile(r"S06\...[78]")
@@ -36,7 +36,7 @@ def read_tabular(path: Path) -> tuple[int, list[Entry]]:
     return int(year.group()), [entry for chapter in root.iterfind("chapter") for entry in _entries(chapter, None, ())]
 
 
-def _entries(node: Element, parent: str | None, sevenths: tuple[tuple[str, str], ...]) -> Iterator[Entry]:
+def _entries(node: Element, parent: str | None, seventh_characters: tuple[tuple[str, str], ...]) -> Iterator[Entry]:
     code, description = _code_and_description(node)
     children: list[Element] = []
     notes: dict[str, tuple[str, ...]] = {}
@@ -44,7 +44,7 @@ def _entries(node: Element, parent: str | None, sevenths: tuple[tuple[str, str],
         if child.tag in ("section", "diag"):
             children.append(child)
         elif child.tag == "sevenChrDef":
-            sevenths = tuple(
+            seventh_characters = tuple(
                 (extension.attrib["char"], extension.text or "") for extension in child.iterfind("extension")
             )
         elif len(child):
@@ -55,7 +55,11 @@ def _entries(node: Element, parent: str | None, sevenths: tuple[tuple[str, str],
         description,
         parent,
         terms=notes.get("inclusionTerm", ()) + notes.get("includes", ()),
-        sevenths=() if children else sevenths[:1] if _DEATH_BEFORE_WAKING.match(code) else sevenths,
+        seventh_characters=()
+        if children
+        else seventh_characters[:1]
+        if _DEATH_BEFORE_WAKING.match(code)
+        else seventh_characters,
         excludes1=notes.get("excludes1", ()),
         code_first=notes.get("codeFirst", ()),
         use_additional=notes.get("useAdditionalCode", ()),
@@ -65,9 +69,9 @@ def _entries(node: Element, parent: str | None, sevenths: tuple[tuple[str, str],
         child_parent = code
         if child.tag == "section":
             block, _ = _code_and_description(child)
-            child_parent = next((heading for heading in reversed(headings) if holds(heading, block)), code)
+            child_parent = next((heading for heading in reversed(headings) if block_contains(heading, block)), code)
             headings.append(block)
-        yield from _entries(child, child_parent, sevenths)
+        yield from _entries(child, child_parent, seventh_characters)
 
 
 def _code_and_description(node: Element) -> tuple[str, str]:

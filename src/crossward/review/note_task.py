@@ -11,7 +11,7 @@ from crossward.coding.coder import Coder
 from crossward.coding.results import CareSetting, Check, Suggestion
 from crossward.coding.rules.coder import BuiltinCoder
 from crossward.exports.diagnoses import reason_of
-from crossward.icd.system import Status
+from crossward.icd.system import CodeStatus
 from crossward.notes.cleaning import clean
 from crossward.review.actions import Action
 from crossward.review.checking import Checker, warning_name
@@ -86,7 +86,7 @@ class NoteTask:
                 "verdict": "accepted" if accepted else "rejected" if code in rejected else None,
                 "unlikely": code in suggested.entries and code not in suggested.assigned,
                 "principal": code == state.principal,
-                "billable": self._coder.system.status(code) is Status.BILLABLE,
+                "billable": self._coder.system.status(code) is CodeStatus.BILLABLE,
                 "remarks": [check.message for check in remarks],
                 "reminders": [check.message for check in code_checks if check.is_reminder],
                 "warnings": [_warning(code, check, state) for check in code_checks if not check.is_reminder],

@@ -15,7 +15,7 @@ from rapidfuzz import fuzz, process
 from crossward.coding.results import CareSetting
 from crossward.coding.rules.coder import BuiltinCoder
 from crossward.icd.entries import is_block, undotted
-from crossward.icd.system import Status
+from crossward.icd.system import CodeStatus
 from crossward.notes.cleaning import clean
 
 _MAX_RESULTS = 40
@@ -76,12 +76,12 @@ class CodeSearch:
             "code": code,
             "description": system.describe(code),
             "terms": entry.terms if entry else (),
-            "billable": system.status(code) is Status.BILLABLE,
+            "billable": system.status(code) is CodeStatus.BILLABLE,
             "has_children": bool(self._children(code)),
         }
 
     def _children(self, code: str) -> list[str]:
-        if self._system.status(code) is not Status.INCOMPLETE:
+        if self._system.status(code) is not CodeStatus.INCOMPLETE:
             return []
         return self._system.children.get(code) or self._system.completions(code)
 

@@ -23,7 +23,7 @@ from crossward.coding.text.document import ScoreCodes
 from crossward.coding.text.ragged import Vocabulary, segment_sum
 from crossward.coding.text.spans import SpanArray
 from crossward.icd.entries import undotted
-from crossward.icd.system import Status
+from crossward.icd.system import CodeStatus
 
 _CODE_FLAGS = (
     TermFlag.OTHER | TermFlag.UNSPECIFIED | TermFlag.SIDED | TermFlag.HAS_CHILDREN | TermFlag.TAKES_SEVENTH
@@ -103,8 +103,8 @@ class FeatureExtractor:
             / (counts.matches_by_letter[key[:1]] + 4),
             "is_category": len(key) == 3,
             "is_long": len(key) >= 6,
-            "billable": status == Status.BILLABLE,
-            "unknown": status == Status.UNKNOWN,
+            "billable": status == CodeStatus.BILLABLE,
+            "unknown": status == CodeStatus.UNKNOWN,
             **{str(flag.name).lower(): flag in flags for flag in _CODE_FLAGS},
             "log_term_matches": log1p(matches),
             "log_term_false_positives": log1p(matches - true_positives),

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from crossward.assertion.cues.context import AnalyzedText, Assertion, Label, Reason
 from crossward.coding.results import CareSetting, Check
 from crossward.coding.text.document import ScoredCode, WeightedSpan
-from crossward.icd.entries import holds, is_block
+from crossward.icd.entries import block_contains, is_block
 from crossward.icd.system import CodeSystem
 
 _CONTEXT_CHARACTERS = 200  # characters around a mention in which its sentence is searched
@@ -243,7 +243,7 @@ class Guidelines:
         values = self._tables[name]
         prefixes = (code[:length] for length in range(len(code), 0, -1))
         key = next(filter(values.__contains__, prefixes), None) or next(
-            (block for block in self._blocks[name] if holds(block, code)), None
+            (block for block in self._blocks[name] if block_contains(block, code)), None
         )
         found = values[key] if key else None
         return found if found and (found == key or self._system.entry(found)) else None

@@ -72,11 +72,13 @@ class SpecificityResolver:
 
     def _with_seventh_character(self, code: str, document: Document, after: int) -> str:
         """Add a seventh character if the note spells out its meaning, as in "..., initial encounter"."""
-        sevenths = self._system.entries[code].sevenths
-        if not sevenths:
+        seventh_characters = self._system.entries[code].seventh_characters
+        if not seventh_characters:
             return code
         analyzed = document.analyzed
         end = min(analyzed.sentences[analyzed.sentence_at(after - 1)][1], after + _MAX_MEANING_LENGTH)
         rest = " ".join(re.findall(r"\w+", analyzed.text[after:end].lower()))
-        meanings = zip((meaning.lower() for _, meaning in sevenths), self._system.completions(code), strict=True)
+        meanings = zip(
+            (meaning.lower() for _, meaning in seventh_characters), self._system.completions(code), strict=True
+        )
         return max(((meaning, full) for meaning, full in meanings if rest.startswith(meaning)), default=("", code))[1]

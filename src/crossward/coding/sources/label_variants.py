@@ -27,7 +27,7 @@ class LabelVariants:
         for code in counts.most_frequent:
             if entry := self._system.nearest(code):
                 self._seen_labels.setdefault(entry.code, []).append(code)
-                endings.update([undotted(code)[6:]] if entry.sevenths else [])
+                endings.update([undotted(code)[6:]] if entry.seventh_characters else [])
         self._endings = [ending for ending, _ in endings.most_common()]
 
     def expand(self, codes: Sequence[str]) -> tuple[IndexArray, list[str]]:

@@ -94,6 +94,6 @@ class TermReader:
             flags |= TermFlag.SIDED
         if entry.code in self._system.children:
             flags |= TermFlag.HAS_CHILDREN
-        if entry.sevenths:
+        if entry.seventh_characters:
             flags |= TermFlag.TAKES_SEVENTH
         return Term(entry.code, tuple(words.values()), flags)

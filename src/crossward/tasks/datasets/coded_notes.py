@@ -15,7 +15,7 @@ from crossward.coding.coder import Coder
 from crossward.coding.results import CareSetting
 from crossward.errors import CrosswardError
 from crossward.icd.spelling import looks_like_a_code
-from crossward.icd.system import CodeSystem, Status
+from crossward.icd.system import CodeStatus, CodeSystem
 from crossward.metrics.coding import RANKS, Outcome
 from crossward.metrics.confusion import ConfusionCounts
 from crossward.models.settings import Task
@@ -90,7 +90,7 @@ class CodedNotes:
 
     def summary(self) -> "ReadSummary":
         """Return the counts for the rows read so far."""
-        unknown = [count for code, count in self.code_counts.items() if self._system.status(code) == Status.UNKNOWN]
+        unknown = [count for code, count in self.code_counts.items() if self._system.status(code) == CodeStatus.UNKNOWN]
         counts = self.code_counts.total(), len(self.code_counts), self._uncoded, sum(unknown), len(unknown)
         return ReadSummary(*counts, dict(self.reader.left_out), dict(self._labels.left_out))
 
