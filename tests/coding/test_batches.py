@@ -13,11 +13,12 @@ from rapidfuzz import fuzz
 from crossward import Coder, Settings, train
 from crossward.coding.ranking.margin_features import margin_features
 from crossward.coding.results import CareSetting
+from crossward.coding.scored_codes import WeightedSpan
 from crossward.coding.sources import phrase_mining as phrases
 from crossward.coding.sources.term_matches import TermMatches
 from crossward.coding.terms.matcher import find_terms
 from crossward.coding.terms.vocabulary import spelling_key
-from crossward.coding.text.document import AttentionScore, WeightedSpan
+from crossward.coding.text.document import AttentionScore
 from crossward.coding.text.spans import SpanArray
 from crossward.coding.training.stages import collector_paused
 from crossward.tasks.datasets.synthetic import WRITTEN_NOTES, generated_notes

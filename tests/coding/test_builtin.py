@@ -1,6 +1,8 @@
 import pytest
 
 from crossward import Coder, CodeSystem, Layout
+from crossward.assertion.cues.context import Cues
+from crossward.coding.rules.coder import BuiltinCoder
 from crossward.coding.text.normalization import Normalizer
 
 
@@ -10,7 +12,7 @@ def coder():
 
 
 def assigned(coder, text, **options):
-    return set(coder.code([text], **options)[0].assigned)
+    return set(coder.code([text], scope="mentioned", **options)[0].assigned)
 
 
 @pytest.mark.parametrize(
@@ -25,7 +27,7 @@ def assigned(coder, text, **options):
         ("Pulmonary hypertension. Diabetes insipidus.", "I27.20 E23.2"),
         ("Breast cancer with liver metastases.", "C50.919 C78.7"),
         ("Septic shock.", "A41.9 R65.21"),
-        ("ST depression in lead II. Glasgow coma scale 15. Seen by Dr. Wilson.", ""),
+        ("ST depression in lead II. Glasgow coma scale 15. Seen by Dr. Wilson.", "R94.31"),
         ("Denies chest pain, fever or cough. Has gout.", "M10.9"),
         ("The liver, thyroid and sinuses are normal. The abdomen was entered. We met, and placed a pin.", ""),
         ("HISTORY OF PRESENT ILLNESS: Drinks alcohol socially. Aorta without significant stenosis.", ""),
@@ -57,7 +59,7 @@ def test_a_side_or_seventh_character_comes_only_from_the_note(coder, text, codes
 
 
 def test_a_code_without_its_seventh_character_is_marked_incomplete(coder):
-    (code,) = coder.code("Left hip fracture.")[0].codes
+    (code,) = coder.code("Left hip fracture.", scope="mentioned")[0].codes
     assert (code.code, code.billable, [c.kind for c in code.checks if not c.is_reminder]) == (
         "S72.002",
         False,
@@ -84,7 +86,7 @@ def test_an_uncertain_diagnosis_is_coded_for_an_inpatient_only(coder, text, inpa
 
 
 def test_an_uncertain_diagnosis_is_marked(coder):
-    assert [code.assertion for code in coder.code("Probable pneumonia.")[0].codes] == ["uncertain"]
+    assert [code.assertion for code in coder.code("Probable pneumonia.", scope="mentioned")[0].codes] == ["uncertain"]
 
 
 @pytest.mark.parametrize(
@@ -95,8 +97,8 @@ def test_an_uncertain_diagnosis_is_marked(coder):
         ("FAMILY HISTORY: diabetes, stroke.", "Z83.3 Z82.3"),
         ("No family history of breast cancer.", ""),
         ("His brother has a cough.", ""),
-        ("History of breast cancer, mastectomy in 2010, no recurrence.", "Z85.3"),
-        ("History of breast cancer, currently on tamoxifen.", "C50.919"),
+        ("History of breast cancer, mastectomy in 2010, no recurrence.", "Z85.3 Z90.10"),
+        ("History of breast cancer, currently on tamoxifen.", "C50.919 Z79.810"),
         ("History of prostate cancer. Admitted for prostate cancer with bone metastases.", "C61 C79.51"),
         ("History of asthma and hypertension.", "J45.909 I10"),
         ("History of stroke. History of MI in 2009.", "Z86.73 I25.2"),
@@ -166,7 +168,7 @@ def test_any_table_of_codes_works_without_training():
 
 
 def test_the_shipped_data_names_only_codes_that_exist(coder):
-    conventions = coder.model.guidelines.data
+    conventions = BuiltinCoder.shipped(coder.system, Cues.load()).guidelines.data
     results = [
         code
         for name in ("family", "history", "remission", "unconfirmed")

@@ -9,9 +9,9 @@ import pytest
 from crossward import Coder, CrosswardError, Settings, train
 from crossward.coding.ranking.features import FeatureExtractor
 from crossward.coding.ranking.format_1 import FORMAT_1_FEATURES
+from crossward.coding.scored_codes import WeightedSpan
 from crossward.coding.sources import registry
 from crossward.coding.sources.base import EvidenceSource, SourceMatches
-from crossward.coding.text.document import WeightedSpan
 from crossward.coding.text.spans import SpanArray
 from crossward.tasks.datasets.synthetic import generated_notes
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from crossward.coding.results import CareSetting, Scope
 from crossward.errors import CrosswardError
 from crossward.models.settings import Recipe, Settings
 from crossward.notes.columns import Layout
@@ -29,6 +30,13 @@ CodeSystemFile = Annotated[
 ]
 IcdVersion = Annotated[
     int | None, Option(min=9, max=10, help="Which ICD revision of the --code-system table is meant.")
+]
+CodingScope = Annotated[
+    Scope | None,
+    Option(help="What would be billed, or every condition mentioned. Billed, unless a model was trained otherwise."),
+]
+Setting = Annotated[
+    CareSetting | None, Option(help="Whose guidelines apply. Without it, each note's row or headers decide.")
 ]
 Threshold = Annotated[
     float | None,

@@ -1,7 +1,7 @@
 """Checks of a note's codes against the code system's rules. `code` and `review` both use them."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from crossward.coding.results import Check
 from crossward.icd import instructions
@@ -26,11 +26,8 @@ def checks_of(
         in_order: Whether `assigned` is in billing order. If so, the order is checked too.
     """
     checks = {code: list(_status_checks(code, system)) for code in codes}
-    named = system.exclusions([*codes, *assigned])
-    exclusions = {pair: note for pair, note in named.items() if _exclusion_applies(pair[1], note, system)}
-    for (code, other), note in (
-        {(other, code): note for (code, other), note in exclusions.items()} | exclusions
-    ).items():
+    excluded = exclusions([*codes, *assigned], system)
+    for (code, other), note in ({(other, code): note for (code, other), note in excluded.items()} | excluded).items():
         if code in checks and other in assigned:
             checks[code].append(Check("excludes1", f"Excludes1 with {other}: {note}.", other))
     positions = {code: position for position, code in enumerate(assigned)} if in_order else {}
@@ -40,6 +37,12 @@ def checks_of(
             code_checks += _first_position_checks(code, system)
         code_checks += _instruction_checks(code, by_undotted, positions, system)
     return checks
+
+
+def exclusions(codes: Iterable[str], system: CodeSystem) -> dict[tuple[str, str], str]:
+    """Return the Excludes1 note for each (code, excluded code) pair that may not be reported together."""
+    named = system.exclusions(codes)
+    return {pair: note for pair, note in named.items() if _exclusion_applies(pair[1], note, system)}
 
 
 def _exclusion_applies(other: str, note: str, system: CodeSystem) -> bool:

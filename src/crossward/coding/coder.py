@@ -1,19 +1,21 @@
 """The public `Coder`, which assigns codes to notes with any kind of coding model."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
 from crossward.assertion.cues.context import Cues
-from crossward.coding.checks import checks_of
+from crossward.coding.billing.columns import given_facts
+from crossward.coding.billing.encounter import GivenFacts
+from crossward.coding.billing.model import BillingModel
 from crossward.coding.code_systems import load_code_system
-from crossward.coding.ranking.coder import TrainedCoder
-from crossward.coding.results import CareSetting, Check, CodedNote, CodedNotes, Evidence, Suggestion
-from crossward.coding.rules.coder import BuiltinCoder
-from crossward.coding.text.document import ScoredCode
+from crossward.coding.results import CareSetting, CodedNote, CodedNotes, Scope
+from crossward.coding.scored_codes import Options, Prediction, ScoredCode
+from crossward.coding.suggestions import coded_note
 from crossward.errors import CrosswardError
-from crossward.icd.system import CodeStatus, CodeSystem
-from crossward.models.folder import ModelFolder
+from crossward.icd.system import CodeSystem
 from crossward.notes.cleaning import Cleaned, clean
 from crossward.notes.columns import Layout
 from crossward.notes.dates import DateWatch
@@ -23,7 +25,7 @@ from crossward.progress import counted, log
 
 
 class CodingModel(Protocol):
-    """What `Coder` needs from a model: the built-in coder, a trained coder or the federated ICD-10 paper's."""
+    """What `Coder` needs from the term-matching coder, a trained coder or the federated ICD-10 paper's."""
 
     @property
     def system(self) -> CodeSystem:
@@ -60,7 +62,7 @@ class Coder:
     Get one from `Coder.load` or `Coder.builtin`. It can be pickled, to send it to a worker process.
     """
 
-    def __init__(self, model: CodingModel) -> None:
+    def __init__(self, model: CodingModel | BillingModel) -> None:
         self.model = model
 
     @staticmethod
@@ -72,7 +74,12 @@ class Coder:
                 The default is the packaged ICD-10-CM.
             cues: Languages and cue files, for negation and uncertainty. The default is English.
         """
-        return Coder(BuiltinCoder.shipped(load_code_system(code_system), Cues.load(*cues)))
+        system = load_code_system(code_system)
+        if system.is_icd10cm:
+            return Coder(BillingModel(system, Cues.load(*cues)))
+        from crossward.coding.rules.coder import BuiltinCoder
+
+        return Coder(BuiltinCoder.shipped(system, Cues.load(*cues)))
 
     @staticmethod
     def load(path: str | Path | None = None, device: str | None = None) -> "Coder":
@@ -84,6 +91,9 @@ class Coder:
         """
         if path is None:
             return Coder.builtin()
+        from crossward.coding.ranking.coder import TrainedCoder
+        from crossward.models.folder import ModelFolder
+
         folder = ModelFolder.open(Path(path))
         if folder.manifest["kind"] == TrainedCoder.kind:
             return Coder(TrainedCoder.load(folder, device))
@@ -98,13 +108,19 @@ class Coder:
         """The code system that this coder's codes belong to."""
         return self.model.system
 
+    @property
+    def scope(self) -> Scope:
+        """The default scope: billed for the built-in ICD-10-CM coder. Any other model gives what it learned."""
+        return Scope.BILLED if isinstance(self.model, BillingModel) else Scope.MENTIONED
+
     def code(
         self,
         notes: Source,
         *,
         top: int | None = None,
         threshold: float | None = None,
-        setting: CareSetting | str = CareSetting.INPATIENT,
+        setting: CareSetting | str | None = None,
+        scope: Scope | str | None = None,
         layout: Layout | None = None,
     ) -> CodedNotes:
         """Return a `CodedNote` for each note, in input order, as a list that also has `to_frame()`.
@@ -112,15 +128,17 @@ class Coder:
         Args:
             notes: One note's text as a `str`, a list of texts or dicts, a DataFrame, or a file as a `Path`. A `str`
                 is never read as a file's name.
-            top: List this many of the most probable codes, assigned or not. By default only assigned codes are
-                listed.
+            top: List this many codes, assigned or not. By default only assigned codes are listed.
             threshold: The probability from which a code is assigned. The default is the model's.
-            setting: "inpatient" or "outpatient". An uncertain diagnosis is coded only for an inpatient.
+            setting: "inpatient" or "outpatient". An uncertain diagnosis is coded only for an inpatient. By default
+                it is taken from each note's row or its headers.
+            scope: "billed" for what would go on the claim, or "mentioned" for every condition that the patient has.
+                The default is `Coder.scope`.
             layout: Which columns and rows of a table to read.
         """
         reader = NoteReader([notes] if isinstance(notes, str) else notes, layout)
         results, positions = [], []
-        for note, coded in self.stream(reader, top=top, threshold=threshold, setting=setting):
+        for note, coded in self.stream(reader, top=top, threshold=threshold, setting=setting, scope=scope):
             results.append(coded)
             positions.append(note.row - 1)
         index: Any = getattr(notes, "index", None)  # a DataFrame's or a Series's; a list has a method of this name
@@ -132,7 +150,8 @@ class Coder:
         *,
         top: int | None = None,
         threshold: float | None = None,
-        setting: CareSetting | str = CareSetting.INPATIENT,
+        setting: CareSetting | str | None = None,
+        scope: Scope | str | None = None,
     ) -> Iterator[tuple[Note, CodedNote]]:
         """Yield each note with its result. Notes are coded in batches, so memory does not grow with their number.
 
@@ -141,57 +160,74 @@ class Coder:
             top: As in `code`.
             threshold: As in `code`.
             setting: As in `code`.
+            scope: As in `code`.
         """
+        options = self._options(setting, scope, top, threshold)
+        for note, cleaned, prediction in self._predicted(notes, options):
+            yield note, coded_note(note, cleaned, prediction, options)
+
+    def predictions(
+        self,
+        notes: Iterable[Note],
+        setting: CareSetting | str | None = None,
+        top: int = 0,
+        threshold: float | None = None,
+        scope: Scope | str | None = None,
+    ) -> Iterator[tuple[Note, Cleaned, list[ScoredCode]]]:
+        """Yield each note with its cleaned text and all of the model's scored codes, in the order of `stream`.
+
+        There are at least `top` codes for a note, if the model has that many candidates. The rest is as in `code`.
+        """
+        options = replace(self._options(setting, scope, top or None, threshold), min_probability=0.0)
+        return ((note, cleaned, prediction.codes) for note, cleaned, prediction in self._predicted(notes, options))
+
+    def _options(self, setting: str | None, scope: str | None, top: int | None, threshold: float | None) -> Options:
         threshold = self.model.threshold if threshold is None else threshold
-        if setting not in list(CareSetting) or not 0 <= threshold <= 1 or (top is not None and top < 1):
+        if setting not in (None, *CareSetting) or not 0 <= threshold <= 1 or (top is not None and top < 1):
             raise CrosswardError(
                 "The setting must be inpatient or outpatient, the threshold from 0 to 1, and top 1 or more."
             )
-        for note, cleaned, scored_codes in self.predictions(notes, CareSetting(setting), top or 0, threshold):
-            assigned = dict.fromkeys(scored.code for scored in scored_codes if scored.probability >= threshold)
-            listed = scored_codes[:top] if top else scored_codes[: len(assigned)]
-            checks = checks_of([scored.code for scored in listed], assigned, self.system)
-            suggestions = tuple(
-                self._suggestion(scored, scored.code in assigned, checks[scored.code], note, cleaned)
-                for scored in listed
+        if scope not in (None, *Scope):
+            raise CrosswardError("The scope must be billed or mentioned.")
+        if scope == Scope.BILLED and not self.system.is_icd10cm:
+            raise CrosswardError(
+                f"The billed scope follows ICD-10-CM's guidelines, and the codes are of {self.system.name}."
             )
-            yield note, CodedNote(note.id, suggestions, self.system.name)
+        return Options(
+            CareSetting(setting) if setting else None, Scope(scope or self.scope), top or 0, threshold, threshold
+        )
 
-    def predictions(
-        self, notes: Iterable[Note], setting: CareSetting, top: int = 0, min_probability: float = 0
-    ) -> Iterator[tuple[Note, Cleaned, list[ScoredCode]]]:
-        """Yield each note with its cleaned text and the model's scored codes, most probable first.
-
-        `setting`, `top` and `min_probability` are as in `CodingModel.predict`.
-        """
+    def _predicted(self, notes: Iterable[Note], options: Options) -> Iterator[tuple[Note, Cleaned, Prediction]]:
         dates = DateWatch(self.system.name, self.system.in_force)
         truncated = self.model.truncated
         for chunk in chunked(notes):
             cleaned = [clean(note.text) for note in chunk]
-            predictions = self.model.predict([text.text for text in cleaned], setting, top, min_probability)
-            for note, text, scored_codes in zip(chunk, cleaned, predictions, strict=True):
+            texts, facts = [text.text for text in cleaned], [given_facts(note, options.setting) for note in chunk]
+            for note, text, prediction in zip(chunk, cleaned, self._predict(texts, facts, options), strict=True):
                 dates.see(note.date)
-                yield note, text, sorted(scored_codes, key=lambda scored: (-scored.probability, scored.code))
+                yield note, text, prediction
         dates.warn()
         if truncated := self.model.truncated - truncated:
-            log.warning("%s truncated: the paper's model reads only the first 512 tokens.", counted(truncated, "note"))
+            log.warning(
+                "%s truncated: the coding paper's model reads only the first 512 tokens.", counted(truncated, "note")
+            )
 
-    def _suggestion(
-        self, scored: ScoredCode, assigned: bool, checks: list[Check], note: Note, cleaned: Cleaned
-    ) -> Suggestion:
-        """Return a scored code as the user sees it, with its evidence at offsets in the original note."""
-        strongest = max((span.weight for span in scored.evidence), default=0) or 1
-        evidence = []
-        for span in sorted(scored.evidence, key=lambda span: -span.weight):
-            part, quote = note.part(cleaned.span(span.start, span.end))
-            evidence.append(Evidence(quote.start, quote.end, quote.text, round(span.weight / strongest, 2), part))
-        return Suggestion(
-            code=scored.code,
-            description=self.system.describe(scored.code),
-            probability=round(scored.probability, 4),
-            assigned=assigned,
-            billable=self.system.status(scored.code) == CodeStatus.BILLABLE,
-            assertion=scored.reason.value,
-            checks=(*scored.checks, *checks),
-            evidence=tuple(evidence),
-        )
+    def _predict(self, texts: Sequence[str], facts: Sequence[GivenFacts], options: Options) -> list[Prediction]:
+        if isinstance(self.model, BillingModel):
+            return [self.model.predict_note(text, given, options) for text, given in zip(texts, facts, strict=True)]
+        settings = [given.setting or CareSetting.INPATIENT for given in facts]
+        predictions: dict[int, Prediction] = {}
+        for setting in set(settings):
+            rows = [row for row, other in enumerate(settings) if other == setting]
+            scored = self.model.predict([texts[row] for row in rows], setting, options.top, options.min_probability)
+            for row, codes in zip(rows, scored, strict=True):
+                codes = sorted(codes, key=lambda code: (-code.probability, code.code))
+                predictions[row] = Prediction(codes, self.system, setting)
+                if options.scope == Scope.BILLED:
+                    predictions[row] = self._billing.predict_note(texts[row], facts[row], options, codes)
+        return [predictions[row] for row in range(len(texts))]
+
+    @cached_property
+    def _billing(self) -> BillingModel:
+        """The guidelines, for a trained coder's codes."""
+        return BillingModel(self.system, Cues.load())

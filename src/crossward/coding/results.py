@@ -19,6 +19,15 @@ class CareSetting(StrEnum):
     OUTPATIENT = "outpatient"
 
 
+class Scope(StrEnum):
+    """Which of a note's conditions are coded."""
+
+    BILLED = "billed"
+    """What would go on the claim: complete, billable codes, in billing order."""
+    MENTIONED = "mentioned"
+    """Every condition that the patient has, most probable first."""
+
+
 @dataclass(frozen=True, slots=True)
 class Evidence:
     """Words that support a code. Offsets count code points in the note as it was given."""
@@ -55,11 +64,13 @@ class Suggestion:
         code: The code, as its code system writes it.
         description: Its title in the code system.
         probability: The model's estimate that the note has this code.
-        assigned: Whether the probability reaches the threshold.
+        assigned: Whether it is assigned. If not, and a guideline is the reason, the first check gives it.
         billable: Whether the code is complete enough for a claim.
         assertion: How the note states the evidence, such as "present", "negated" or "uncertain".
         checks: What to look at before accepting the code.
         evidence: The words that support the code, strongest first.
+        principal: Whether it is the claim's principal or first-listed diagnosis.
+        route: How the built-in coder came to it: the name matched, the modifiers read and the guidelines applied.
     """
 
     code: str
@@ -70,19 +81,31 @@ class Suggestion:
     assertion: str
     checks: tuple[Check, ...]
     evidence: tuple[Evidence, ...]
+    principal: bool = False
+    route: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
 class CodedNote:
-    """The result for one note: its id, its suggested codes (most probable first) and the code system's name."""
+    """The result for one note.
+
+    Attributes:
+        id: The note's id.
+        codes: The assigned codes, in billing order or most probable first, and then any others that were asked for.
+        code_system: The name of the code system, with the release that this note was coded in.
+        setting: The care setting whose guidelines were applied.
+        checks: What to look at in the note as a whole, such as a setting that was assumed.
+    """
 
     id: str
     codes: tuple[Suggestion, ...]
     code_system: str
+    setting: str | None = None
+    checks: tuple[Check, ...] = ()
 
     @property
     def assigned(self) -> list[str]:
-        """The codes that reach the threshold, most probable first."""
+        """The assigned codes, in order."""
         return [suggestion.code for suggestion in self.codes if suggestion.assigned]
 
     def to_data(self) -> dict[str, Any]:

@@ -157,6 +157,14 @@ class CodeSystem:
             yield entry
             entry = self.entries[entry.parent] if entry.parent else None
 
+    def leaves(self, code: str) -> Iterator[str]:
+        """Yield the codes under an entry that have none under them, or the entry itself if it has none."""
+        children = self.children.get(code)
+        if not children:
+            yield code
+        for child in children or ():
+            yield from self.leaves(child)
+
     def completions(self, code: str) -> list[str]:
         """Return a code with each seventh character that it takes, or an empty list if it takes none."""
         entry = self.entry(code)

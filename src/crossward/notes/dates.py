@@ -21,7 +21,7 @@ class DateWatch:
     def see(self, written: str) -> None:
         """Check one note's date. An ambiguous one, such as 03/04/2026, is outside only if both readings are."""
         if written and self.in_force:
-            days = _possible_dates(written)
+            days = possible_dates(written)
             self.unparsed += not days
             self.outside += bool(days) and not any(self.in_force[0] <= day <= self.in_force[1] for day in days)
 
@@ -41,7 +41,7 @@ class DateWatch:
 
 
 @lru_cache(4096)
-def _possible_dates(written: str) -> frozenset[date]:
+def possible_dates(written: str) -> frozenset[date]:
     """Return the dates that a string could mean, month first or day first. The set is empty if it is no date."""
     from dateutil.parser import parse
 

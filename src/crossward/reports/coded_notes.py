@@ -25,6 +25,9 @@ _COLUMNS: dict[str, type] = {
     "end": int,
     "note": str,
     "code_system": str,
+    "principal": bool,
+    "setting": str,
+    "route": str,
 }
 
 
@@ -55,14 +58,16 @@ def shaded(results: Iterable[tuple[Note, CodedNote]]) -> Iterator[tuple[CodedNot
 
 def _rows(coded: CodedNote) -> Iterator[dict[str, Any]]:
     """Yield a row for each code, with the offsets of its strongest evidence. A note without codes gets one row."""
-    note_cells = {"id": coded.id, "code_system": coded.code_system}
+    note_cells = {"id": coded.id, "code_system": coded.code_system, "setting": coded.setting}
+    note_checks = [check.message for check in coded.checks]
     for code in coded.to_data()["codes"] or [{"checks": [], "evidence": []}]:
         yield (
             note_cells
             | code
             | next(iter(code["evidence"]), {})
             | {
-                "checks": " ".join(check["message"] for check in code["checks"]),
+                "checks": " ".join([*(check["message"] for check in code["checks"]), *note_checks]),
+                "route": " ".join(code.get("route", ())),
                 "evidence": " | ".join(dict.fromkeys(span["text"] for span in code["evidence"])),
             }
         )

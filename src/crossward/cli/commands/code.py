@@ -13,7 +13,7 @@ from typer import Argument, Option
 from crossward.cli import options
 from crossward.cli.exported import Export, check_export, output_diagnoses
 from crossward.cli.terminal import print_grids, print_json_lines
-from crossward.coding.results import CareSetting, CodedNote
+from crossward.coding.results import CodedNote
 from crossward.notes.columns import Layout
 from crossward.progress import counted, log, progress
 from crossward.reports.figures import ReportTable
@@ -39,9 +39,8 @@ def code(
         int | None, Option(min=1, metavar="K", help="List up to K of the best codes, assigned or not.")
     ] = None,
     threshold: options.Threshold = None,
-    setting: Annotated[
-        CareSetting, Option(help="Which guidelines apply to uncertain diagnoses.")
-    ] = CareSetting.INPATIENT,
+    scope: options.CodingScope = None,
+    setting: options.Setting = None,
     code_system: options.CodeSystemFile = None,
     icd_version: options.IcdVersion = None,
     cues: options.CueSources = None,
@@ -69,8 +68,9 @@ def code(
 
     def results() -> Iterator[tuple["Note", CodedNote]]:
         with nullcontext(lambda count: None) if to_terminal else progress("Coding notes") as advance:
-            for note, coded in coder.stream(reader, top=top, threshold=threshold, setting=setting):
+            for note, coded in coder.stream(reader, top=top, threshold=threshold, setting=setting, scope=scope):
                 tally.update(notes=1, codes=len(coded.assigned), empty=not note.text.strip())
+                tally.update(check.kind for check in coded.checks)
                 advance(1)
                 yield note, coded
 
@@ -95,6 +95,11 @@ def code(
         counted(tally["notes"], "note"),
         empty,
     )
+    if tally["setting"]:
+        log.warning(
+            "Outpatient was assumed for %s. Give the care setting with --setting, or in a column called setting.",
+            counted(tally["setting"], "note"),
+        )
     report_left_out(reader.left_out)
 
 
@@ -107,16 +112,18 @@ def _table(coded: CodedNote) -> ReportTable:
     rows = []
     for suggestion in coded.codes:
         marks = [
+            *(["principal" if coded.setting == "inpatient" else "first-listed"] if suggestion.principal else []),
             *([] if suggestion.assigned else ["not assigned"]),
             *([] if suggestion.assertion == "present" else [suggestion.assertion]),
         ]
-        kinds = (check.kind for check in suggestion.checks if check.kind not in _COMMON_CHECKS)
-        remarks = ", ".join(dict.fromkeys([*marks, *kinds]))
+        checks = [check for check in suggestion.checks if check.kind not in _COMMON_CHECKS]
+        why_not = f" {checks.pop(0).message}" if checks and suggestion.route and not suggestion.assigned else ""
+        remarks = ", ".join(dict.fromkeys([*marks, *(check.kind for check in checks)]))
         evidence = "; ".join(dict.fromkeys(span.text for span in suggestion.evidence))
         rows.append(
             [
                 suggestion.code,
-                suggestion.description + (f" [{remarks}]" if remarks else ""),
+                suggestion.description + (f" [{remarks}]" if remarks else "") + why_not,
                 f"{suggestion.probability:.2f}",
                 evidence,
             ]

@@ -8,7 +8,6 @@ from typer import Argument, Option
 from crossward.cli import options
 from crossward.cli.mention_rows import load_classifier
 from crossward.cli.terminal import print_grids, print_json
-from crossward.coding.results import CareSetting
 from crossward.models.settings import Task
 from crossward.notes.columns import Layout
 
@@ -28,9 +27,8 @@ def evaluate(
     as_json: options.AsJson = False,
     out: Annotated[Path | None, Option(metavar="FILE", help="Also write the scores to an .html or .json file.")] = None,
     threshold: options.Threshold = None,
-    setting: Annotated[
-        CareSetting, Option(help="Which guidelines apply to uncertain diagnoses.")
-    ] = CareSetting.INPATIENT,
+    scope: options.CodingScope = None,
+    setting: options.Setting = None,
     code_system: options.CodeSystemFile = None,
     icd_version: options.IcdVersion = None,
     cues: options.CueSources = None,
@@ -56,7 +54,9 @@ def evaluate(
         scored = load_classifier(model, device, cues)
     else:
         scored = options.load_coder(model, device, code_system, icd_version, cues)
-    result = run.evaluate(table, scored, labels=labels, by=by, layout=layout, threshold=threshold, setting=setting)
+    result = run.evaluate(
+        table, scored, labels=labels, by=by, layout=layout, threshold=threshold, setting=setting, scope=scope
+    )
     if out and kind == "json":
         write_json(result.to_data(), out)
     elif out:

@@ -12,7 +12,7 @@ from crossward.assertion.cues.context import Cues, Reason
 from crossward.coding.paper.network import PaperNetwork
 from crossward.coding.paper.preprocessing import Preprocessing
 from crossward.coding.results import CareSetting
-from crossward.coding.text.document import ScoredCode, WeightedSpan
+from crossward.coding.scored_codes import ScoredCode, WeightedSpan
 from crossward.encoding.encoder import Encoder, Tokens
 from crossward.icd.system import CodeSystem
 from crossward.models.folder import ModelFolder

@@ -11,8 +11,8 @@ from crossward.assertion.cues.batch_lookup import REASONS, Reasons
 from crossward.assertion.cues.context import Label
 from crossward.coding.results import CareSetting
 from crossward.coding.rules.guidelines import GuidelineResult
+from crossward.coding.scored_codes import ScoredCode
 from crossward.coding.sources.term_matches import TermMatches
-from crossward.coding.text.document import ScoredCode
 from crossward.coding.text.ragged import IndexArray, segment_rank
 from crossward.coding.text.spans import SpanArray
 

@@ -11,12 +11,12 @@ from crossward.coding.ranking.scorer import Scorer
 from crossward.coding.ranking.site_features import extractor_for
 from crossward.coding.results import CareSetting
 from crossward.coding.rules.coder import BuiltinCoder
+from crossward.coding.scored_codes import ScoredCode
 from crossward.coding.sources.base import EvidenceSource
 from crossward.coding.sources.counts import Counts
 from crossward.coding.sources.phrase_stems import save_stems, with_current_stems
 from crossward.coding.sources.registry import load_sources
 from crossward.coding.sources.term_matches import TermMatches
-from crossward.coding.text.document import ScoredCode
 from crossward.errors import CrosswardError
 from crossward.icd.system import CodeSystem
 from crossward.models.folder import ModelFolder

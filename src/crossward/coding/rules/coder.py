@@ -13,11 +13,12 @@ from crossward.assertion.cues.context import Assertion, Cues
 from crossward.coding.results import CareSetting
 from crossward.coding.rules.guidelines import CodeMention, GuidelineResult, Guidelines
 from crossward.coding.rules.specificity import SpecificityResolver
+from crossward.coding.scored_codes import ScoredCode, WeightedSpan
 from crossward.coding.terms.index import TermIndex
 from crossward.coding.terms.matcher import Matches, find_terms
 from crossward.coding.terms.terms import TermFlag
 from crossward.coding.text.batch import Batch
-from crossward.coding.text.document import Document, ScoredCode, WeightedSpan
+from crossward.coding.text.document import Document
 from crossward.coding.text.normalization import Normalizer
 from crossward.icd.system import CodeSystem
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from crossward.assertion.cues.context import AnalyzedText, Assertion, Label, Reason
 from crossward.coding.results import CareSetting, Check
-from crossward.coding.text.document import ScoredCode, WeightedSpan
+from crossward.coding.scored_codes import ScoredCode, WeightedSpan
 from crossward.icd.entries import block_contains, is_block
 from crossward.icd.system import CodeSystem
 

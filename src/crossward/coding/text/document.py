@@ -1,20 +1,12 @@
-"""A note as a list of normalized words, and the scored codes that models return for it."""
+"""A note as a list of normalized words, and what label attention says of it."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from crossward.assertion.cues.context import AnalyzedText, Assertion, Label, Reason
-from crossward.coding.results import Check
+from crossward.assertion.cues.context import AnalyzedText, Assertion, Label
+from crossward.coding.scored_codes import WeightedSpan
 from crossward.coding.text.normalization import Word
-
-
-class WeightedSpan(NamedTuple):
-    """A span of a cleaned text, with a weight for how strongly it supports a code."""
-
-    start: int
-    end: int
-    weight: float = 1.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,17 +32,6 @@ class Document:
         ):
             return of_last_word
         return self.analyzed.assertion(opening.start, closing.end)
-
-
-@dataclass(slots=True)
-class ScoredCode:
-    """A code that a model predicts for a note. The offsets of its evidence count in the cleaned text."""
-
-    code: str
-    probability: float
-    evidence: list[WeightedSpan] = field(default_factory=list)
-    reason: Reason = Reason.PRESENT
-    checks: list[Check] = field(default_factory=list)
 
 
 class AttentionScore(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from crossward.coding.text.document import WeightedSpan
+from crossward.coding.scored_codes import WeightedSpan
 from crossward.coding.text.ragged import IndexArray, segment_ids, segment_rank, segment_rows
 
 

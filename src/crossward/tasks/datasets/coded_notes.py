@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crossward.coding.coder import Coder
-from crossward.coding.results import CareSetting
 from crossward.errors import CrosswardError
 from crossward.icd.spelling import looks_like_a_code
 from crossward.icd.system import CodeStatus, CodeSystem
@@ -200,13 +199,17 @@ class NoteDataset(Dataset[Note]):
 
 
 def outcomes_of(
-    coder: Coder, notes: Iterable[Note], threshold: float | None = None, setting: CareSetting = CareSetting.INPATIENT
+    coder: Coder,
+    notes: Iterable[Note],
+    threshold: float | None = None,
+    setting: str | None = None,
+    scope: str | None = None,
 ) -> Iterator[tuple[Note, Outcome]]:
     """Code each note, and yield it with its true codes, its assigned codes and the coder's ranking."""
     threshold = coder.model.threshold if threshold is None else threshold
     with progress("Coding notes", len(notes) if isinstance(notes, Sequence) else None) as advance:
-        for note, _, scored_codes in coder.predictions(notes, setting, max(RANKS)):
-            assigned = frozenset(scored.code for scored in scored_codes if scored.probability >= threshold)
+        for note, _, scored_codes in coder.predictions(notes, setting, max(RANKS), threshold, scope):
+            assigned = frozenset(scored.code for scored in scored_codes if scored.is_assigned(threshold))
             ranking = tuple(scored.code for scored in scored_codes[:_MAX_RANKED])
             yield note, Outcome(frozenset(note.codes), assigned, ranking)
             advance(1)

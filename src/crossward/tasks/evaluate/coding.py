@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crossward.coding.coder import Coder
-from crossward.coding.results import CareSetting
+from crossward.coding.results import CareSetting, Scope
 from crossward.errors import CrosswardError
 from crossward.metrics.coding import Outcome, Scores, score
 from crossward.notes.columns import Layout
@@ -64,7 +64,8 @@ def evaluate(
     by: str | None = None,
     layout: Layout | None = None,
     threshold: float | None = None,
-    setting: CareSetting | str = CareSetting.INPATIENT,
+    setting: CareSetting | str | None = None,
+    scope: Scope | str | None = None,
 ) -> Evaluation:
     """Score a coder on coded notes. The arguments are those of `crossward.evaluate`.
 
@@ -77,7 +78,7 @@ def evaluate(
     if column in coded.reader.text_columns:
         raise CrosswardError("--by names the notes' text, which a report must not quote. Name another column.")
     patients, values, outcomes = [], [], []
-    for note, outcome in outcomes_of(coder, coded, threshold, CareSetting(setting)):
+    for note, outcome in outcomes_of(coder, coded, threshold, setting, scope):
         patients.append(note.patient)
         values.append(note.fields[column].strip() if column else "")
         outcomes.append(outcome)

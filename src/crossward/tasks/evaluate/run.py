@@ -5,7 +5,7 @@ from pathlib import Path
 from crossward.assertion.classifier import Classifier
 from crossward.assertion.mentions.reader import DISEASE, LABEL
 from crossward.coding.coder import Coder
-from crossward.coding.results import CareSetting
+from crossward.coding.results import CareSetting, Scope
 from crossward.models.folder import ModelFolder
 from crossward.models.settings import Task
 from crossward.notes.columns import Layout
@@ -26,7 +26,8 @@ def evaluate(
     by: str | None = None,
     layout: Layout | None = None,
     threshold: float | None = None,
-    setting: CareSetting | str = CareSetting.INPATIENT,
+    setting: CareSetting | str | None = None,
+    scope: Scope | str | None = None,
 ) -> coding.Evaluation | AssertionEvaluation:
     """Score a coder on coded notes, or a classifier on labelled mentions, with confidence intervals.
 
@@ -38,7 +39,9 @@ def evaluate(
         by: A column. The rows with each of its values are also scored on their own.
         layout: Which columns hold what, and which rows to read.
         threshold: The probability from which a code is assigned. By default, the model's own.
-        setting: "inpatient" or "outpatient", which decides whether uncertain diagnoses are coded.
+        setting: "inpatient" or "outpatient", which decides whether uncertain diagnoses are coded. By default it is
+            taken from each note's row or its headers.
+        scope: "billed" or "mentioned", as in `Coder.code`.
 
     Returns:
         An `Evaluation` for a coder, or an `AssertionEvaluation` for a classifier.
@@ -47,7 +50,9 @@ def evaluate(
     if not isinstance(model, Classifier | Coder):
         model = (Classifier if task_of(data, model, layout) is Task.ASSERTION else Coder).load(model)
     if isinstance(model, Coder):
-        return coding.evaluate(data, model, labels=labels, by=by, layout=layout, threshold=threshold, setting=setting)
+        return coding.evaluate(
+            data, model, labels=labels, by=by, layout=layout, threshold=threshold, setting=setting, scope=scope
+        )
     refuse_coding_options(labels=labels, threshold=threshold)
     return evaluate_mentions(data, model, by=by, layout=layout)
 

@@ -10,7 +10,7 @@ from scipy.special import logit
 from crossward.coding.coder import Coder
 from crossward.coding.ranking.coder import TrainedCoder
 from crossward.coding.results import CareSetting
-from crossward.coding.text.document import ScoredCode
+from crossward.coding.scored_codes import ScoredCode
 from crossward.models.folder import ModelFolder
 from crossward.models.histogram import LOGITS, sigmoid
 from crossward.models.profile import LEAVE_ONE_SITE_OUT, Profile

@@ -1,0 +1,39 @@
+"""Primary and secondary cancers, and their history (guideline I.C.2)."""
+
+from crossward.coding.billing.claim import Claim
+from crossward.coding.billing.guideline_data import code_set
+from crossward.coding.billing.history import personal_history_code
+
+_PRIMARY = code_set("C00-C76 C7A C81-C96")
+_SECONDARY = code_set("C77-C79 C7B")
+_NEOPLASMS = code_set("C00-C96 D00-D48 -C80.1")
+
+
+def choose_cancer_or_history(claim: Claim) -> None:
+    """Keep one of a cancer and its history."""
+    for cancer in claim.reported(_PRIMARY):
+        for history in claim.reported(personal_history_code(cancer.code) or "-"):
+            if history.is_stated and not cancer.is_stated:
+                claim.withhold(cancer, "historical", f"The provider lists it as past: {history.code} (I.C.2.d).")
+            else:
+                claim.withhold(history, "linked", f"The cancer is still active: {cancer.code} (I.C.2.m).")
+
+
+def apply_neoplasm_guidelines(claim: Claim) -> None:
+    """Give a secondary cancer its primary, and drop a tumor's vague code where an exact one is known."""
+    primaries = claim.reported(_PRIMARY) + claim.reported("Z85")
+    secondaries = claim.reported(_SECONDARY)
+    if secondaries and not primaries:
+        for primary in (claim.affirmed(_PRIMARY) + claim.affirmed(code_set("Z85")))[:1]:
+            primaries.append(claim.add(primary.code, [primary], "It is the primary of a secondary cancer (I.C.2.b)."))
+            primary.probability = max(primary.probability, secondaries[0].probability)
+    if secondaries and not primaries:
+        claim.add("C80.1", secondaries, "The note names no primary, which is C80.1 (I.C.2.k).").rank -= 1
+    for vague in claim.reported("C80.1") if primaries else ():
+        claim.withhold(vague, "linked", f"The primary is known: {primaries[0].code} (I.C.2.k).", primaries[0].code)
+    for tumor in claim.reported("D49"):
+        sites = claim.sites_of(tumor)
+        for known in claim.reported(_NEOPLASMS):
+            if not sites or sites & claim.sites_of(known):
+                claim.withhold(tumor, "linked", f"Its behavior is known: {known.code} (I.C.2).", known.code)
+                known.rank = max(known.rank, tumor.rank)

@@ -1,0 +1,40 @@
+"""Whether a note is of a pregnancy, a delivery or a newborn, and the gestational age. See `perinatal.toml`."""
+
+import re
+
+from crossward.assertion.labels import Reason
+from crossward.coding.billing.claim import Claim, Mention
+from crossward.coding.billing.encounter import Period, Sex
+from crossward.coding.billing.guideline_data import load
+from crossward.coding.billing.statements import DIAGNOSTIC, Role
+
+_CUES = {name: re.compile(pattern, re.IGNORECASE) for name, pattern in load("perinatal")["cues"].items()}
+_ANY_CUE = re.compile(
+    r"pregnan|iup|trimes|gravid|partum|nat[ae]|gestat|born|baby|infant|nicu|deliver|\dw|w(?:ee)?ks|svd|prema|puerp"
+)
+_HEADLINES = DIAGNOSTIC | {Role.ADMITTING, Role.COMPLAINT, Role.PROCEDURE}
+_ACCOUNTS = _HEADLINES | {Role.COURSE, Role.NARRATIVE, Role.HISTORY}
+
+
+def period_of(claim: Claim) -> Period | None:
+    """The period that the patient is in, or None for any other patient."""
+    encounter = claim.encounter
+    if encounter.is_newborn:
+        return Period.NEWBORN
+    if not _ANY_CUE.search(claim.text.lower()):
+        return None
+    if encounter.age is None and find(claim, "newborn") and not find(claim, "mother", _HEADLINES):
+        return Period.NEWBORN
+    if encounter.sex == Sex.MALE or not (encounter.age is None or 9 <= encounter.age < 60):
+        return None
+    is_one_line = len(claim.statements) == 1
+    is_pregnant = find(claim, "pregnancy") or (is_one_line and find(claim, "bare_weeks"))
+    if find(claim, "delivery", _HEADLINES if not is_pregnant else _HEADLINES | {Role.COURSE, Role.NARRATIVE}):
+        return Period.CHILDBIRTH
+    return Period.POSTPARTUM if find(claim, "postpartum", _HEADLINES) else Period.PREGNANCY if is_pregnant else None
+
+
+def find(claim: Claim, cue: str, roles: frozenset[Role] = _ACCOUNTS) -> tuple[re.Match[str], Mention] | None:
+    """The first place where the note affirms a cue of `perinatal.toml`, and not as past."""
+    found = claim.search(_CUES[cue], roles)
+    return next((pair for pair in found if pair[1].assertion.reason != Reason.HISTORICAL), None)

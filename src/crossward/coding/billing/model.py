@@ -1,0 +1,76 @@
+"""The built-in coder for ICD-10-CM, as `Coder` uses it: from a note to its scored codes."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from crossward.assertion.cues.context import Cues
+from crossward.coding.billing.claim import Claim, Diagnosis
+from crossward.coding.billing.coder import BillingCoder
+from crossward.coding.billing.encounter import GivenFacts
+from crossward.coding.billing.reporting import scorer
+from crossward.coding.billing.statements import DIAGNOSTIC
+from crossward.coding.results import Check, Scope
+from crossward.coding.scored_codes import Options, Prediction, ScoredCode, WeightedSpan
+from crossward.icd.releases import Release
+from crossward.icd.system import CodeSystem
+
+_MAX_EVIDENCE = 12
+_ASSUMED_SETTING = Check(
+    "setting", "Nothing gives the care setting, so outpatient is assumed. Give it in a column called setting."
+)
+
+
+class BillingModel:
+    """Codes notes by the vocabulary, the Index and the guidelines. It needs no training."""
+
+    truncated = 0
+
+    def __init__(self, system: CodeSystem, cues: Cues) -> None:
+        self.system, self.cues = system, cues
+        self.threshold: float = scorer()["threshold"]
+        self.seen: Mapping[str, int] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return BillingModel, (self.system, self.cues)
+
+    @cached_property
+    def coder(self) -> BillingCoder:
+        """The stages of billing, for this model's release."""
+        return BillingCoder(Release(self.system))
+
+    def predict_note(
+        self, text: str, given: GivenFacts, options: Options, trained: Sequence[ScoredCode] | None = None
+    ) -> Prediction:
+        """The codes of one cleaned text. `trained` are a trained coder's codes for it, to be put on the claim."""
+        analyzed, threshold = self.cues.read(text), options.threshold
+        if options.scope == Scope.BILLED:
+            claim = self.coder.bill(analyzed, given, threshold, everything=bool(options.top), trained=trained)
+        else:
+            claim = self.coder.mentioned(analyzed, given, threshold)
+        return prediction_of(claim, threshold, options.scope)
+
+
+def prediction_of(claim: Claim, threshold: float, scope: Scope) -> Prediction:
+    """A decided claim's codes, in its order."""
+    encounter = claim.encounter
+    checks = (_ASSUMED_SETTING,) if encounter.is_setting_assumed and scope == Scope.BILLED else ()
+    codes = [_scored(diagnosis, threshold) for diagnosis in claim.diagnoses]
+    if scope == Scope.MENTIONED:
+        codes.sort(key=lambda scored: (scored.withheld, -scored.probability, scored.code))
+    return Prediction(codes, claim.release.system, encounter.setting, checks)
+
+
+def _scored(diagnosis: Diagnosis, threshold: float) -> ScoredCode:
+    """The probability is that of being on the claim, so a guideline's ruling moves it past the threshold."""
+    objection, probability = diagnosis.objection, diagnosis.probability
+    if objection is None:
+        probability = max(probability, threshold)
+    elif probability >= threshold:
+        probability *= threshold / 2
+    weights = {mention.span: 1.0 if mention.statement.role in DIAGNOSTIC else 0.5 for mention in diagnosis.mentions}
+    evidence = [WeightedSpan(*span, weight) for span, weight in weights.items()][:_MAX_EVIDENCE]
+    checks = [*filter(None, [objection]), *diagnosis.checks]
+    return ScoredCode(
+        diagnosis.code, probability, evidence, diagnosis.reason, checks, tuple(diagnosis.route), objection is not None
+    )

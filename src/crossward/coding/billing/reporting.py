@@ -1,0 +1,91 @@
+"""Deciding which diagnoses are reported (guidelines III and IV), and how likely each is to be the principal one.
+
+Small logistic models weigh the features. `scripts/fit_billing_scorer.py` fits them.
+"""
+
+import json
+from functools import cache
+from math import exp
+from pathlib import Path
+from typing import Any
+
+from crossward.coding.billing.claim import Claim, Diagnosis
+from crossward.coding.billing.features import Features, is_plainly_named, kind_of, naming_features, note_features
+from crossward.coding.billing.statements import DIAGNOSTIC, Role
+
+WEIGHTS_FILE = Path(__file__).parents[1] / "data" / "billing-scorer.json"
+_MAX_BARE_LIST = 12  # statements
+_LISTED = 0.6
+"""The least probability of what the provider lists by name among the diagnoses."""
+
+
+@cache
+def scorer() -> dict[str, Any]:
+    """The shipped `threshold`, and the weights by feature for `reported`, `principal` and `mentioned`."""
+    return dict(json.loads(WEIGHTS_FILE.read_bytes()))
+
+
+def score(claim: Claim) -> None:
+    """Give each diagnosis its probability of being reported, and its rank as the principal one."""
+    is_only_a_list = _is_only_a_list(claim)
+    for diagnosis, features in note_features(claim).items():
+        diagnosis.probability = _probability(features, scorer()["reported"])
+        diagnosis.rank = _logit(features, scorer()["principal"])
+        if is_only_a_list or _is_a_final_diagnosis(diagnosis):
+            diagnosis.probability = max(diagnosis.probability, _LISTED)
+
+
+def decide(claim: Claim, threshold: float) -> None:
+    """Withhold the diagnoses that are below the threshold."""
+    candidates = claim.reported()
+    likeliest = max(candidates, key=lambda diagnosis: diagnosis.probability, default=None)
+    for diagnosis in candidates:
+        # Every claim needs a diagnosis, so the likeliest is given half the threshold.
+        if diagnosis.probability < (threshold / 2 if diagnosis is likeliest else threshold):
+            claim.withhold(diagnosis, "not_reported", _why_not(claim, diagnosis))
+
+
+def decide_mentioned(claim: Claim, threshold: float) -> None:
+    """Withhold only what is unlikely to be the name of a condition at all."""
+    is_only_a_list = _is_only_a_list(claim)
+    for diagnosis in claim.reported():
+        diagnosis.probability = _probability(naming_features(diagnosis), scorer()["mentioned"])
+        if is_only_a_list or is_plainly_named(diagnosis):
+            diagnosis.probability = max(diagnosis.probability, scorer()["threshold"])
+        if diagnosis.probability < threshold:
+            claim.withhold(diagnosis, "not_reported", "Its words may not name a condition here.")
+
+
+def _is_only_a_list(claim: Claim) -> bool:
+    return len(claim.statements) <= _MAX_BARE_LIST and all(
+        statement.role in DIAGNOSTIC for statement in claim.statements
+    )
+
+
+def _probability(features: Features, weights: dict[str, float]) -> float:
+    return 1 / (1 + exp(-_logit(features, weights)))
+
+
+def _logit(features: Features, weights: dict[str, float]) -> float:
+    return sum(weights.get(name, 0.0) * value for name, value in features.items())
+
+
+def _is_a_final_diagnosis(diagnosis: Diagnosis) -> bool:
+    return any(
+        mention.statement.role == Role.FINAL
+        and mention.statement.opens_item
+        and not mention.statement.is_prose
+        and (mention.link is None or (mention.link.phrase == 0 and mention.link.is_alone))
+        for mention in diagnosis.mentions
+    )
+
+
+def _why_not(claim: Claim, diagnosis: Diagnosis) -> str:
+    is_inpatient, roles = claim.encounter.is_inpatient, diagnosis.roles
+    if roles <= {Role.EXAMINATION, Role.RESULTS, Role.TECHNIQUE}:
+        return "It is a finding that the provider did not address (III.B)."
+    if kind_of(diagnosis.code) == "symptom":
+        return "It is a symptom that the provider did not list as a problem of its own (I.B.4)."
+    if Role.ADMITTING in roles and not diagnosis.is_stated:
+        return f"It is not among the final diagnoses ({'II' if is_inpatient else 'IV.M'})."
+    return f"The note does not show that it was treated or bore on the care ({'III' if is_inpatient else 'IV.J'})."

@@ -1,0 +1,35 @@
+"""Seventh characters. The rules are in `data/guidelines/seventh-characters.toml`."""
+
+import re
+
+from crossward.coding.billing.claim import Claim
+from crossward.coding.billing.guideline_data import load
+from crossward.coding.results import Check
+
+_ROWS = [
+    (re.compile(words, re.IGNORECASE), re.compile(meaning)) for words, meaning in load("seventh-characters")["rows"]
+]
+_STATED = re.compile(r"\binitial\b", re.IGNORECASE)
+
+
+def add_seventh_characters(claim: Claim, *, assume: bool = True) -> None:
+    """Complete each code that takes a seventh character, from its best statement or, with `assume`, by default."""
+    system = claim.release.system
+    for diagnosis in list(claim.diagnoses):
+        completions, entry = system.completions(diagnosis.code), system.entry(diagnosis.code)
+        if not entry or not completions or diagnosis.code in completions:
+            continue
+        text = claim.text_of(diagnosis.mentions[0].statement) if diagnosis.mentions else ""
+        code, meaning, is_default = next(
+            (code, meaning, not words.pattern)
+            for words, wanted in _ROWS
+            for code, (_, meaning) in zip(completions, entry.seventh_characters, strict=True)
+            if wanted.search(meaning) and words.search(text)
+        )
+        if is_default and not _STATED.search(text):
+            if not assume:
+                continue
+            diagnosis.checks.append(
+                Check("assumed", f"The note does not give the seventh character: {meaning} is assumed.")
+            )
+        claim.recode(diagnosis, code, f"The seventh character is {code[-1]}, {meaning} (I.A.5).")

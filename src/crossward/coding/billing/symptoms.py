@@ -1,0 +1,43 @@
+"""Symptoms that are integral to a diagnosis, and so are not coded beside it (guidelines I.B.4 to 6)."""
+
+from functools import lru_cache
+
+from crossward.coding.billing.claim import Claim, Diagnosis
+from crossward.coding.billing.guideline_data import code_set, load
+from crossward.coding.linking.lexicon import Connector
+
+_DATA = load("symptoms")
+SYMPTOMS = code_set(_DATA["symptoms"])
+"""The codes for symptoms, signs and findings, in chapter 18 and outside it."""
+_INTEGRAL = [(code_set(diseases), code_set(symptoms)) for diseases, symptoms in _DATA["integral"].items()]
+
+
+def withhold_integral_symptoms(claim: Claim) -> None:
+    """Take off the claim each symptom that a reported diagnosis explains."""
+    reported = claim.reported()
+    diseases = [diagnosis for diagnosis in reported if diagnosis.code not in SYMPTOMS and diagnosis.code[0] != "Z"]
+    for symptom in claim.reported(SYMPTOMS):
+        for disease in diseases:
+            if is_integral(symptom.code, disease.code) or _is_put_down_to(symptom, disease):
+                claim.withhold(symptom, "integral", f"It is integral to {disease.code} (I.B.5).", disease.code)
+                disease.rank = max(disease.rank, symptom.rank)
+                break
+
+
+@lru_cache(1 << 16)
+def is_integral(symptom: str, disease: str) -> bool:
+    """Whether a disease routinely has this symptom."""
+    return any(disease in diseases and symptom in symptoms for diseases, symptoms in _INTEGRAL)
+
+
+def _is_put_down_to(symptom: Diagnosis, disease: Diagnosis) -> bool:
+    """Whether one statement says that the symptom is due to the disease. A drug's adverse effect is still coded."""
+    return not disease.code.startswith("T") and any(
+        effect.statement is cause.statement
+        and effect.link is not None
+        and cause.link is not None
+        and cause.link.connector == Connector.DUE_TO
+        and cause.link.phrase > effect.link.phrase
+        for effect in symptom.mentions
+        for cause in disease.mentions
+    )
