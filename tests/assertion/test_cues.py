@@ -80,6 +80,15 @@ def test_every_reason_has_the_papers_label():
         ("FAMILY HISTORY:\nMOTHER: @gout", "family history"),
         ("HOSPITAL COURSE:\nRenal: @gout", "hospital course"),
         ("PMH: asthma.,OPERATIVE NOTE:, @Gout.", "operative note"),
+        ("POSTOPERATIVE DIAGNOSES,1.  Gout.,PROCEDURES,1.  @Arthroscopy.", "procedures"),
+        ("PMH: asthma.,OPERATION PERFORMED,@Arthroscopy.", "operation performed"),
+        ("PMH: asthma.,ANGIOGRAPHIC DATA,1. @Stenosis.", "angiographic data"),
+        ("PMH: asthma.,ASSESSMENT:,@Gout.", "assessment"),
+        ("PMH: asthma.\nDischarge Diagnoses\n@gout", "discharge diagnoses"),
+        ("PMH: asthma, hypertension, hyperlipidemia, hypothyroidism\npost-op diagnosis\n@gout", "post-op diagnosis"),
+        ("--- Impression/Plan ---\n@Gout", "impression/plan"),
+        ("ASSESSMENT: gout, with no evidence of\ncomplications\n@Asthma", "assessment"),
+        ("ASSESSMENT: asthma. Medications, diet and @gout were discussed.", "assessment"),
     ],
 )
 def test_an_offset_knows_its_section(marked, section):

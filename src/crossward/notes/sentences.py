@@ -1,7 +1,7 @@
 """A rule-based sentence splitter for clinical text, which runs in linear time."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 
 _FULL_LINE = 50  # A line this long may have been wrapped at the margin. A shorter one was ended on purpose.
@@ -30,6 +30,7 @@ _MODIFIERS = _words(  # Likewise, unless they close an entry, as in "Asthma: no"
     "no denies denied out possible probable likely suspected known acute chronic significant focal new active recent "
     "pulmonary pleural cardiac renal atrial myocardial"
 )
+_UNFINISHED = _CONNECTING_WORDS | _MODIFIERS
 
 _UPPER = "A-ZÀ-ÖØ-ÞΑ-ΩЀ-Я"
 _HEADER = rf"[{_UPPER}]{{2}}[{_UPPER}/&'-]{{0,24}}(?: [{_UPPER}/&'()-]{{1,24}}){{0,6}} ?:"
@@ -53,13 +54,18 @@ _NUMBERED = re.compile(rf"(?<![^\s,:.])(\d{{1,2}})[.)] {{1,3}}(?=[{_UPPER}])")
 _CONTENT = re.compile(r"[^\s,](?:.*\S)?", re.DOTALL)
 
 
-def split_sentences(text: str) -> list[tuple[int, int]]:
+def split_sentences(text: str, is_header: Callable[[str], bool] = lambda line: False) -> list[tuple[int, int]]:
     """Return the (start, end) offsets of a cleaned text's sentences, in order and without surrounding space.
 
     A list item, a form field and a header on its own line each count as a sentence.
+
+    Args:
+        text: The text.
+        is_header: Whether a line is a section's header, which no other line is joined to.
     """
     inline = (match.end() for match in _INLINE_BREAK.finditer(text))
-    breaks = sorted({0, len(text), *_full_stops(text), *_line_breaks(text), *_numbered_items(text), *inline})
+    lines = _line_breaks(text, is_header)
+    breaks = sorted({0, len(text), *_full_stops(text), *lines, *_numbered_items(text), *inline})
     return [found.span() for start, end in pairwise(breaks) if (found := _CONTENT.search(text, start, end))]
 
 
@@ -124,12 +130,18 @@ def _numbered_items(text: str) -> Iterator[int]:
             yield item.start()
 
 
-def _line_breaks(text: str) -> Iterator[int]:
+def _line_breaks(text: str, is_header: Callable[[str], bool]) -> Iterator[int]:
     """Yield the offset of each line that starts a new sentence."""
     wrapped = False
     for above, below in pairwise(_LINE.finditer(text)):
         adjacent = text.count("\n", above.end(), below.start()) == 1
-        wrapped = adjacent and _continues(above.group().rstrip(), below.group()[:_MAX_LOOKAHEAD].rstrip(), wrapped)
+        first, second = above.group().rstrip(), below.group()[:_MAX_LOOKAHEAD].rstrip()
+        wrapped = (
+            adjacent
+            and _continues(first, second, wrapped)
+            and (wrapped or first.endswith(":") or second.startswith(("of ", "is ")) or not is_header(first))
+            and (first.rsplit(maxsplit=1)[-1].lower() in _UNFINISHED or not is_header(second))
+        )
         if not wrapped:
             yield below.start()
 

@@ -10,7 +10,7 @@ from typing import Any, Self
 from crossward.assertion.cues.files import LANGUAGES, CueData, checked, merged, read_cue_file
 from crossward.assertion.cues.matcher import Sentence
 from crossward.assertion.cues.scopes import Scopes
-from crossward.assertion.cues.sections import Section, find_lead_ins, find_sections
+from crossward.assertion.cues.sections import Section, find_lead_ins, find_sections, is_known_header
 from crossward.assertion.cues.trie import CueTrie
 from crossward.assertion.labels import PRESENT, Assertion, Label, Reason
 from crossward.notes.sentences import split_sentences
@@ -72,7 +72,7 @@ class AnalyzedText:
 
     def __init__(self, text: str, trie: CueTrie) -> None:
         self.text = text
-        self.sentences = split_sentences(text)
+        self.sentences = split_sentences(text, lambda line: is_known_header(line, trie))
         self._starts = [start for start, _ in self.sentences]
         self._trie = trie
         self._scanned: dict[int, Scopes] = {}

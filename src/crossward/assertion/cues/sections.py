@@ -11,7 +11,9 @@ from crossward.assertion.words import cue_keys
 from crossward.notes.cleaning import Span
 from crossward.notes.sentences import LIST_MARKER
 
-_HEADER = re.compile(r"[#*=\[ ]{0,6}([^\W\d_](?:[\w/&'(), -]{0,58}?[\w)])?)[*=\] ]{0,4}(:|\Z| - )")
+# In some exports a comma with no space after it stands for the end of a line.
+_HEADER = re.compile(r"[#*=_\[ -]{0,9}([^\W\d_](?:[\w/&'(), -]{0,58}?(?:[^\W_]|\)))?)[*=_\] ]{0,9}(:|-*\Z| - |,(?!\s))")
+_MAX_HEADER_LINE = 80
 _MULTILINE_REASONS = (Reason.FAMILY, Reason.HISTORICAL)  # These run over many lines, unlike "Allergies: none".
 _MAX_ABBREVIATION = 4  # "CAD:" is as likely to be a field of the section as to open a new one.
 
@@ -31,6 +33,12 @@ class Section:
     assertion: Assertion | None
 
 
+def is_known_header(line: str, trie: CueTrie) -> bool:
+    """Whether a line is a known header and nothing else."""
+    header = _HEADER.fullmatch(line) if len(line) <= _MAX_HEADER_LINE else None
+    return header is not None and cue_keys(header.group(1)) in trie.sections
+
+
 def find_sections(text: str, sentences: Sequence[tuple[int, int]], trie: CueTrie) -> Iterator[Section | None]:
     """Yield the section of each sentence, or None.
 
@@ -40,7 +48,7 @@ def find_sections(text: str, sentences: Sequence[tuple[int, int]], trie: CueTrie
     for start, end in sentences:
         new_paragraph = text.count("\n", previous_end, start) > 1
         if (header := _HEADER.match(text, start, end)) and (opened := _section_for(header, trie, new_paragraph)):
-            section, inline = opened, header.end() < end
+            section, inline = opened, text[header.end() : end].strip(" ,") != ""
         elif section and section.assertion and inline:
             new_line = text.find("\n", previous_end, start) >= 0 and not LIST_MARKER.match(text, start, end)
             if new_paragraph or (new_line and section.assertion.reason not in _MULTILINE_REASONS):
@@ -54,10 +62,13 @@ def _section_for(header: re.Match[str], trie: CueTrie, new_paragraph: bool) -> S
     name = header.group(1)
     words = cue_keys(name)
     reason = trie.sections.get(words)
+    alone = header.end() == header.endpos
+    if header.group(2) == "," and not (name.isupper() or (alone and reason)):
+        return None
     if reason is None:
-        alone = header.end() == header.endpos
+        is_label = header.group(2) == ":" or (header.group(2) == "," and alone and len(name) > _MAX_ABBREVIATION)
         prominent = alone or new_paragraph or (name.isupper() and len(name) > _MAX_ABBREVIATION)
-        if header.group(2) != ":" or not prominent or len(words) > 6 or _holds_cue(words, trie):
+        if not is_label or not prominent or len(words) > 6 or _holds_cue(words, trie):
             return None
     cue = Span(*header.span(1), name)
     assertion = Assertion(reason.label, reason, cue) if reason and reason is not Reason.PRESENT else None
