@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from crossward.models.histogram import Histogram
 from crossward.models.training_sites import TrainingSites
+from crossward.models.writing_style import WritingStyle
 
 LEAVE_ONE_SITE_OUT = "codes elsewhere"
 """The key in `Profile.validation` of a coder's leave-one-site-out scores."""
@@ -46,7 +47,7 @@ class Moments:
 
 @dataclass(frozen=True, slots=True)
 class Profile:
-    """A summary of a model's training data: its size, label counts, validation scores, embeddings and sites."""
+    """A summary of a model's training data: its size, label counts, validation scores, embeddings, sites and style."""
 
     notes: int = 0
     labels: Counter[str] = field(default_factory=Counter)
@@ -59,15 +60,16 @@ class Profile:
     embeddings: Moments = Moments()
     sites: TrainingSites = field(default_factory=TrainingSites)
     """The sites of the whole training data. Adding two profiles leaves this empty."""
+    style: WritingStyle = field(default_factory=WritingStyle)
+    """Empty in a model of release 0.1.0."""
 
     def __add__(self, other: Self) -> Self:
         names = dict.fromkeys([*self.validation, *other.validation])
         validation = {
             name: self.validation.get(name, Histogram()) + other.validation.get(name, Histogram()) for name in names
         }
-        return type(self)(
-            self.notes + other.notes, self.labels + other.labels, validation, self.embeddings + other.embeddings
-        )
+        embeddings, style = self.embeddings + other.embeddings, self.style + other.style
+        return type(self)(self.notes + other.notes, self.labels + other.labels, validation, embeddings, style=style)
 
     def to_data(self) -> dict[str, Any]:
         """The profile as JSON data."""
@@ -78,6 +80,7 @@ class Profile:
             "validation": {name: histogram.to_data() for name, histogram in self.validation.items()},
             "embeddings": {"count": moments.count, "total": moments.total, "squares": moments.squares},
             "sites": self.sites.notes,
+            "style": self.style.to_data(),
         }
 
     @classmethod
@@ -90,4 +93,5 @@ class Profile:
             {name: Histogram.from_data(histogram) for name, histogram in data["validation"].items()},
             Moments(moments["count"], tuple(moments["total"]), tuple(moments["squares"])),
             TrainingSites(dict(data["sites"])),
+            WritingStyle.from_data(data["style"]) if "style" in data else WritingStyle(),
         )

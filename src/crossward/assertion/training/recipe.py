@@ -1,6 +1,5 @@
 """Training an assertion model at one site: count the labels, fit the weights, then calibrate."""
 
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
@@ -16,7 +15,7 @@ from crossward.encoding.loading import encoder_facts, load_encoder
 from crossward.errors import CrosswardError
 from crossward.models.checkpoint import Checkpoint
 from crossward.models.model import Trained
-from crossward.models.profile import Moments, Profile
+from crossward.models.profile import Profile
 from crossward.models.settings import Recipe, Settings, Task
 from crossward.progress import counted, log
 
@@ -43,7 +42,7 @@ def train_classifier(
     classes = classes_in({str(mention.label) for mention in (*mentions, *validation)})
     encoder = load_encoder(settings, Task.ASSERTION)
     trainer = AssertionTrainer(mentions, validation, encoder, cues, settings)
-    labels, moments, metadata = trainer.label_counts(), trainer.moments(), encoder_facts(encoder, trainer.fine_tunes)
+    profile, metadata = trainer.profile(), encoder_facts(encoder, trainer.fine_tunes)
     if encoder is None:
         weights = fit_cue_weights(trainer.cue_counts(), classes)
     else:
@@ -60,7 +59,7 @@ def train_classifier(
         metadata |= {"windowed": learner.windowed, "epochs": len(losses), "best_epoch": losses.index(min(losses)) + 1}
         weights = learner.weights()
     model = model_from(weights, encoder, cues, settings, classes)
-    return calibrated(model, trainer.validate(model), labels, moments, metadata)
+    return calibrated(model, trainer.validate(model), profile, metadata)
 
 
 def classes_in(labels: Collection[str]) -> list[Label]:
@@ -80,9 +79,7 @@ def epochs_for(mentions: int, settings: Settings) -> int:
     return settings.epochs or default
 
 
-def calibrated(
-    model: AssertionModel, validation: Validation, labels: Counter[str], moments: Moments, metadata: dict[str, Any]
-) -> Trained:
+def calibrated(model: AssertionModel, validation: Validation, profile: Profile, metadata: dict[str, Any]) -> Trained:
     """Calibrate a model's temperature, and return it with its profile and metadata.
 
     The generalization paper's model is left uncalibrated, as in the paper.
@@ -90,14 +87,11 @@ def calibrated(
     Args:
         model: The trained model.
         validation: Its validation statistics, from one site or summed over several.
-        labels: The number of mentions with each label.
-        moments: The moments of the training texts' embeddings.
+        profile: The summary of the mentions, to which the validation histograms are added.
         metadata: What to record in the manifest, besides the scores and the calibration.
     """
     if not isinstance(model, PaperModel):
         model = replace(model, temperature=validation.temperature())
     scores = {"validation_mentions": validation.count, "validation_macro_f1": round(validation.macro_f1(), 3)}
     calibration = {"classes": [label.value for label in model.classes], "temperature": model.temperature}
-    return Trained(
-        model, Profile(labels.total(), labels, validation.histograms, moments), metadata | calibration | scores
-    )
+    return Trained(model, replace(profile, validation=validation.histograms), metadata | calibration | scores)

@@ -19,8 +19,9 @@ from crossward.assertion.model.model import AssertionModel
 from crossward.assertion.training.validation import Validation
 from crossward.encoding.moments import moments_of
 from crossward.errors import CrosswardError
-from crossward.models.profile import Moments
+from crossward.models.profile import Moments, Profile
 from crossward.models.settings import Recipe, Settings
+from crossward.models.writing_style import WritingStyle
 from crossward.notes.splits import group_numbers, group_split
 
 if TYPE_CHECKING:
@@ -78,11 +79,13 @@ class AssertionTrainer:
         """Count the labels of the training and validation mentions together."""
         return Counter(LABELS[label_index].value for label_index in (*self._training[1], *self._validation[1]))
 
-    def moments(self) -> Moments:
-        """Return the moments of the training texts' embeddings. Call it before fine-tuning."""
-        if self.encoder is None:
-            return Moments()
-        return moments_of(self.encoder, (instance.text for instance in self._training[0]))
+    def profile(self) -> Profile:
+        """Return the summary of the mentions, as yet without validation scores. Call it before fine-tuning."""
+        labels, texts = self.label_counts(), [instance.text for instance in self._training[0]]
+        sources = [mention.source for mention in self.training]
+        moments = Moments() if self.encoder is None else moments_of(self.encoder, texts)
+        style = WritingStyle.of(texts, sources if any(sources) else None)
+        return Profile(labels.total(), labels, embeddings=moments, style=style)
 
     def cue_counts(self) -> CueCounts:
         """Count the training mentions by cue features and label, for `fit_cue_weights`."""

@@ -26,6 +26,7 @@ from crossward.models.histogram import Calibration, Histogram
 from crossward.models.model import Trained
 from crossward.models.profile import Profile
 from crossward.models.settings import Settings, Task
+from crossward.models.writing_style import WritingStyle
 from crossward.notes.cleaning import clean
 from crossward.notes.reading import Note
 from crossward.notes.splits import hold_out
@@ -55,7 +56,9 @@ class PaperTrainer:
                 0.2, settings.seed, [note.patient for note in notes], [note.text for note in notes]
             )
         self._texts = [self.preprocessing(clean(note.text).text) for note in all_notes]
-        self._moments = moments_of(encoder, (clean(note.text).text for note in notes))
+        cleaned, patients = [clean(note.text).text for note in notes], [note.patient for note in notes]
+        self._moments = moments_of(encoder, cleaned)
+        self._style = WritingStyle.of(cleaned, patients if any(patients) else None)
         lengths, self._ids = [], []
         for start in range(0, len(all_notes), 1000):
             for tokens in encoder.tokenize(self._texts[start : start + 1000]):
@@ -86,7 +89,7 @@ class PaperTrainer:
     def profile(self, histogram: Histogram) -> Profile:
         """Return the summary of the training data and of validation that is stored with the model."""
         chapters = self.system.chapters(code for note in self.trained for code in note.codes)
-        return Profile(len(self.trained), chapters, {"codes": histogram}, self._moments)
+        return Profile(len(self.trained), chapters, {"codes": histogram}, self._moments, style=self._style)
 
     def learner(self, network: PaperNetwork, codes: Sequence[str]) -> PaperLearner:
         """Return a learner that trains the network on these notes. `codes` names its outputs."""

@@ -27,6 +27,7 @@ from crossward.encoding.moments import moments_of
 from crossward.metrics.confusion import ConfusionCounts
 from crossward.models.histogram import Histogram
 from crossward.models.profile import LEAVE_ONE_SITE_OUT, Moments, Profile
+from crossward.models.writing_style import WritingStyle
 from crossward.progress import counted, log, progress
 
 if TYPE_CHECKING:
@@ -177,7 +178,9 @@ class CoderTrainer:
         for site_candidates in unseen_sites:
             histogram = site_candidates.histogram(scorer)
             validation[LEAVE_ONE_SITE_OUT] = validation.get(LEAVE_ONE_SITE_OUT, Histogram()) + histogram
-        return Profile(len(rows), chapters, validation, self._moments, self.corpus.sites)
+        patients = None if self.corpus.patients is None else self.corpus.patients[rows].tolist()
+        style = WritingStyle.of([self.corpus.texts[row] for row in rows], patients)
+        return Profile(len(rows), chapters, validation, self._moments, self.corpus.sites, style)
 
     def held_out(self, counts: Sequence[Counts], learner: "AttentionLearner | None" = None) -> OutOfFoldCandidates:
         """Return the out-of-fold candidates of the held-out notes. `counts` is what the method `counts` returned."""

@@ -30,7 +30,7 @@ Only these leave this site:
   - weight updates: of the code vectors, the scorer and, if it is fine-tuned, the encoder {words}
   - how many notes there are, and how many have each code or label
   - for each code, how many notes contain one of its official terms, and how many of those have the code
-  - the profile's sums: validation losses and score histograms, chapter counts and embedding moments
+  - the profile's sums: validation losses and score histograms, chapter counts, embedding moments and writing style
   - a (phrase, code) count, and the phrase's total count, only if the phrase is made of the code system's
     words and at least three patients here have both the phrase and the code
 No note, id or note vector leaves. The coordinator sees this site's updates and counts individually, and the

@@ -40,9 +40,7 @@ class _ClassifierRecipe(RecipeBase):
     def calibrate(self, model: AssertionModel, validation: Data) -> Trained:
         """The model, calibrated on the given validation statistics."""
         profile = Profile.from_data(validation["profile"])
-        return calibrated(
-            model, Validation.from_data(validation["scores"]), profile.labels, profile.embeddings, self.facts
-        )
+        return calibrated(model, Validation.from_data(validation["scores"]), profile, self.facts)
 
 
 class ClassifierServer(_ClassifierRecipe, ServerRecipe):
@@ -85,8 +83,7 @@ class ClassifierClient(_ClassifierRecipe, ClientRecipe):
     ) -> None:
         super().__init__(config, resources, examples, validation)
         self._trainer = trainer = AssertionTrainer(examples, validation, self.encoder, self.cues, self.settings)
-        labels = trainer.label_counts()
-        self._profile = Profile(labels.total(), labels, embeddings=trainer.moments())
+        self._profile = trainer.profile()
         self.groups = related(trainer.validation)
 
     def count(self) -> Data:
