@@ -29,4 +29,4 @@ def round_notes(data, number):
 
 
 def codes_in(cell):
-    return [code.strip() for code in cell.split(";") if code.strip()]
+    return [code.strip() for code in cell.replace("|", ";").split(";") if code.strip()]

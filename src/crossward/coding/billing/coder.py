@@ -11,7 +11,8 @@ from crossward.coding.billing.conventions.drugs import apply_drug_guidelines, dr
 from crossward.coding.billing.conventions.encounters import apply_encounter_guidelines, rule_on_statuses
 from crossward.coding.billing.conventions.excludes import apply_excludes1
 from crossward.coding.billing.conventions.injuries import apply_injury_guidelines
-from crossward.coding.billing.conventions.neoplasms import apply_neoplasm_guidelines, choose_cancer_or_history
+from crossward.coding.billing.conventions.neoplasms import apply_neoplasm_guidelines
+from crossward.coding.billing.history import choose_condition_or_history
 from crossward.coding.billing.conventions.newborns import apply_newborn_guidelines
 from crossward.coding.billing.conventions.perinatal import period_of
 from crossward.coding.billing.conventions.pregnancy import apply_pregnancy_guidelines
@@ -36,7 +37,7 @@ _GUIDELINES = (
     apply_age_and_sex,
     apply_combinations,
     apply_dominance,
-    choose_cancer_or_history,
+    choose_condition_or_history,
     apply_neoplasm_guidelines,
     apply_drug_guidelines,
     apply_injury_guidelines,
@@ -92,7 +93,7 @@ class BillingCoder:
         """Every condition that the patient has, billed or not. No seventh character is assumed."""
         claim = self.gathered(analyzed, given, Scope.MENTIONED)
         decide_mentioned(claim, threshold)
-        for apply in (apply_age_and_sex, apply_combinations, apply_dominance, choose_cancer_or_history):
+        for apply in (apply_age_and_sex, apply_combinations, apply_dominance, choose_condition_or_history):
             apply(claim)
         add_seventh_characters(claim, assume=False)
         return claim

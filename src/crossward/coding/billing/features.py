@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
+from functools import cache
 from math import log1p
 
 from crossward.assertion.labels import Reason
 from crossward.coding.billing.claim import Claim, Diagnosis, Mention
 from crossward.coding.billing.guideline_data import CodeTable
 from crossward.coding.billing.history import CHRONIC
-from crossward.coding.billing.statements import DIAGNOSTIC, Role
+from crossward.coding.billing.statements import DIAGNOSTIC, Role, Statement
 from crossward.coding.billing.symptoms import SYMPTOMS
 from crossward.coding.linking.lexicon import Connector
 from crossward.coding.linking.names import NameFlag, Source
@@ -52,7 +53,7 @@ _COMMON = CodeTable(
 )
 """Conditions so often listed that each has a weight of its own."""
 _WORDS = {
-    name: re.compile(rf"\b(?:{words})", re.IGNORECASE)
+    name: re.compile(rf" (?:{words})")
     for name, words in {
         "reason for the visit": r"present[sei]|here |comes|came |referred|admitted|follow-? ?up|evaluat|seen |complain",
         "treated": r"continu|treat|start|given|prescrib|manag|controll|refill|increas|mg\b|therapy|replac|repl[ae]t",
@@ -63,7 +64,6 @@ _WORDS = {
     }.items()
 }
 """Words in a mention's statement."""
-_MAX_SENTENCES = 4
 Features = dict[str, float]
 
 
@@ -74,19 +74,26 @@ def note_features(claim: Claim) -> dict[Diagnosis, Features]:
     final = any(Role.FINAL in diagnosis.roles for diagnosis in stated)
     last = max((mention.statement.section for d in stated for mention in d.mentions if _is_stated(mention)), default=-1)
     setting = claim.encounter.setting.value
-    listing = "final list" if final else "assessment" if stated else "no diagnoses"
+    has_items = any(_is_stated(m) and m.statement.opens_item and not m.statement.is_prose for d in stated for m in d.mentions)
+    listing = "final list" if final else "problem list" if has_items else "assessment" if stated else "no diagnoses"
     has_disease = any(kind_of(diagnosis.code) in ("acute", "injury", "cancer") for diagnosis in stated)
     categories = Counter(diagnosis.code[:3] for diagnosis in stated)
     order = sorted(stated, key=lambda d: min(_place(mention) for mention in d.mentions if _is_stated(mention)))
     earliest = sorted(candidates, key=lambda diagnosis: min(mention.span for mention in diagnosis.mentions))
     commonest = max(earliest, key=lambda diagnosis: len(diagnosis.mentions), default=None)
+
+    @cache
+    def words_in(statement: Statement) -> list[str]:
+        text = " " + claim.text_of(statement).lower()
+        return [name for name, pattern in _WORDS.items() if pattern.search(text)]
+
     features: dict[Diagnosis, Features] = {}
     for diagnosis in candidates:
         kind, mentions = kind_of(diagnosis.code), diagnosis.mentions
         places = {_place_name(mention) for mention in mentions}
         where = "stated" if diagnosis.is_stated else "unstated"
         links = [mention.link for mention in mentions if mention.link]
-        sentences = [claim.text_of(mention.statement) for mention in mentions[:_MAX_SENTENCES]]
+        words = {name for mention in mentions for name in words_in(mention.statement)}
         names = [
             "bias",
             *places,
@@ -98,7 +105,7 @@ def note_features(claim: Claim) -> dict[Diagnosis, Features]:
             f"{where}, {diagnosis.reason.value}",
             f"{where}, chapter {diagnosis.code[0]}",
             f"{where}, {_COMMON.get(diagnosis.code) or 'uncommon'}, {setting}",
-            *{f"{where}, {name}" for name, words in _WORDS.items() if any(map(words.search, sentences))},
+            *(f"{where}, {name}" for name in words),
         ]
         flags = {
             f"{where}, not in the vocabulary": bool(links)

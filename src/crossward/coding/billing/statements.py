@@ -15,6 +15,10 @@ _PROSE = re.compile(
     r"|discussed|advised|reviewed|ordered|prescribed|refer(?:red)?|obtain|check)\b|(?-i:\bI (?=[a-z]{2,7}\b))",
     re.IGNORECASE,
 )
+_REMARK = re.compile(  # the label of a line under one problem of an assessment
+    r" ?(?:\w+ ){0,3}(?:(?P<plan>treatment|education|counseling|testing|referrals?|agreements?|plan|orders)|reasoning|status):",
+    re.IGNORECASE,
+)
 _MAIN_HEADER = re.compile(r"\b(?:principal|primary)\b")
 
 
@@ -77,6 +81,7 @@ def find_statements(analyzed: AnalyzedText) -> list[Statement]:
     default = Role.ASSESSMENT if is_bare else Role.NARRATIVE
     statements: list[Statement] = []
     role, section, place, previous_name, previous_end, is_principal = default, 0, 0, None, 0, False
+    line_role: Role | None = None
     for name, (start, end) in zip(names, analyzed.sentences, strict=True):
         opens_item = "\n" in text[previous_end:start] or not place
         header = _header(name).match(text, start, end) if name else None
@@ -89,9 +94,12 @@ def find_statements(analyzed: AnalyzedText) -> list[Statement]:
         previous_name, previous_end = name, end
         if marker := LIST_MARKER.match(text, start, end):
             start, opens_item = marker.end(), True
+        line_role = None if opens_item else line_role
+        if role in (Role.ASSESSMENT, Role.COURSE) and (label := _REMARK.match(text, start, end)):
+            start, opens_item, line_role = label.end(), False, Role.PLAN if label["plan"] else role
         if any(map(str.isalpha, text[start:end])):
-            is_prose = bool(_PROSE.search(text, start, end))
-            statements.append(Statement(start, end, role, section, place, opens_item, is_prose, is_principal))
+            is_prose = line_role is not None or bool(_PROSE.search(text, start, end))
+            statements.append(Statement(start, end, line_role or role, section, place, opens_item, is_prose, is_principal))
             place += 1
     return statements
 

@@ -17,6 +17,7 @@ _STAGE = re.compile(r"\d{1,2}[a-c]?")
 _DASHES = ("-", "–", "—")
 _ADJECTIVE = re.compile(r"(?:ic|al|ive|ous|ar|oid|ile|ary|ory|ant|ent|ing|ed)$")
 _NOT_A_DENIAL = ("none", "nonunion")
+_CACHED_WORDS = 1 << 17
 _IMPLIED = 0.85
 """How well a word stands for the whole that it is part of, or the class that it is a kind of."""
 DENIED = "non-"
@@ -84,6 +85,8 @@ class Lexicon:
         self.stem = lru_cache(1 << 17)(self._stem)
         self._abbreviations = Abbreviations(lines("words/abbreviations*.txt"))
         self._synonyms: dict[str, list[str]] = {}
+        self._plain: dict[str, str] = {}
+        """The standard form of each word seen so far that reads the same wherever it stands."""
         self._phrases: dict[str, list[tuple[list[str], list[str]]]] = {}
         self.labels = frozenset(map(self.stem, rules["labels"].split()))
         self._read_synonyms()
@@ -93,6 +96,7 @@ class Lexicon:
         """By their last word, the words of each compound, longest first."""
         self._broader: dict[str, list[str]] = {}
         self._read_concepts()
+        self.kind = lru_cache(1 << 16)(self._kind)
         self.implied = lru_cache(1 << 16)(self._implied)
         self.anywhere = frozenset(self.words(rules["anywhere"]))
         self.assumed = frozenset(self.words(rules["assumed"]))
@@ -130,7 +134,7 @@ class Lexicon:
             found.append((" ".join(parts), tokens[end].connector))
         return found[::-1]
 
-    def kind(self, concept: str) -> Kind:
+    def _kind(self, concept: str) -> Kind:
         """The part that a concept plays."""
         if (kind := self.kinds.get(concept)) is not None:
             return kind
@@ -163,6 +167,10 @@ class Lexicon:
         for position, (word, start, end) in enumerate(words):
             if position < resume:
                 continue
+            if not connector and (plain := self._plain.get(word)):
+                tokens.append(Token(plain, start, end, connector, preposition))
+                preposition = ""
+                continue
             if word in self._connectors and (found := self._connector_at(written, position)):
                 resume = position + found[0]
                 if word != "." or not (position and len(written[position - 1]) < 5):  # "E. coli", "abd. pain"
@@ -183,6 +191,9 @@ class Lexicon:
                 standard = self._number(written, position, tokens[-1].word if follows else "", connector)
             else:
                 standard = self._standard_words(word)
+                is_plain = word.isalpha() and word not in self._connectors and word not in self._skipped
+                if is_plain and len(standard) == 1 and len(self._plain) < _CACHED_WORDS:
+                    self._plain[word] = standard[0]
             for part in standard:
                 tokens.append(Token(part, start, end, connector, preposition, word.endswith(("'s", "’s"))))
                 if connector == Connector.COMMA:
@@ -223,6 +234,8 @@ class Lexicon:
     def _with_phrases(self, tokens: list[Token]) -> list[Token]:
         """The tokens, with each synonym of several words replaced by its standard words."""
         words = [token.word for token in tokens]
+        if self._phrases.keys().isdisjoint(words):
+            return tokens
         replaced: list[Token] = []
         resume = 0
         for position, token in enumerate(tokens):

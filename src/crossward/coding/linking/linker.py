@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from crossward.coding.linking.lexicon import Connector, Kind, Lexicon, Token
-from crossward.coding.linking.matches import Match, best_matches, joinable
+from crossward.coding.linking.matches import JOINING, Match, best_matches, joinable
 from crossward.coding.linking.name_index import NameIndex
 from crossward.coding.linking.names import Name, NameFlag, Source
 from crossward.coding.linking.phrases import Phrase, Statement, Support, positions
@@ -108,6 +108,8 @@ class Linker:
             return agree(*(_span(statement, self._condition_words(statement, phrase)) for phrase in (first, second)))
 
         chosen, others = best_matches(statement, self.names, can_join)
+        if not chosen:
+            return []
         found = [
             (match, choice)
             for match in chosen
@@ -132,8 +134,10 @@ class Linker:
     ) -> dict[str, Support]:
         """The concepts that may make a match more specific: its phrase's, and those of what it is said to be with."""
         concepts = dict(match.concepts)
-        following = joinable(statement.phrases, match.phrase, can_join)
-        if following and following[0].connector in (Connector.WITH, Connector.DUE_TO):
+        later = (phrase.connector for phrase in statement.phrases[match.phrase + 1 :])
+        is_linked = next((joint for joint in later if joint != Connector.WITHOUT), None) in JOINING
+        following = joinable(statement.phrases, match.phrase, can_join) if is_linked or match.joins else []
+        if following and following[0].connector in JOINING:
             for phrase in following:
                 conditions = statement.of_kind(sum(1 << at for at in phrase.own), Kind.OTHER)
                 concepts = {c: support for c, support in phrase.concepts.items() if support[0] & conditions} | concepts

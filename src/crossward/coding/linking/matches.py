@@ -8,12 +8,12 @@ from crossward.coding.linking.name_index import NameIndex
 from crossward.coding.linking.names import Name, NameFlag, Source
 from crossward.coding.linking.phrases import SUPPLIED, Phrase, Statement, Support, positions
 
-_PREFERENCE = {Source.INCLUSION_TERM: 0.0, Source.TITLE: 0.02, Source.INDEX: 0.05, Source.VOCABULARY: 0.2}
-_MAX_GAP = {Source.INCLUSION_TERM: 1, Source.TITLE: 1, Source.INDEX: 1, Source.VOCABULARY: 2}
+_PREFERENCE: dict[int, float] = {Source.INCLUSION_TERM: 0.0, Source.TITLE: 0.02, Source.INDEX: 0.05, Source.VOCABULARY: 0.2}
+_MAX_GAP: dict[int, int] = {Source.INCLUSION_TERM: 1, Source.TITLE: 1, Source.INDEX: 1, Source.VOCABULARY: 2}
 _GAP_COST = {Kind.OTHER: 0.3, Kind.SITE: 0.15, Kind.SIDE: 0.0, Kind.QUALIFIER: 0.02, Kind.GENERIC: 0.05}
 _MAX_SKIPPED = 5  # words of any kind amid those of a name
 _MAX_JOINED = 5  # phrases after a condition that may combine with it
-_JOINING = (Connector.WITH, Connector.DUE_TO)
+JOINING = (Connector.WITH, Connector.DUE_TO)
 
 
 @dataclass(slots=True, eq=False)
@@ -45,12 +45,14 @@ def best_matches(
     """
     chosen: list[Match] = []
     every: list[Match] = []
-    for number, phrase in enumerate(statement.phrases):
-        found = [_match(statement, name, number, phrase.concepts) for name in index.find(phrase.concepts)]
-        matches = sorted(filter(None, found), key=_best_first)
-        chosen += _without_overlaps(statement, matches)
-        every += matches
-    joined = sorted(_joined_matches(statement, index, can_join), key=_best_first)
+    names = index.find({concept for phrase in statement.phrases for concept in phrase.concepts})
+    for number, phrase in enumerate(statement.phrases if names else ()):
+        present = phrase.concepts.keys()
+        found = [_match(statement, name, number, phrase.concepts) for needed, name in names if present >= needed]
+        if matches := sorted(filter(None, found), key=_best_first):
+            chosen += _without_overlaps(statement, matches)
+            every += matches
+    joined = sorted(_joined_matches(statement, names, can_join), key=_best_first)
     simple, taken = list(chosen), 0
     for match in joined:
         first_phrase = _mask_of(statement.phrases[match.phrase])
@@ -82,7 +84,7 @@ def _match(statement: Statement, name: Name, number: int, concepts: Mapping[str,
     between = [at for at in range(found[0], found[-1]) if not explained >> at & 1 and segment_of[at] in segments]
     gap = sum(kinds[at] == Kind.OTHER for at in between)
     skipped = found[-1] - found[0] + 1 - len(positions(explained))
-    if gap > _MAX_GAP[Source(name.source)] or (skipped > _MAX_SKIPPED and not name.flags & NameFlag.JOINED):
+    if gap > _MAX_GAP[name.source] or (skipped > _MAX_SKIPPED and not name.flags & NameFlag.JOINED):
         return None
     if name.flags & NameFlag.ADJACENT and (between or not all(masks) or masks != sorted(masks)):
         return None
@@ -96,7 +98,7 @@ def _match(statement: Statement, name: Name, number: int, concepts: Mapping[str,
     cost = (
         sum(_GAP_COST[kinds[at]] for at in between) + 0.03 * len(segments) + 0.1 * bool(name.flags & NameFlag.RESIDUAL)
     )
-    score = statement.value([*supports, *optional]) - cost + _PREFERENCE[Source(name.source)] + 0.01 * len(supports)
+    score = statement.value([*supports, *optional]) - cost + _PREFERENCE[name.source] + 0.01 * len(supports)
     return Match(name, number, concepts, required, explained, core, score, gap, is_alone)
 
 
@@ -139,24 +141,27 @@ def _is_another_site(statement: Statement, match: Match, other: Match, taken: in
 
 
 def _joined_matches(
-    statement: Statement, index: NameIndex, can_join: Callable[[Phrase, Phrase], bool]
+    statement: Statement, names: list[tuple[frozenset[str], Name]], can_join: Callable[[Phrase, Phrase], bool]
 ) -> Iterator[Match]:
     """The names that take words from several phrases, as "diabetes with neuropathy" does."""
     phrases = statement.phrases
-    for number, phrase in enumerate(phrases[:-1]):
-        following = joinable(phrases, number, can_join)
-        is_explicit = bool(following) and (following[0].connector in _JOINING or _is_inverted(statement, following[0]))
-        groups = (
-            [[other] for other in following] + [following] * (len(following) > 1) if is_explicit else [following[:1]]
-        )
-        for group in filter(None, groups):
+    for number, phrase in enumerate(phrases[:-1] if names else ()):
+        present = phrase.concepts.keys()
+        near = {concept for other in phrases[number : number + 1 + _MAX_JOINED] for concept in other.concepts}
+        spanning = [pair for pair in names if pair[0] <= near and not (present >= pair[0] or present.isdisjoint(pair[0]))]
+        after = phrases[number + 1]
+        is_explicit = after.connector in JOINING or _is_inverted(statement, after)
+        if not is_explicit and after.connector != Connector.WITHOUT:
+            spanning = [pair for pair in spanning if pair[1].flags & NameFlag.JOINED]
+        following = joinable(phrases, number, can_join) if spanning else []
+        is_explicit = bool(following) and (is_explicit or following[0].connector in JOINING)
+        groups = [[other] for other in following] + [following] * (len(following) > 1)
+        for group in groups if is_explicit else groups[:1]:
             concepts = dict(phrase.concepts)
             for other in group:
                 concepts = other.concepts | concepts
-            for name in index.find(concepts):
-                if (is_explicit or name.flags & NameFlag.JOINED) and not all(
-                    c in phrase.concepts for c in name.concepts
-                ):
+            for needed, name in spanning:
+                if concepts.keys() >= needed and (is_explicit or name.flags & NameFlag.JOINED):
                     match = _match(statement, name, number, concepts)
                     if match and _takes_a_condition_from_each(statement, match, [phrase, *group]):
                         match.joins, match.score = True, match.score - 0.05 * len(group)

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Set
 from contextlib import suppress
 from importlib.metadata import version
 from itertools import chain
@@ -35,7 +35,7 @@ class NameIndex:
     ) -> None:
         self.drugs = Drugs(drugs)
         self._packed = packed
-        self._unpacked: dict[str, list[tuple[frozenset[str], Name]]] = {}
+        self._unpacked: dict[str, dict[str, list[tuple[frozenset[str], Name]]]] = {}
         self.conditions = frozenset(conditions)
         """The words that name a condition with nothing but modifiers beside them."""
         self.spellings = spellings
@@ -54,27 +54,27 @@ class NameIndex:
             draft.write_text(json.dumps(parts), "utf-8")
         return NameIndex(*parts)
 
-    def find(self, concepts: Mapping[str, object]) -> list[Name]:
-        """The names that need no concept but these."""
-        present = frozenset(concepts)
-        return [
-            name
-            for concept in concepts
-            if concept in self._packed
-            for needed, name in self._unpacked.get(concept) or self._unpack(concept)
-            if needed <= present
-        ]
+    def find(self, concepts: Set[str]) -> list[tuple[frozenset[str], Name]]:
+        """The names that need no concept but these, each with the set of its concepts."""
+        found = []
+        for concept in sorted(self._packed.keys() & concepts):
+            by_second = self._unpacked.get(concept) or self._unpack(concept)
+            for second in sorted(by_second.keys() & concepts):
+                found += [pair for pair in by_second[second] if pair[0] <= concepts]
+        return found
 
     def __iter__(self) -> Iterator[Name]:
-        return (name for concept in self._packed for _, name in self._unpacked.get(concept) or self._unpack(concept))
+        return (name for concept in self._packed for pairs in self._unpack(concept).values() for _, name in pairs)
 
-    def _unpack(self, concept: str) -> list[tuple[frozenset[str], Name]]:
-        names = [
-            Name(tuple(codes), tuple(concepts), tuple(optional), tuple(forbidden), *rest)
-            for codes, concepts, optional, forbidden, *rest in json.loads(self._packed[concept])
-        ]
-        self._unpacked[concept] = [(frozenset(name.concepts), name) for name in names]
-        return self._unpacked[concept]
+    def _unpack(self, concept: str) -> dict[str, list[tuple[frozenset[str], Name]]]:
+        """The names filed under a concept, by a second concept of each."""
+        by_second: dict[str, list[tuple[frozenset[str], Name]]] = {}
+        for codes, concepts, optional, forbidden, *rest in json.loads(self._packed[concept]):
+            name = Name(tuple(codes), tuple(concepts), tuple(optional), tuple(forbidden), *rest)
+            second = max(concepts, key=lambda other: (other != concept, len(other)))
+            by_second.setdefault(second, []).append((frozenset(concepts), name))
+        self._unpacked[concept] = by_second
+        return by_second
 
 
 def _build(release: Release, lexicon: Lexicon) -> tuple[dict[str, str], list[str], dict[str, str], DrugTable]:

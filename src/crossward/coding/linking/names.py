@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from enum import IntEnum, IntFlag, auto
+from enum import IntEnum
 from itertools import product
 from typing import NamedTuple
 
@@ -31,16 +31,16 @@ class Source(IntEnum):
     VOCABULARY = 3
 
 
-class NameFlag(IntFlag):
-    """Conditions on where a name matches."""
+class NameFlag(IntEnum):
+    """Conditions on where a name matches, as bits. `IntFlag` would be several times slower."""
 
-    JOINED = auto()
+    JOINED = 1
     """It joins two conditions, and so may match across a comma or "and"."""
-    ADJACENT = auto()
+    ADJACENT = 2
     """Its words must stand together and in order."""
-    ALONE = auto()
+    ALONE = 4
     """It is everyday language, and a diagnosis only where it is all that is said."""
-    RESIDUAL = auto()
+    RESIDUAL = 8
     """Its code is for "other" or "not elsewhere classified", so any other name with the same words comes first."""
 
 

@@ -1,22 +1,11 @@
-"""Primary and secondary cancers, and their history (guideline I.C.2)."""
+"""Primary and secondary cancers (guideline I.C.2)."""
 
 from crossward.coding.billing.claim import Claim
 from crossward.coding.billing.guideline_data import code_set
-from crossward.coding.billing.history import personal_history_code
 
 _PRIMARY = code_set("C00-C76 C7A C81-C96")
 _SECONDARY = code_set("C77-C79 C7B")
 _NEOPLASMS = code_set("C00-C96 D00-D48 -C80.1")
-
-
-def choose_cancer_or_history(claim: Claim) -> None:
-    """Keep one of a cancer and its history."""
-    for cancer in claim.reported(_PRIMARY):
-        for history in claim.reported(personal_history_code(cancer.code) or "-"):
-            if history.is_stated and not cancer.is_stated:
-                claim.withhold(cancer, "historical", f"The provider lists it as past: {history.code} (I.C.2.d).")
-            else:
-                claim.withhold(history, "linked", f"The cancer is still active: {cancer.code} (I.C.2.m).")
 
 
 def apply_neoplasm_guidelines(claim: Claim) -> None:
