@@ -12,7 +12,7 @@ import pandas as pd
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.billing.corpora import codes_in, half, read, round_notes
+from benchmarks.billing.corpora import ROUNDS, codes_in, half, read, round_notes
 from crossward.assertion.cues.context import Cues
 from crossward.coding.billing.coder import BillingCoder
 from crossward.coding.billing.encounter import GivenFacts
@@ -55,7 +55,7 @@ def billing_examples(coder, cues, notes):
                 principal.append((row, is_among(code, first, exact)))
             elif not is_among(code, optional, exact) and not any(is_integral(code, label) for label in labels):
                 reported.append((row, False))
-                principal += [(row, False)] * diagnosis.is_stated
+                principal.append((row, False))
     return reported, principal
 
 
@@ -84,6 +84,7 @@ def main():
     arguments = parser.parse_args()
     data, coder, cues = arguments.data, BillingCoder(Release(CodeSystem.builtin())), Cues.load()
     rounds = [round_notes(data, number + 1) for number in range(arguments.rounds)]
+    rounds += [read(path) for path in sorted(ROUNDS.glob("synthetic-*.csv"))[: arguments.rounds - 1]]
     reported, principal = billing_examples(coder, cues, pd.concat([half(data, "notes", held_out=False), *rounds]))
     weights = json.loads(WEIGHTS_FILE.read_bytes()) | {"credit": CREDIT, "threshold": THRESHOLD}
     weights |= {"reported": fitted(reported, 0.3), "principal": fitted(principal, 0.15)}

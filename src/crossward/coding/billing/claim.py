@@ -115,7 +115,7 @@ class Claim:
         ]
 
     def search(
-        self, pattern: re.Pattern[str], roles: Container[Role] | None = None
+        self, pattern: re.Pattern[str], roles: Container[Role] | None = None, labels: Container[Label] = (Label.YES,)
     ) -> Iterator[tuple[re.Match[str], Mention]]:
         """Each match that the note affirms of the patient, with a mention as its evidence. Diagnoses come first."""
         if not pattern.search(self.text):
@@ -124,7 +124,7 @@ class Claim:
             if statement.role in roles if roles else statement.role not in _NOT_ABOUT_THE_PATIENT_NOW:
                 for found in pattern.finditer(self.text, statement.start, statement.end):
                     assertion = self.analyzed.assertion(*found.span())
-                    if assertion.label == Label.YES:
+                    if assertion.label in labels:
                         yield found, Mention("", found.span(), statement, assertion, [])
 
     def add(self, code: str, because: Iterable[Diagnosis | Mention], step: str) -> Diagnosis:

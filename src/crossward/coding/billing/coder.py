@@ -18,7 +18,7 @@ from crossward.coding.billing.conventions.perinatal import period_of
 from crossward.coding.billing.conventions.pregnancy import apply_pregnancy_guidelines
 from crossward.coding.billing.conventions.strokes import apply_dominance, with_sequelae
 from crossward.coding.billing.encounter import GivenFacts, Period, read_encounter
-from crossward.coding.billing.gathering import gather
+from crossward.coding.billing.gathering import gather, withhold_vaguer_codes
 from crossward.coding.billing.mentions import find_mentions
 from crossward.coding.billing.reporting import decide, decide_mentioned, score, scorer
 from crossward.coding.billing.sequencing import in_billing_order
@@ -36,6 +36,7 @@ _INCIDENTAL = frozenset({Role.EXAMINATION, Role.TECHNIQUE, Role.INSTRUCTIONS, Ro
 _GUIDELINES = (
     apply_age_and_sex,
     apply_combinations,
+    withhold_vaguer_codes,
     apply_dominance,
     choose_condition_or_history,
     apply_neoplasm_guidelines,

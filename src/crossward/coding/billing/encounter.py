@@ -22,7 +22,10 @@ _SEX_AFTER_AGE = re.compile(
     r"[^.]{0,45}?(?:\b(female|woman|lady|girl)|\b(male|man|gentleman|boy))\b| ?(?-i:(F)|(M))\b", re.IGNORECASE
 )
 _PRONOUN = re.compile(r"\b(?:(she|her|ms|mrs)|(he|his|him|mr))\b", re.IGNORECASE)
-_RELATIVE = re.compile(r"\b(?:mother|father|mom|son|daughter|sister|brother|wife|husband|born to)\b[^.]{0,20}$", re.I)
+_RELATIVE = re.compile(
+    r"\b(?:mother|father|mom|son|daughter|sister|brother|wife|husband)\b[^.]{0,20}$|\b(?:born|delivered)\b[^.]*\bto an? $",
+    re.I,
+)
 _NEWBORN_YEARS = 28.5 / 365
 
 

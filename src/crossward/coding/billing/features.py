@@ -7,7 +7,7 @@ from math import log1p
 
 from crossward.assertion.labels import Reason
 from crossward.coding.billing.claim import Claim, Diagnosis, Mention
-from crossward.coding.billing.guideline_data import CodeTable
+from crossward.coding.billing.guideline_data import CodeTable, code_set
 from crossward.coding.billing.history import CHRONIC
 from crossward.coding.billing.statements import DIAGNOSTIC, Role, Statement
 from crossward.coding.billing.symptoms import SYMPTOMS
@@ -52,6 +52,11 @@ _COMMON = CodeTable(
     }
 )
 """Conditions so often listed that each has a weight of its own."""
+_SERIOUS = code_set(
+    "A40 A41 C D62 E10.1 E11.1 E86 E87 G93.4 I21 I26 I50 I60-I63 I82.4 J12-J18 J44.1 J69 J93 J96 K35 K56 K80-K85 K92.2 "
+    "L03 N10 N17 N39.0 O P R65 S02 S06 S12 S22 S27 S32 S36 S42 S52 S72 S82 T36-T65 T81-T86"
+)
+"""Acute conditions that are seldom mentioned without being treated."""
 _WORDS = {
     name: re.compile(rf" (?:{words})")
     for name, words in {
@@ -74,7 +79,9 @@ def note_features(claim: Claim) -> dict[Diagnosis, Features]:
     final = any(Role.FINAL in diagnosis.roles for diagnosis in stated)
     last = max((mention.statement.section for d in stated for mention in d.mentions if _is_stated(mention)), default=-1)
     setting = claim.encounter.setting.value
-    has_items = any(_is_stated(m) and m.statement.opens_item and not m.statement.is_prose for d in stated for m in d.mentions)
+    has_items = any(
+        _is_stated(m) and m.statement.opens_item and not m.statement.is_prose for d in stated for m in d.mentions
+    )
     listing = "final list" if final else "problem list" if has_items else "assessment" if stated else "no diagnoses"
     has_disease = any(kind_of(diagnosis.code) in ("acute", "injury", "cancer") for diagnosis in stated)
     categories = Counter(diagnosis.code[:3] for diagnosis in stated)
@@ -110,6 +117,7 @@ def note_features(claim: Claim) -> dict[Diagnosis, Features]:
         flags = {
             f"{where}, not in the vocabulary": bool(links)
             and all(link.name.source != Source.VOCABULARY for link in links),
+            f"{where}, serious, {setting}": diagnosis.code in _SERIOUS and diagnosis.reason == Reason.PRESENT,
             f"{where}, one word": bool(links) and all(len(link.concepts) == 1 for link in links),
             f"{where}, words apart": bool(links) and all(link.gap for link in links),
             f"{where}, all of its phrase": any(link.is_alone for link in links),

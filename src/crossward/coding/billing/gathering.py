@@ -1,14 +1,20 @@
 """Making one diagnosis of all the mentions of a condition, with the most specific code that the note documents."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from crossward.assertion.labels import Label, Reason
 from crossward.coding.billing.claim import Claim, Diagnosis, Mention
+from crossward.coding.billing.guideline_data import code_set
 from crossward.coding.billing.statements import DIAGNOSTIC, Role
+from crossward.coding.billing.symptoms import SYMPTOMS
 from crossward.coding.linking.lexicon import Kind
+from crossward.coding.linking.phrases import Support
 
-_SIDE = re.compile(r"\b(left|right|bilateral)(?:-| )(?:sided? )?((?:[\w-]+ ?){1,3})", re.IGNORECASE)
+_SIDE = re.compile(
+    r"\b(left|right|bilateral)(?:-| )(?:sided? )?(?!hand(?:ed|[- ]dominant))((?:[\w-]+ ?){1,3})", re.IGNORECASE
+)
 _TRUSTED = DIAGNOSTIC | {
     Role.ADMITTING,
     Role.COURSE,
@@ -18,8 +24,19 @@ _TRUSTED = DIAGNOSTIC | {
     Role.COMPLAINT,
     Role.NARRATIVE,
 }
-"""Where the provider's own words may complete a diagnosis."""
+"""Where the provider's own words may change a diagnosis. A finding elsewhere only fills in what it leaves open."""
+_EPISODES = code_set("Z E10.1 E11.0 E11.1 E10.64 E11.64 J44.1 J45.901")
+"""Complications that come and go, so that one told in the history says nothing of today."""
+_OF_THE_SPINE = code_set("M43.0 M43.1 M47 M48.0 M53.2 M54.1")
+_REGIONS = {
+    "cervical": re.compile(r"\b(?:(?i:cervical)|C[2-7])\b"),
+    "thoracic": re.compile(r"\b(?i:thoracic)\b"),
+    "lumbar": re.compile(r"\b(?:(?i:lumbar|low back)|L[1-5])\b"),
+}
+_TYPE_1 = re.compile(r"\b(?:type (?:1|I|one)|juvenile(?:[- ]onset)?) (?:diabet|dm)|\bT1DM?\b", re.IGNORECASE)
 _OTHER_DIABETES = ("E08", "E09", "E10", "E13")
+_SIDED = DIAGNOSTIC | {Role.ADMITTING, Role.COMPLAINT}
+_MIN_SHARE_OF_SIDES = 0.75
 _SIDES = {"left": "left", "right": "right", "bilateral": "bilater"}
 
 
@@ -29,6 +46,7 @@ def gather(claim: Claim, mentions: Sequence[Mention]) -> list[Diagnosis]:
     _take_type_of_diabetes(claim, usable)
     _take_specific_codes(claim, usable)
     _take_sides(claim, usable)
+    _take_region_of_spine(claim, usable)
     by_code: dict[str, list[Mention]] = {}
     for mention in mentions:
         by_code.setdefault(mention.code, []).append(mention)
@@ -43,6 +61,8 @@ def gather(claim: Claim, mentions: Sequence[Mention]) -> list[Diagnosis]:
 def _take_type_of_diabetes(claim: Claim, mentions: Sequence[Mention]) -> None:
     """Diabetes of no stated type is type 2 (I.C.4.a.2), unless the note gives another type elsewhere."""
     category = next((mention.code[:3] for mention in mentions if mention.code.startswith(_OTHER_DIABETES)), None)
+    if not category and any(mention.code.startswith("E11") for mention in mentions) and any(claim.search(_TYPE_1)):
+        category = "E10"
     for mention in mentions if category else ():
         is_untyped = mention.code.startswith("E11") and mention.link and "type 2" not in mention.link.described
         if is_untyped and claim.release.system.entry(code := f"{category}{mention.code[3:]}"):
@@ -54,7 +74,7 @@ def _take_specific_codes(claim: Claim, mentions: Sequence[Mention]) -> None:
     """Plain "CKD" in a note that elsewhere says "CKD 3" is more evidence for that, and not a second disease."""
     examples: dict[tuple[str, frozenset[str]], Mention] = {}
     for mention in sorted(mentions, key=lambda mention: mention.statement.role not in DIAGNOSTIC):
-        if mention.statement.role in _TRUSTED and mention.assertion.label == Label.YES and mention.link:
+        if mention.assertion.label == Label.YES and mention.link:
             examples.setdefault((mention.code, mention.link.concepts), mention)
     by_chapter: dict[str, list[Mention]] = {}
     for example in examples.values():
@@ -77,7 +97,8 @@ def _is_fuller(claim: Claim, other: Mention, code: str, mention: Mention) -> boo
     """Whether the `other` mention, of this `code`, says all that this one does and more of the same condition."""
     if code == mention.code or not (mention.link and other.link) or other.statement is mention.statement:
         return False
-    if other.assertion.reason == Reason.HISTORICAL and code.startswith(("S", "T", "Z")):
+    is_told_earlier = other.assertion.reason == Reason.HISTORICAL or other.statement.role in (Role.PAST, Role.HISTORY)
+    if (is_told_earlier and code in _EPISODES) or (other.assertion.reason == Reason.HISTORICAL and code[0] in "ST"):
         return False
     specificity = claim.linker.specificity
     said, title = mention.link.concepts, specificity.title(mention.code)
@@ -90,39 +111,80 @@ def _is_fuller(claim: Claim, other: Mention, code: str, mention: Mention) -> boo
     ):
         return False  # an acute episode told in the history may be over
     if code[:3] == mention.code[:3]:
-        return specificity.is_vaguer(mention.code, code) or (needed < other.link.concepts and not title.residual)
+        is_trusted = other.statement.role in _TRUSTED and needed < other.link.concepts and not title.residual
+        return is_trusted or specificity.is_vaguer(mention.code, code)
+    if other.statement.role not in _TRUSTED:
+        return False
     is_default = bool(title.unspecified or title.absent) or mention.code in ("C80.1", "T14.8")
-    return is_default and needed <= other.link.described and len(other.link.concepts) > len(said) and code[0] != "Z"
+    is_same_kind = is_default and code[0] != "Z" and (code in SYMPTOMS) == (mention.code in SYMPTOMS)
+    return is_same_kind and needed <= _with_implied(claim, other.link.concepts) and len(other.link.concepts) > len(said)
+
+
+def _with_implied(claim: Claim, concepts: Iterable[str]) -> set[str]:
+    implied = claim.linker.lexicon.implied
+    return {
+        word for concept in concepts for word in (concept, *concept.split(), *(whole for whole, _ in implied(concept)))
+    }
 
 
 def _take_sides(claim: Claim, mentions: Sequence[Mention]) -> None:
-    """A diagnosis without a side takes the one that the note always gives to its site (I.B.13)."""
+    """A diagnosis without a side takes the one that the note nearly always gives to its site (I.B.13)."""
     specificity, lexicon = claim.linker.specificity, claim.linker.lexicon
     sided: list[tuple[str, set[str]]] | None = None
-    found: dict[str, str] = {}
+    found: dict[str, tuple[str, str]] = {}
     for mention in mentions:
         link, code = mention.link, mention.code
-        if not link or mention.statement.role not in DIAGNOSTIC or not link.described.isdisjoint(_SIDES.values()):
+        if (
+            not link
+            or code in found
+            or mention.statement.role not in _SIDED
+            or not link.described.isdisjoint(_SIDES.values())
+        ):
             continue
-        right = specificity.resolve(code, link.name.concepts, {"right": (1, 1.0)}, lambda used: len(list(used)))
-        if right.code == code or "right" not in right.concepts:
+        if "right" not in specificity.resolve(code, link.name.concepts, {"right": (1, 1.0)}, _count).concepts:
             continue
         if sided is None:
-            sided = [(match[1].lower(), _with_wholes(claim, match[2])) for match, _ in claim.search(_SIDE)]
+            sided = [
+                (match[1].lower(), _with_implied(claim, lexicon.words(match[2]))) for match, _ in claim.search(_SIDE)
+            ]
         concepts = link.concepts | specificity.title(code).concepts
         sites = {concept for concept in concepts if lexicon.kind(concept) in (Kind.SITE, Kind.OTHER)}
-        sides = {side for side, words in sided if not sites.isdisjoint(words)}
-        if len(sides) == 1:
-            side = _SIDES[written := sides.pop()]
-            choice = specificity.resolve(code, link.name.concepts, {side: (1, 1.0)}, lambda used: len(list(used)))
-            if side in choice.concepts:
-                found[code] = choice.code
-                mention.route.append(f"Elsewhere the note gives the side as {written}, which makes it {choice.code}.")
+        sides = Counter(side for side, words in sided if not sites.isdisjoint(words))
+        for written, count in sides.most_common(1):
+            choice = specificity.resolve(code, link.name.concepts, {_SIDES[written]: (1, 1.0)}, _count)
+            if _SIDES[written] in choice.concepts and count >= _MIN_SHARE_OF_SIDES * sides.total():
+                found[code] = choice.code, written
     for mention in mentions:
-        mention.code = found.get(mention.code, mention.code)
+        if mention.code in found:
+            mention.code, side = found[mention.code]
+            mention.route.append(f"Elsewhere the note gives the side as {side}, which makes it {mention.code}.")
 
 
-def _with_wholes(claim: Claim, words: str) -> set[str]:
-    lexicon = claim.linker.lexicon
-    concepts = [concept for concept, _ in lexicon.concepts(lexicon.tokens(words))]
-    return {word for concept in concepts for word in (concept, *(whole for whole, _ in lexicon.implied(concept)))}
+def _take_region_of_spine(claim: Claim, mentions: Sequence[Mention]) -> None:
+    """A disorder of the spine without a region takes that of its statement, or else the only one that the note names."""
+    for mention in mentions:
+        if mention.link and mention.code in _OF_THE_SPINE and claim.linker.specificity.title(mention.code).unspecified:
+            for text in (claim.text_of(mention.statement), claim.text):
+                regions = [region for region, pattern in _REGIONS.items() if pattern.search(text)]
+                if len(regions) == 1:
+                    concepts = dict.fromkeys(claim.linker.lexicon.words(regions[0]), (1, 1.0))
+                    code = claim.linker.specificity.resolve(
+                        mention.code, mention.link.name.concepts, concepts, _count
+                    ).code
+                    if code != mention.code:
+                        mention.code = code
+                        mention.route.append(f"The note is about the {regions[0]} spine, which makes it {code}.")
+                    break
+
+
+def _count(supports: Iterable[Support]) -> int:
+    return len(list(supports))
+
+
+def withhold_vaguer_codes(claim: Claim) -> None:
+    """Of two codes for one condition, report the more specific (I.B.2)."""
+    for vague in claim.reported():
+        for exact in claim.reported(vague.code[:3]) if vague.code[0] not in "STZ" else ():
+            if claim.linker.specificity.is_vaguer(vague.code, exact.code):
+                claim.withhold(vague, "linked", f"{exact.code} is more specific (I.B.2).", exact.code)
+                exact.rank = max(exact.rank, vague.rank)

@@ -13,7 +13,7 @@ _PERSONAL: CodeTable[str] = CodeTable(_DATA["personal"])
 CHRONIC = code_set(_DATA["chronic"])
 """The conditions that a patient still has after "history of"."""
 _STATUS = code_set(_DATA["status"])
-_RECURRING = code_set("I21 I22 I26 I63 I82 G45 S T F1 W")
+_RECURRING = code_set("D12 K63.5 I21 I22 I26 I63 I82 G45 S T F1 W")
 _CUES = {name: re.compile(pattern, re.IGNORECASE) for name, pattern in _DATA["cues"].items()}
 _NUMBERS = {"a": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "few": 3, "several": 5}
 _DAYS = {"hour": 0, "day": 1, "week": 7, "wk": 7, "month": 30, "mo": 30, "year": 365, "yr": 365}
@@ -25,7 +25,9 @@ def choose_condition_or_history(claim: Claim) -> None:
     """Keep one of a condition and its history. A new infarction, stroke or injury may stand beside an old one."""
     for condition in claim.reported():
         code = _PERSONAL.get(condition.code) if condition.code not in _RECURRING else None
-        for history in claim.reported(code) if code and code != condition.code and condition.code not in CHRONIC else ():
+        for history in (
+            claim.reported(code) if code and code != condition.code and condition.code not in CHRONIC else ()
+        ):
             if history.is_stated and not condition.is_stated:
                 claim.withhold(condition, "historical", f"The provider lists it as past: {history.code} (I.C.21.c.4).")
             else:
@@ -34,7 +36,7 @@ def choose_condition_or_history(claim: Claim) -> None:
 
 def rule_on_family(claim: Claim, mention: Mention) -> None:
     """A relative's disease is coded as family history, if there is a code for that."""
-    if "Z80" <= mention.code < "Z85":
+    if "Z80" <= mention.code < "Z85" or mention.code[0] == "P":  # chapter 16 names the mother's conditions
         return
     if code := _FAMILY.get(mention.code):
         mention.code = code

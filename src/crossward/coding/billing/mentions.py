@@ -43,7 +43,7 @@ def find_mentions(
         mentions = [
             Mention(link.code, link.span, statement, analyzed.assertion(*link.condition), _route(link, text), link)
             for link in links
-            if is_listed or in_prose_too or not link.name.flags & NameFlag.ALONE
+            if (is_listed and not statement.is_prose) or in_prose_too or not link.name.flags & NameFlag.ALONE
         ]
         yield from _with_typed_codes(claim, statement, mentions) if is_listed else mentions
 

@@ -19,6 +19,7 @@ _REMARK = re.compile(  # the label of a line under one problem of an assessment
     r" ?(?:\w+ ){0,3}(?:(?P<plan>treatment|education|counseling|testing|referrals?|agreements?|plan|orders)|reasoning|status):",
     re.IGNORECASE,
 )
+_MORE_PROBLEMS = re.compile(r"(?:active|resolved|other) problems")  # as Epic lists them after the principal problem
 _MAIN_HEADER = re.compile(r"\b(?:principal|primary)\b")
 
 
@@ -88,6 +89,7 @@ def find_statements(analyzed: AnalyzedText) -> list[Statement]:
         if name is None and previous_name is not None:
             role, section, place, is_principal = default, section + 1, 0, False
         elif name and (header or name != previous_name) and (opened := role_of(name)):
+            opened = role if role == Role.FINAL and _MORE_PROBLEMS.fullmatch(name) else opened
             role, section, place, opens_item = opened, section + 1, 0, True
             is_principal = bool(_MAIN_HEADER.search(name))
             start = header.end() if header else start
@@ -99,7 +101,9 @@ def find_statements(analyzed: AnalyzedText) -> list[Statement]:
             start, opens_item, line_role = label.end(), False, Role.PLAN if label["plan"] else role
         if any(map(str.isalpha, text[start:end])):
             is_prose = line_role is not None or bool(_PROSE.search(text, start, end))
-            statements.append(Statement(start, end, line_role or role, section, place, opens_item, is_prose, is_principal))
+            statements.append(
+                Statement(start, end, line_role or role, section, place, opens_item, is_prose, is_principal)
+            )
             place += 1
     return statements
 

@@ -9,6 +9,7 @@ from crossward.coding.linking.lexicon import Connector
 _DATA = load("symptoms")
 SYMPTOMS = code_set(_DATA["symptoms"])
 """The codes for symptoms, signs and findings, in chapter 18 and outside it."""
+_VAGUE = code_set(_DATA["vague"])
 _INTEGRAL = [(code_set(diseases), code_set(symptoms)) for diseases, symptoms in _DATA["integral"].items()]
 
 
@@ -18,10 +19,17 @@ def withhold_integral_symptoms(claim: Claim) -> None:
     diseases = [diagnosis for diagnosis in reported if diagnosis.code not in SYMPTOMS and diagnosis.code[0] != "Z"]
     for symptom in claim.reported(SYMPTOMS):
         for disease in diseases:
-            if is_integral(symptom.code, disease.code) or _is_put_down_to(symptom, disease):
+            is_explained = is_integral(symptom.code, disease.code) and (disease.is_stated or not symptom.is_stated)
+            if is_explained or _is_put_down_to(symptom, disease):
                 claim.withhold(symptom, "integral", f"It is integral to {disease.code} (I.B.5).", disease.code)
                 disease.rank = max(disease.rank, symptom.rank)
                 break
+    for vague in claim.reported(_VAGUE):
+        statements = {mention.statement for mention in vague.mentions[:1]}
+        for other in claim.reported():
+            is_disease = other.code not in _VAGUE and other.code not in SYMPTOMS and other.code[0] not in "VWXYZ"
+            if is_disease and any(mention.statement in statements for mention in other.mentions):
+                claim.withhold(vague, "linked", f"{other.code} says what it is (I.B.2).", other.code)
 
 
 @lru_cache(1 << 16)

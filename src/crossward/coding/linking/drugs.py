@@ -46,11 +46,15 @@ class Drugs:
 
 
 def drug_table(official: Sequence[IndexTerm]) -> DrugTable:
-    """The shipped names, and those of the Index's table that they lack."""
+    """The shipped names with their abbreviations, and those of the Index's table that they lack."""
     names = {name: (stem, "") for name, stem in _official_names(official)}
     for line in lines("drugs.txt"):
         stem, long_term, listed = line.split(None, 2)
         names |= dict.fromkeys(split_names(listed.lower()), (stem, long_term.strip("-")))
+    for line in lines("words/abbreviations*.txt"):
+        short, _, meaning = line.lower().partition(" = ")
+        if meaning in names and len(short) > 2:
+            names.setdefault(short, names[meaning])
     table: DrugTable = {}
     for name in sorted(names, key=lambda name: -len(name)):
         if words := _words(name):

@@ -113,7 +113,9 @@ class Linker:
         found = [
             (match, choice)
             for match in chosen
-            for choice in self._choices(statement, match, self._modifiers(statement, match, can_join))
+            for choice in self._choices(
+                statement, match, _remarks(statement, match, chosen) | self._modifiers(statement, match, can_join)
+            )
         ]
         for match, choice in list(found):
             used = _mask(statement, match, choice)
@@ -203,6 +205,17 @@ def _parts(tokens: list[Token]) -> Iterator[list[Token]]:
         start = end
     if tokens:
         yield tokens[start:]
+
+
+def _remarks(statement: Statement, match: Match, chosen: list[Match]) -> dict[str, Support]:
+    """The concepts after a comma that name no condition themselves, as in "nicotine dependence, cigarettes"."""
+    concepts: dict[str, Support] = {}
+    for phrase in statement.phrases[match.phrase + 1 :]:
+        own = sum(1 << at for at in phrase.own)
+        if phrase.connector != Connector.COMMA or any(other.required & own for other in chosen):
+            break
+        concepts = phrase.concepts | concepts
+    return concepts
 
 
 def _mask(statement: Statement, match: Match, choice: Choice) -> int:

@@ -8,7 +8,12 @@ from crossward.coding.linking.name_index import NameIndex
 from crossward.coding.linking.names import Name, NameFlag, Source
 from crossward.coding.linking.phrases import SUPPLIED, Phrase, Statement, Support, positions
 
-_PREFERENCE: dict[int, float] = {Source.INCLUSION_TERM: 0.0, Source.TITLE: 0.02, Source.INDEX: 0.05, Source.VOCABULARY: 0.2}
+_PREFERENCE: dict[int, float] = {
+    Source.INCLUSION_TERM: 0.0,
+    Source.TITLE: 0.02,
+    Source.INDEX: 0.05,
+    Source.VOCABULARY: 0.2,
+}
 _MAX_GAP: dict[int, int] = {Source.INCLUSION_TERM: 1, Source.TITLE: 1, Source.INDEX: 1, Source.VOCABULARY: 2}
 _GAP_COST = {Kind.OTHER: 0.3, Kind.SITE: 0.15, Kind.SIDE: 0.0, Kind.QUALIFIER: 0.02, Kind.GENERIC: 0.05}
 _MAX_SKIPPED = 5  # words of any kind amid those of a name
@@ -148,7 +153,9 @@ def _joined_matches(
     for number, phrase in enumerate(phrases[:-1] if names else ()):
         present = phrase.concepts.keys()
         near = {concept for other in phrases[number : number + 1 + _MAX_JOINED] for concept in other.concepts}
-        spanning = [pair for pair in names if pair[0] <= near and not (present >= pair[0] or present.isdisjoint(pair[0]))]
+        spanning = [
+            pair for pair in names if pair[0] <= near and not (present >= pair[0] or present.isdisjoint(pair[0]))
+        ]
         after = phrases[number + 1]
         is_explicit = after.connector in JOINING or _is_inverted(statement, after)
         if not is_explicit and after.connector != Connector.WITHOUT:

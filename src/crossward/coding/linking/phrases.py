@@ -82,7 +82,12 @@ class Statement:
         for end, word in enumerate(words, 1):
             for parts in self._lexicon.compounds.get(word, ()):
                 start = end - len(parts)
-                if words[end - 2] == parts[-2] and start >= 0 and tuple(words[start:end]) == parts and self._lexicon.kind(" ".join(parts)) == Kind.SITE:
+                if (
+                    words[end - 2] == parts[-2]
+                    and start >= 0
+                    and tuple(words[start:end]) == parts
+                    and self._lexicon.kind(" ".join(parts)) == Kind.SITE
+                ):
                     self.kinds[start:end] = [kind or Kind.SITE for kind in self.kinds[start:end]]
 
     def _grouped(self, segments: list[list[int]], conditions: Container[str]) -> list[Phrase]:
@@ -159,14 +164,20 @@ class Statement:
         for at in members:
             token = tokens[at]
             for parts in lexicon.compounds.get(token.word, ()):
-                if parts[0] in literal and all(part in literal for part in parts) and (mask := self._compound(parts, at, literal)):
+                if (
+                    parts[0] in literal
+                    and all(part in literal for part in parts)
+                    and (mask := self._compound(parts, at, literal))
+                ):
                     literal.setdefault(" ".join(parts), (mask, 1.0))
                     inner |= mask & ~(1 << at) if lexicon.kind(" ".join(parts)) == Kind.SITE else 0
             if token.word[0].isdigit():
                 supplied |= self._numbered(at)
             elif token.possessive and (at + 1 == len(tokens) or tokens[at + 1].connector or self.kinds[at + 1]):
                 supplied |= dict.fromkeys(lexicon.words("disease syndrome"), (1 << at, SUPPLIED))
-            elif token.word == "both" or (self.kinds[at] == Kind.SIDE and self._is_either_side(at)):
+            elif (token.word == "both" and Kind.SITE in self.kinds[at + 1 : at + 3]) or (
+                self.kinds[at] == Kind.SIDE and self._is_either_side(at)
+            ):
                 supplied["bilater"] = (1 << at, 1.0)
         for concept, (mask, _) in literal.items():
             for broader, strength in () if mask & ~inner == 0 else lexicon.implied(concept):

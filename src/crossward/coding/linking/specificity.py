@@ -29,6 +29,8 @@ class _Option(NamedTuple):
     """The title's slots that the name has not settled."""
     lost: frozenset[str]
     """The modifiers of the named code that this one lacks. If the note has one of them, it stays with that code."""
+    newly_absent: frozenset[str]
+    """What its title says the patient is without, beyond what the named code's says."""
     is_under: bool
 
 
@@ -66,7 +68,8 @@ class SpecificityResolver:
             unmet = [slot for slot in option.needed if not any(concept in concepts for concept in slot)]
             cost = sum(map(self._cost, unmet))
             stated = [concept for concept in option.lost if concepts.get(concept, (0, 0))[1] == 1]
-            if not option.is_under and (cost >= _UNSUPPORTED or stated):
+            denies_more = any(DENIED + concept not in concepts for concept in option.newly_absent)
+            if not option.is_under and (cost >= _UNSUPPORTED or stated or denies_more):
                 continue
             used = [concept for slot in option.title.slots for concept in slot if concept in concepts]
             used += [DENIED + concept for concept in option.title.absent if DENIED + concept in concepts]
@@ -111,6 +114,7 @@ class SpecificityResolver:
         fixed = [
             slot for slot in start.slots if start.vague.isdisjoint(slot) or self._lexicon.kind(slot[0]) == Kind.OTHER
         ]
+        defaults = frozenset(concept for leaf in under for concept in self.title(leaf).absent)
         options = []
         for leaf in self._system.leaves(code[:3]) if code[:3] in self._system.entries else under:
             title, is_under = self.title(leaf), leaf in under
@@ -122,7 +126,7 @@ class SpecificityResolver:
                 known = settled | start.concepts if is_under and len(under) == 1 else settled
                 needed = tuple(slot for slot in title.slots if known.isdisjoint(slot))
                 lost = frozenset(c for slot in dropped for c in slot if self._lexicon.kind(c) != Kind.GENERIC)
-                options.append(_Option(leaf, title, needed, lost, is_under))
+                options.append(_Option(leaf, title, needed, lost, title.absent - defaults, is_under))
         telling = {concept for option in options for slot in option.needed for concept in slot}
         telling |= {DENIED + concept for option in options for concept in option.title.absent}
         return options, frozenset(telling)

@@ -21,16 +21,18 @@ _FILLER = re.compile(
     r"\bnot (?:elsewhere classified|otherwise specified)|\b(?:except|excluding|not specified as|other than)\b.*"
     r"|\b(?:of |at |in |due to |with )?(?:other |other and |other or )?unspecified (?:site|part|type|organism|cause"
     r"|side|severity|location|level|region|degree|form|kind|etiology|nature|trimester|body region|laterality|eye|ear"
-    r"|(?<=with unspecified )complication|as to [^,]*|whether [^,]*|duration|extent)s?\b|\bwith or without [^,]*"
+    r"|as to [^,]*|whether [^,]*|duration|extent)s?\b|\bwith or without [^,]*"
     r"|\b(?:site|part|type|organism|cause|side|severity|level|stage|duration) unspecified\b|\bencounter for\b"
     r"|, current injury|\b(?:other (?:and|or) unspecified|unspecified|specified|uncomplicated|others?|nos|nec)\b"
-    r"|\b(?:parts?|sites?|level|forms?)\b"
+    r"|\b(?:parts?|sites?|level(?! \d)|forms?)\b"
 )
 _INITIALS = re.compile(r"[A-Z]{1,5}(?:[- ](?:[A-Z]{1,3}|\d))?(?: [(\[].*)?")
 _SIDE, _NO_SIDE = re.compile(r"\b(?:right|left|bilateral)\b"), re.compile(r"\bunspecified (?:ear|eye)\b")
 _MAX_VARIANTS = 12
 # These come from the tables of history, of drugs and of pregnancy's complications, and from the presumed links.
-_CODED_BY_RULE = re.compile(r"Z8[0-7]|Z3A|Z68|Z79|T3[6-9]|T[45]|T6[0-5]|O9[89]|O9A|I1[23]|Y9|R40\.2[1-4]|R29\.7")
+_CODED_BY_RULE = re.compile(
+    r"E0[89]\.|E13\.|Z8[0-7]|Z3A|Z68|Z79|T3[6-9]|T[45]|T6[0-5]|O9[89]|O9A|I1[23]|Y9|R40\.2[1-4]|R29\.7"
+)
 
 
 class Title(NamedTuple):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
+from crossward.assertion.labels import Reason
 from crossward.coding.billing.claim import Claim, Diagnosis
 from crossward.coding.billing.guideline_data import CodeTable, code_set, load
 from crossward.coding.billing.statements import Role
@@ -41,7 +42,10 @@ def _stated(claim: Claim, codes: CodeTable[bool]) -> list[Diagnosis]:
     return [
         diagnosis
         for diagnosis in claim.affirmed(codes)
-        if diagnosis.objection and diagnosis.objection.kind == "not_reported" and diagnosis.roles & _PROVIDER_STATES
+        if diagnosis.objection
+        and diagnosis.objection.kind == "not_reported"
+        and diagnosis.roles & _PROVIDER_STATES
+        and diagnosis.reason != Reason.UNCERTAIN
     ]
 
 

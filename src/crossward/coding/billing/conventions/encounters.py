@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import islice
 
 from crossward.assertion.labels import PRESENT, Reason
 from crossward.coding.billing.claim import Claim, Mention
@@ -20,6 +21,7 @@ _NOT_AN_INFECTION = code_set("B95-B97 Z V W X Y")
 _BMI = re.compile(
     r"\b(?:BMI|body mass index)\b(?: of| is| was|:| ?=)? ?(\d\d(?:\.\d+)?)(?!\d| ?(?:th|st|nd|rd|%))", re.I
 )
+_NIHSS = re.compile(r"\b(?:NIHSS|NIH stroke scale)(?: score)?(?: of| is| was|:| ?=)? ?([0-3]?\d)\b", re.IGNORECASE)
 _WEIGHT = code_set("E40-E46 E66 R63.4 R63.6 R64 E88.A F50.0")
 _BMI_CODES = ((70, "45"), (60, "44"), (50, "43"), (45, "42"), (40, "41"))
 
@@ -43,6 +45,8 @@ def apply_encounter_guidelines(claim: Claim) -> None:
     for organism in claim.reported(_ORGANISMS):
         if all(diagnosis.code in _NOT_AN_INFECTION for diagnosis in claim.reported()):
             claim.withhold(organism, "not_reported", "An organism is coded only with its infection (I.C.1.b).")
+    for found, mention in islice(claim.search(_NIHSS), 1) if claim.reported("I63") else ():
+        claim.add(f"R29.7{int(found[1]):02}", [mention], "The first NIHSS score goes with an infarction (I.C.18.i).")
     is_adult = claim.encounter.age is None or claim.encounter.age >= 20
     if is_adult and not claim.reported("O") and (weights := claim.reported(_WEIGHT)):
         for found, mention in claim.search(_BMI):

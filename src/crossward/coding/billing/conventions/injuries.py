@@ -19,7 +19,9 @@ def apply_injury_guidelines(claim: Claim) -> None:
             if is_vague and is_near and other is not injury and other.objection is None:
                 claim.withhold(injury, "linked", f"{other.code} says what the injury is (I.C.19.b).", other.code)
                 other.rank = max(other.rank, injury.rank)
-    causes = sorted(claim.affirmed(EXTERNAL_CAUSES), key=lambda cause: ("unspecified" in _title(claim, cause), -cause.probability))
+    causes = sorted(
+        claim.affirmed(EXTERNAL_CAUSES), key=lambda cause: ("unspecified" in _title(claim, cause), -cause.probability)
+    )
     is_told = bool(injuries) and any(statement.role not in DIAGNOSTIC for statement in claim.statements)
     for cause in causes:
         if is_told and cause is causes[0]:

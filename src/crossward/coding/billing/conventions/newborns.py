@@ -3,7 +3,7 @@
 from bisect import bisect_right
 
 from crossward.coding.billing.claim import Claim
-from crossward.coding.billing.conventions.perinatal import find
+from crossward.coding.billing.conventions.perinatal import find, gestation
 from crossward.coding.billing.encounter import Period
 
 _GRAMS = (500, 750, 1000, 1250, 1500, 1750, 2000, 2500)
@@ -22,9 +22,12 @@ def apply_newborn_guidelines(claim: Claim) -> None:
     birth = find(claim, "birth")
     if birth and (claim.encounter.is_inpatient or len(claim.statements) == 1):
         code = f"Z38.{3 if find(claim, 'twins') else 0}{1 if find(claim, 'cesarean') else 0}"
-        claim.add(code, [birth[1]], "The birth admission is coded by the place and kind of delivery (I.C.16.a.2).")
-    weeks = find(claim, "weeks")
-    if weeks and 20 <= (number := int(weeks[0][1])) < _FULL_TERM:
+        step = "The birth admission is coded by the place and kind of delivery (I.C.16.a.2)."
+        for vague in claim.reported("Z38.2") + claim.reported("Z38.0"):
+            claim.recode(vague, code, step)
+        claim.add(code, [birth[1]], step)
+    weeks = gestation(claim)
+    if weeks and 20 <= (number := weeks[0]) < _FULL_TERM:
         code = f"P07.2{max(number - 21, 1)}" if number < 28 else f"P07.3{number - 27}"
         for vague in claim.reported("P07.2") + claim.reported("P07.3"):
             claim.recode(vague, code, f"The gestation was {number} weeks (I.C.16.e).")

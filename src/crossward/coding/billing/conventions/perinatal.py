@@ -1,8 +1,9 @@
 """Whether a note is of a pregnancy, a delivery or a newborn, and the gestational age. See `perinatal.toml`."""
 
 import re
+from dataclasses import replace
 
-from crossward.assertion.labels import Reason
+from crossward.assertion.labels import PRESENT, Label, Reason
 from crossward.coding.billing.claim import Claim, Mention
 from crossward.coding.billing.encounter import Period, Sex
 from crossward.coding.billing.guideline_data import load
@@ -23,15 +24,26 @@ def period_of(claim: Claim) -> Period | None:
         return Period.NEWBORN
     if not _ANY_CUE.search(claim.text.lower()):
         return None
-    if encounter.age is None and find(claim, "newborn") and not find(claim, "mother", _HEADLINES):
-        return Period.NEWBORN
+    if encounter.age is None and (newborn := find(claim, "newborn")):
+        mother = find(claim, "mother", _HEADLINES)
+        if not mother or (mother[1].statement is newborn[1].statement and newborn[0].start() < mother[0].start()):
+            return Period.NEWBORN
     if encounter.sex == Sex.MALE or not (encounter.age is None or 9 <= encounter.age < 60):
         return None
     is_one_line = len(claim.statements) == 1
-    is_pregnant = find(claim, "pregnancy") or (is_one_line and find(claim, "bare_weeks"))
+    is_pregnant = find(claim, "pregnancy") or (
+        is_one_line and _CUES["bare_weeks"].search(claim.text) and _CUES["obstetric"].search(claim.text)
+    )
     if find(claim, "delivery", _HEADLINES if not is_pregnant else _HEADLINES | {Role.COURSE, Role.NARRATIVE}):
         return Period.CHILDBIRTH
     return Period.POSTPARTUM if find(claim, "postpartum", _HEADLINES) else Period.PREGNANCY if is_pregnant else None
+
+
+def gestation(claim: Claim) -> tuple[int, Mention] | None:
+    """The completed weeks of gestation. A denial beside them, as in "no bleeding at 30 weeks", is not of the weeks."""
+    found = claim.search(_CUES["weeks"], _ACCOUNTS, labels=tuple(Label))
+    current = (pair for pair in found if pair[1].assertion.reason not in (Reason.HISTORICAL, Reason.HYPOTHETICAL))
+    return next(((int(match[1]), replace(mention, assertion=PRESENT)) for match, mention in current), None)
 
 
 def find(claim: Claim, cue: str, roles: frozenset[Role] = _ACCOUNTS) -> tuple[re.Match[str], Mention] | None:

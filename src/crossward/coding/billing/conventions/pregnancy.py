@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from crossward.coding.billing.claim import Claim, Diagnosis
-from crossward.coding.billing.conventions.perinatal import find
+from crossward.coding.billing.conventions.perinatal import find, gestation
 from crossward.coding.billing.encounter import Period
 from crossward.coding.billing.guideline_data import CodeTable, code_set, load
 from crossward.icd.system import CodeSystem
@@ -34,19 +34,21 @@ def apply_pregnancy_guidelines(claim: Claim) -> None:
         period = Period.CHILDBIRTH
     if period:
         _add_complicating_codes(claim)
-    weeks = find(claim, "weeks") if period != Period.POSTPARTUM else None
+    weeks = gestation(claim) if period != Period.POSTPARTUM else None
     if period == Period.CHILDBIRTH:
         _add_delivery(claim)
     elif period == Period.PREGNANCY and not claim.reported() and (stated := weeks or find(claim, "pregnancy")):
         claim.add("Z34.90", [stated[1]], "The pregnancy has no complication (I.C.15.b.1).")
     for routine in claim.reported(_UNCOMPLICATED) if (complications := claim.reported(_COMPLICATIONS)) else ():
         claim.withhold(routine, "linked", f"{complications[0].code} is a complication (I.C.15.b and n).")
-    stages = _stages(claim, period, int(weeks[0][1]) if weeks else None)
+    for false_labor in claim.reported("O47.9") if weeks else ():
+        claim.recode(false_labor, "O47.1" if weeks and weeks[0] >= 37 else "O47.00", "The weeks decide its code.")
+    stages = _stages(claim, period, weeks[0] if weeks else None)
     for diagnosis in claim.reported("O") + claim.reported("Z34"):
         if code := _in_stage(claim.release.system, diagnosis.code, stages):
             claim.recode(diagnosis, code, f"At this stage of the pregnancy it is {code} (I.C.15.a.3).")
     if weeks and (obstetric := claim.reported("O") + claim.reported("Z34")):
-        number = int(weeks[0][1])
+        number = weeks[0]
         code = "Z3A.01" if number < 8 else "Z3A.49" if number > 42 else f"Z3A.{number:02}"
         added = claim.add(code, [weeks[1]], f"The gestation is {number} weeks (I.C.21.c.11).")
         added.probability = max(diagnosis.probability for diagnosis in obstetric)
