@@ -10,11 +10,13 @@ _COMMAND_OR_OPTION = re.compile(rf"`crossward [^`]*`|(?<![\w/\\.-])--(?:{_WITH_V
 # The options whose Python argument is not simply the same name with underscores.
 _ARGUMENTS = {
     "--color": "colour",
+    "--encoding": "Layout.encoding",
     "--fine-tune": "fine_tune=True",
     "--format": "Layout.format",
     "--freeze": "fine_tune=False",
     "--group-by": "Layout.group_by",
     "--join-on": "Layout.join_on",
+    "--keep-superseded": "Layout.keep_superseded",
     "--no-attention": "label_attention=False",
     "--no-chinese": "chinese=False",
     "--no-punctuation": "punctuation=False",

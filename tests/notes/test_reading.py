@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from crossward import CrosswardError, Layout
-from crossward.notes.formats import MAX_NOTE_CHARACTERS
+from crossward.notes.limits import MAX_NOTE_CHARACTERS
 from crossward.notes.reading import NoteReader
 
 TABLE = pd.DataFrame({"id": ["007", "8", "9", "10"], "text": ['Café, "quoted"\nline', "NA", "None", ""]})
@@ -94,7 +94,7 @@ def test_an_admissions_notes_become_one_record_wherever_they_stand():
         ("a.csv", b'id,text\n1,"Zorvath has', "cut short"),
         ("a.csv", b"id,text,codes\n1,Zorvath", "row 1, has 2 cells"),
         ("a.csv", b"id,text\n1,Zorvath, who has gout\n", "row 1, has 3 cells"),
-        ("a.csv", b'id,text\n1,"Zorvath" said\n', "stray quote"),
+        ("a.csv", b'id,text\n1,"Zorvath" said, twice\n', "stray quote"),
         ("a.csv", b"id,text,text\n1,Zorvath,b\n", "2 columns called text"),
         ("a.csv", b'id,body\n1,"Seen.\nNote, Zorvath, gout\n"\n', "Its columns are: id, body"),
         ("a.csv", b"", "is empty"),
@@ -104,7 +104,7 @@ def test_an_admissions_notes_become_one_record_wherever_they_stand():
         ("a.jsonl", b'{"text": "a"}\n{"text": "Zorvath', "line 2"),
         ("a.xlsx", b"PK\x03\x04Zorvath", "damaged"),
         ("a.parquet", b"PAR1Zorvath", "cut short"),
-        ("a.pdf", b"%PDF Zorvath", "`Layout.format`"),
+        ("a.doc", b"Zorvath", "`Layout.format`"),
         ("a.txt", b"Zorvath " * (MAX_NOTE_CHARACTERS // 8 + 1), "over the limit of 2,000,000"),
         ("a.csv", b"text\n" + b"Zorvath " * (MAX_NOTE_CHARACTERS // 8 + 1), "over the limit of 2,000,000"),
     ],

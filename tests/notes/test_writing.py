@@ -24,10 +24,13 @@ def test_a_formula_stays_text_in_a_spreadsheet(tmp_path):
     assert [cell.data_type for cell in openpyxl.load_workbook(tmp_path / "a.xlsx").active[2]] == ["s", "s"]
 
 
-def test_a_cell_too_long_for_xlsx_is_refused_rather_than_cut(tmp_path):
-    with pytest.raises(CrosswardError, match="does not fit"):
-        write_table([{"text": "a" * 40_000}], tmp_path / "a.xlsx", COLUMNS)
-    assert not list(tmp_path.iterdir())
+@pytest.mark.parametrize("text", ["ab c " * 16_000, "😀" * 20_000], ids=["letters", "emoji"])
+def test_a_text_too_long_for_an_xlsx_cell_continues_in_more_columns_and_reads_back_whole(tmp_path, text):
+    write_table([{"id": "1", "text": "short"}, {"id": "2", "text": text}], path := tmp_path / "a.xlsx", COLUMNS)
+    header, _, long = openpyxl.load_workbook(path).active.values
+    assert header[:3] == ("id", "text", "text (part 2)")
+    assert max(len(cell.encode("utf-16-le")) // 2 for cell in long) <= 32_767
+    assert [(note.text, list(note.fields)) for note in NoteReader(path)] == [("short", ["id"]), (text, ["id"])]
 
 
 def test_a_full_disk_leaves_the_old_file_as_it_was(tmp_path):

@@ -25,6 +25,7 @@ from crossward.cli.commands import (
     pick,
     review,
     study,
+    text,
     train,
 )
 from crossward.cli.terminal import ErrorStream
@@ -38,6 +39,7 @@ for command in (
     code.code,
     mentions.mentions,
     classify.classify,
+    text.text,
     pick.pick,
     train.train,
     evaluate.evaluate,

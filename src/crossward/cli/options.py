@@ -2,7 +2,9 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -83,6 +85,12 @@ def layout_options(
     input_format: Annotated[
         str | None, Option("--format", metavar="SUFFIX", help="The input's format, if its name does not say.")
     ] = None,
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="Such as windows-1252 or utf-16. UTF-8, if left out.")
+    ] = None,
+    keep_superseded: Annotated[
+        bool, Option("--keep-superseded", help="Also read FHIR and HL7 documents that were replaced.")
+    ] = False,
 ) -> Layout:
     """Return the `Layout` that the options for reading a table describe."""
     filters: dict[str, list[str]] = {}
@@ -92,7 +100,8 @@ def layout_options(
             raise CrosswardError("--where takes COLUMN=VALUE, as in --where note_type=DS.")
         filters.setdefault(column.strip(), []).append(value.strip())
     columns = text_column or (), id_column, patient_column, codes_column, date_column
-    return Layout(*columns, filters, group_by, join_on, sheet, input_format, disease_column, label_column, site_column)
+    more_columns = disease_column, label_column, site_column
+    return Layout(*columns, filters, group_by, join_on, sheet, input_format, *more_columns, encoding, keep_superseded)
 
 
 def training_options(
@@ -124,7 +133,7 @@ def expanding(**groups: Callable[..., Any]) -> Callable[[Command], Command]:
     """Return a decorator that adds shared groups of options to a command.
 
     Each group is a function whose parameters are options. The command receives the function's result in the parameter
-    that has the group's name.
+    that has the group's name. A command that has `--out` is first stopped from overwriting any of its inputs.
     """
 
     def decorate(command: Command) -> Command:
@@ -139,6 +148,7 @@ def expanding(**groups: Callable[..., Any]) -> Callable[[Command], Command]:
 
         @functools.wraps(command)
         def expanded(**given: Any) -> None:
+            _protect_inputs(given)
             built = {name: groups[name](**{member: given.pop(member) for member in members[name]}) for name in groups}
             command(**given, **built)
 
@@ -162,6 +172,27 @@ def load_coder(
 
 
 def refuse_to_overwrite(source: Path, out: Path | None) -> None:
-    """Raise an error if `out` is the same file as `source`."""
-    if out and out.exists() and source.exists() and out.samefile(source):
-        raise CrosswardError(f"--out would overwrite the input, {source}. Name another file.")
+    """Raise an error if `out` is `source`, the file on standard input, or a file read from the folder `source`."""
+    if not (out and os.path.exists(out)):  # noqa: PTH110  (Path raises for a name that is too long)
+        return
+    name, overwrites = str(source), False
+    with suppress(OSError, ValueError):
+        if name == "-":
+            name, overwrites = "the file on standard input", os.path.samestat(os.fstat(0), out.stat())
+        elif out.is_file() and source.is_dir() and out.resolve().is_relative_to(source.resolve()):
+            from crossward.models.folder import MANIFEST
+            from crossward.notes.folders import holds_notes
+
+            name, overwrites = str(out), holds_notes(out) or (source / MANIFEST).exists()
+        else:
+            overwrites = out.samefile(source)
+    if overwrites:
+        raise CrosswardError(f"--out would overwrite an input, {name}. Name another file.")
+
+
+def _protect_inputs(given: Mapping[str, Any]) -> None:
+    """Check a command's `--out` against every other argument and option that names a file or folder."""
+    for name, value in given.items():
+        for source in value if isinstance(value, list | tuple) else [value]:
+            if name != "out" and (isinstance(source, Path) or (source and name in ("cues", "terms", "encoder"))):
+                refuse_to_overwrite(Path(source), given.get("out"))

@@ -95,6 +95,7 @@ class CodedNote:
         code_system: The name of the code system, with the release that this note was coded in.
         setting: The care setting whose guidelines were applied.
         checks: What to look at in the note as a whole, such as a setting that was assumed.
+        extracted_from: The note's format, such as "RTF", if offsets count in the text that was extracted from it.
     """
 
     id: str
@@ -102,6 +103,7 @@ class CodedNote:
     code_system: str
     setting: str | None = None
     checks: tuple[Check, ...] = ()
+    extracted_from: str | None = None
 
     @property
     def assigned(self) -> list[str]:

@@ -29,7 +29,8 @@ def coded_note(note: Note, cleaned: Cleaned, prediction: Prediction, options: Op
         )
         for position, scored in enumerate(listed)
     )
-    return CodedNote(note.id, tuple(suggestions), system.name, prediction.setting.value, prediction.checks)
+    about = prediction.setting.value, prediction.checks, note.extracted_from or None
+    return CodedNote(note.id, tuple(suggestions), system.name, *about)
 
 
 def _evidence(scored: ScoredCode, note: Note, cleaned: Cleaned) -> tuple[Evidence, ...]:

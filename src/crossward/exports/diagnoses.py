@@ -46,11 +46,12 @@ class Quote:
 
 @dataclass(frozen=True, slots=True)
 class Coding:
-    """A code with the name and ICD version of its code system."""
+    """A code with the name and ICD version of its code system, and whether it is a whole code of that system."""
 
     code: str
     system: str
     icd_version: int | None
+    billable: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +98,7 @@ def coded_diagnoses(
         if suggestion.assigned:
             spans = ((offsets.get(span.note or "", 0), span) for span in suggestion.evidence)
             quotes = tuple(Quote.of(note, offset + span.start, offset + span.end) for offset, span in spans)
-            coding = Coding(suggestion.code, coded.code_system, icd_version)
+            coding = Coding(suggestion.code, coded.code_system, icd_version, suggestion.billable)
             name = suggestion.description or suggestion.code
             yield Diagnosis(
                 origin, name, reason_of(suggestion), quotes, model, note.text, coding, suggestion.probability

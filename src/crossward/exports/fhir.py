@@ -11,7 +11,7 @@ from uuid import UUID
 from crossward.assertion.labels import Reason
 from crossward.exports.diagnoses import Coding, Diagnosis, Quote
 from crossward.notes.reading import report_left_out
-from crossward.progress import log
+from crossward.progress import counted, log
 
 _ICD_10_CM = "http://hl7.org/fhir/sid/icd-10-cm"
 _TERMINOLOGY = "http://terminology.hl7.org/CodeSystem/"
@@ -26,13 +26,17 @@ def conditions(diagnoses: Iterable[Diagnosis]) -> Iterator[dict[str, Any]]:
     """Yield a Condition for each diagnosis that the patient has, and log how many others were left out."""
     left_out: Counter[str] = Counter()
     systems: set[str] = set()
+    incomplete = 0
     for diagnosis in diagnoses:
         if diagnosis.is_the_patients:
             systems.update([diagnosis.coding.system] if diagnosis.coding else [])
+            incomplete += bool(diagnosis.coding and not diagnosis.coding.billable)
             yield _condition(diagnosis)
         else:
             left_out[_LEFT_OUT_AS[diagnosis.reason]] += 1
     report_left_out(left_out, "finding")
+    if incomplete:
+        log.warning("Wrote %s with text but no coding, since the code is incomplete.", counted(incomplete, "Condition"))
     for system in sorted(name for name in systems if not _RELEASE.match(name)):
         log.warning("The codes of %s have no coding.system, since only ICD-10-CM's is known.", system)
 
@@ -44,7 +48,10 @@ def _condition(diagnosis: Diagnosis) -> dict[str, Any]:
         "id": _id(diagnosis),
         "verificationStatus": _concept("condition-ver-status", _verification(diagnosis)),
         "category": [_concept("condition-category", "encounter-diagnosis")],
-        "code": {"coding": coding and [_coding(coding, diagnosis.name)], "text": diagnosis.name},
+        "code": {
+            "coding": [_coding(coding, diagnosis.name)] if coding and coding.billable else None,
+            "text": diagnosis.name,
+        },
         "subject": _by_mrn(origin.patient) if origin.by_mrn else _reference("Patient", origin.patient),
         "encounter": origin.encounter and _reference("Encounter", origin.encounter),
         "recordedDate": review and review.at,
@@ -100,6 +107,8 @@ def _remarks(diagnosis: Diagnosis) -> Iterator[str]:
     """Yield the sentences of `Condition.note`. R4's Condition has no element for rank or present-on-admission."""
     review = diagnosis.review
     yield f"{'Reviewed beside' if review else 'Not reviewed. Suggested by'} {diagnosis.model}."
+    if (coding := diagnosis.coding) and not coding.billable:
+        yield f"{coding.code} is incomplete or not in {coding.system}, so it is not given as a coding."
     if diagnosis.reason in _REMARKS:
         yield _REMARKS[diagnosis.reason]
     if review and review.rank:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from importlib.metadata import version
 from itertools import count
 from typing import Any
@@ -15,7 +15,7 @@ from crossward.progress import counted, log
 
 COLUMNS: dict[str, type] = {
     "note_nlp_id": int,
-    "note_id": str,
+    "note_id": int,
     "section_concept_id": int,
     "snippet": str,
     "offset": str,
@@ -23,8 +23,8 @@ COLUMNS: dict[str, type] = {
     "note_nlp_concept_id": int,
     "note_nlp_source_concept_id": int,
     "nlp_system": str,
-    "nlp_date": str,
-    "nlp_datetime": str,
+    "nlp_date": date,
+    "nlp_datetime": datetime,
     "term_exists": str,
     "term_temporal": str,
     "term_modifiers": str,
@@ -94,6 +94,7 @@ def _modifiers(diagnosis: Diagnosis) -> str:
         "uncertain": reason is Reason.UNCERTAIN,
         "code": coding and coding.code,
         "code_system": coding and coding.system,
+        "billable": None if not coding or coding.billable else False,
         "name": None if coding else diagnosis.name[:100],
         "probability": diagnosis.probability,
         "person_id": diagnosis.origin.patient,

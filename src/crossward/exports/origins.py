@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from crossward.errors import CrosswardError
 from crossward.notes import columns
-from crossward.notes.columns import Header, Layout, plain
+from crossward.notes.columns import Header, Layout
 from crossward.notes.reading import key_of
 
 MENTION_NOTE_ID = (*columns.NOTE_ID, "id")
@@ -32,6 +32,7 @@ class OriginReader:
         self._source = header.source
         self._note = header.optional(layout.id, ids, "--id-column")
         self._patient = header.optional(layout.patient, columns.PATIENT, "--patient-column")
+        self._by_mrn = columns.is_one_of(self._patient or "", columns.MRN)
         self._encounter = header.find(columns.ADMISSION)
 
     def require_patients(self) -> None:
@@ -47,8 +48,7 @@ class OriginReader:
         note, patient, encounter = (
             cells.get(column or "", "") for column in (self._note, self._patient, self._encounter)
         )
-        by_mrn = plain(self._patient or "") == "mrn"
-        return Origin(note.strip() or number, key_of(patient), key_of(encounter), not note.strip(), by_mrn)
+        return Origin(note.strip() or number, key_of(patient), key_of(encounter), not note.strip(), self._by_mrn)
 
     def of_note(self, cells: Mapping[str, str], id: str, patient: str) -> Origin:
         """Return the origin of a note or grouped record, whose `id` and `patient` override those in its cells."""

@@ -1,5 +1,6 @@
 """Writing diagnoses to a FHIR or OMOP file, atomically."""
 
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from crossward.exports import fhir, omop
 from crossward.exports.diagnoses import Diagnosis
 from crossward.exports.standards import Standard
 from crossward.files import replacing
-from crossward.notes.writing import TABLE_FORMATS, json_line, output_format, write_table
+from crossward.notes.writing import TABLE_FORMATS, json_line, output_format, spooled, write_table
 from crossward.progress import counted, log
 
 _FORMATS = {Standard.FHIR: ("ndjson", "jsonl", "json"), Standard.OMOP: TABLE_FORMATS}
@@ -32,10 +33,28 @@ def records(diagnoses: Iterable[Diagnosis], standard: Standard) -> Iterator[dict
 
 def write_records(diagnoses: Iterable[Diagnosis], standard: Standard, path: Path) -> None:
     """Write diagnoses to a file. For FHIR, `.json` gives one Bundle and `.ndjson` one resource a line."""
-    if check_path(path, standard) == "json":
+    kind = check_path(path, standard)
+    if kind == "json":
         _write_bundle(records(diagnoses, standard), path)
+    elif kind == "parquet":
+        _write_typed(records(diagnoses, standard), path)
     else:
         write_table(records(diagnoses, standard), path, omop.COLUMNS if standard is Standard.OMOP else {})
+
+
+def _write_typed(rows: Iterable[dict[str, Any]], path: Path) -> None:
+    """Write NOTE_NLP as Parquet, with the types of its DDL. `note_id` stays text if any id is not a whole number."""
+    id_type: type = int
+
+    def checked() -> Iterator[dict[str, Any]]:
+        nonlocal id_type
+        for row in rows:
+            id_type = id_type if re.fullmatch("[0-9]{1,18}", row["note_id"]) else str
+            yield row
+
+    with replacing(path) as draft, spooled(checked(), draft.parent) as all_rows:
+        typed = (row | {"note_id": id_type(row["note_id"])} for row in all_rows)
+        write_table(typed, draft, omop.COLUMNS | {"note_id": id_type})
 
 
 def _with_patient(diagnosis: Diagnosis) -> Diagnosis:

@@ -1,18 +1,59 @@
 """Finding a table's columns, by the names that record systems use or by a name that the user gives."""
 
+import io
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from crossward.errors import CrosswardError
 
-TEXT = ("text", "note_text", "transcription", "report_text", "document_text", "note", "notes", "report")
-NOTE_ID = ("note_id", "document_id", "doc_id")
-ID = ("id", *NOTE_ID, "row_id")
-PATIENT = ("patient", "patient_id", "subject_id", "person_id", "mrn")
-SITE = ("site", "site_id", "care_site_id", "hospital", "hospital_id", "facility", "facility_id")
-ADMISSION = ("hadm_id", "visit_occurrence_id", "admission", "admission_id", "encounter", "encounter_id", "visit_id")
-DATE = ("date", "discharge_date", "note_date", "note_datetime", "chartdate", "charttime")
+
+def _names(*systems: str) -> tuple[str, ...]:
+    return tuple(" ".join(systems).split())
+
+
+# In each list, the general names and those of MIMIC and OMOP come first, then Epic's, then Cerner's, then i2b2's.
+TEXT = _names(
+    "text note_text transcription report_text document_text note notes report",
+    "note_txt note_body note_content note_rtf note_html rich_text clinical_note clinical_note_text full_text narrative",
+    "blob_contents blob_content blob_text long_text",
+    "observation_blob",
+)
+NOTE_ID = _names(
+    "note_id document_id doc_id",
+    "hno_note_id clinical_note_key clinical_note_epic_id note_key note_csn_id report_id report_number order_proc_id",
+    "event_id clinical_event_id long_text_id",
+)
+ID = ("id", "note_id", "document_id", "doc_id", "row_id", *NOTE_ID[3:])
+MRN = _names(
+    "mrn",
+    "pat_mrn_id pat_mrn patient_mrn pt_mrn primary_mrn mrn_id medical_record_number medical_record_no med_rec_no",
+    "med_rec_nbr med_rec_num mrn_nbr mrn_number person_mrn cmrn community_mrn empi",
+)
+"""The names of a column of medical record numbers, which are not the ids of FHIR resources."""
+PATIENT = _names(
+    "patient patient_id subject_id person_id mrn",
+    "pat_id patient_durable_key patient_epic_id epic_pat_id pt_id",
+    *MRN[1:],
+    "patient_key patient_num patient_number patient_no patient_nbr patient_identifier",
+)
+SITE = _names("site site_id care_site_id hospital hospital_id facility facility_id")
+ADMISSION = _names(
+    "hadm_id visit_occurrence_id admission admission_id encounter encounter_id visit_id",
+    "pat_enc_csn_id pat_enc_csn enc_csn_id csn csn_id encounter_csn encounter_epic_csn encounter_key hsp_account_id",
+    "encntr_id fin fin_nbr financial_number",
+    "encounter_num visit_number",
+)
+DATE = _names(
+    "date discharge_date note_date note_datetime chartdate charttime",
+    "hosp_disch_time hosp_dischrg_time disch_date_time disch_dt_tm discharge_datetime discharge_dt",
+    "date_of_service service_date date_of_servic_dttm dos encounter_date visit_date contact_date service_instant",
+    "note_dttm spec_note_time_dttm report_date report_date_time document_date",
+    "event_end_dt_tm performed_dt_tm service_dt_tm",
+)
+LINE = _names("line note_line line_num line_number line_no line_nbr line_seq note_line_num text_line blob_seq_num")
+"""The names of the column that orders the rows of a note that was exported in pieces."""
+NOTE_VERSION = _names("note_csn_id contact_serial_num contact_date_real")
 CODES = (
     *(
         f"{prefix}{noun}"
@@ -34,7 +75,7 @@ CODES = (
 ICD_VERSION = ("icd_version",)
 IS_ERROR = ("iserror",)
 
-_EVERYDAY_WORDS = {"note", "notes", "report", "labels"}
+_EVERYDAY_WORDS = {"note", "notes", "report", "labels", "narrative"}
 _LOOKS_LIKE_NAME = re.compile(r"[^\W\d][\w.#()/-]{0,29}( [\w.#()/-]{1,20})?")
 _LOOKS_LIKE_VALUE = re.compile(r"[A-Za-z]?\d[\d.,;:/ -]*|.{60,}", re.DOTALL)
 
@@ -60,6 +101,8 @@ class Layout:
         label: In a table of mentions, the column of the true label: Yes, No or Maybe.
         site: The column of the hospital, or team of coders, that a note is from. A forecast uses it to estimate how
             much sites differ.
+        encoding: The encoding of text files, such as `windows-1252` or `utf-16`. The default is UTF-8.
+        keep_superseded: Whether to read FHIR and HL7 documents that a later one replaced.
     """
 
     text: Sequence[str] = ()
@@ -75,15 +118,36 @@ class Layout:
     disease: str | None = None
     label: str | None = None
     site: str | None = None
+    encoding: str | None = None
+    keep_superseded: bool = False
 
     def __post_init__(self) -> None:
         if isinstance(self.text, str):
             object.__setattr__(self, "text", (self.text,))
+        try:
+            io.TextIOWrapper(io.BytesIO(), self.encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise CrosswardError(
+                f"There is no encoding called {self.encoding}. Give --encoding a name such as windows-1252 or utf-16."
+            ) from None
 
 
 def plain(name: str) -> str:
     """Return a column name without case or punctuation, so that `Note Text`, `NOTE_TEXT` and `noteText` match."""
     return "".join(filter(str.isalnum, name.casefold())) or name
+
+
+_WELL_KNOWN = frozenset(map(plain, (*ID, *PATIENT, *ADMISSION, *DATE, *CODES, *TEXT)))
+
+
+def is_one_of(name: str, known: Iterable[str]) -> bool:
+    """Return whether a column's name is one of the `known` names, ignoring case and punctuation."""
+    return plain(name) in map(plain, known)
+
+
+def continuation(column: str, part: int) -> str:
+    """Return the name of the column that holds a later part, counted from 2, of texts too long for one xlsx cell."""
+    return f"{column} (part {part})"
 
 
 def header_score(cells: Iterable[str], wanted: Iterable[str]) -> int:
@@ -95,7 +159,7 @@ def header_score(cells: Iterable[str], wanted: Iterable[str]) -> int:
     names = set(map(plain, cells))
     if not (found := names.intersection(map(plain, wanted))):
         return 0
-    others = names.intersection(map(plain, (*ID, *PATIENT, *ADMISSION, *DATE, *CODES, *TEXT))) - found
+    others = (names & _WELL_KNOWN) - found
     return len(others) + (1 if found <= _EVERYDAY_WORDS else 3)
 
 
@@ -108,8 +172,11 @@ class Header:
 
     def find(self, known: Iterable[str]) -> str | None:
         """Return the column that matches the earliest of the `known` names, or None if none does."""
+        by_name: dict[str, list[str]] = {}
+        for column in self.columns:
+            by_name.setdefault(plain(column), []).append(column)
         for name in known:
-            found = [column for column in self.columns if plain(column) == plain(name)]
+            found = by_name.get(plain(name), [])
             if len(found) > 1 and found.count(name) != 1:
                 raise CrosswardError(f"{self.source} has {len(found)} columns called {name}. Rename all but one.")
             if found:

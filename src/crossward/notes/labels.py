@@ -4,22 +4,25 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain, groupby
 from pathlib import Path
 
 from crossward.errors import CrosswardError
 from crossward.notes import columns
-from crossward.notes.columns import Header, plain
+from crossward.notes.columns import Header, Layout, plain
 from crossward.notes.formats import Row
 from crossward.notes.reading import Note, NoteReader, grouped, key_of
 from crossward.notes.tables import FORMATS, Source, Table, format_of, open_table
+from crossward.progress import counted
 
 _NO_CODE = {"na", "n/a", "nan", "none", "null", "<na>", "-"}
 _DECIMAL_COMMA = re.compile(r"\b([^\W\d]\d[\dA-Za-z]),(?=\d)")
 _SPACED_BLOCK = re.compile(r"(?<=\w\d\d) *[-‐-―−] *(?=[^\W\d]\d\d\b)")
 _CODE = re.compile(r"""[^\s;,|、\[\]{}()'"“”‘’]+""")
 _VERSION = re.compile(r"(?:icd)?(9|10)(?:cm)?")
+_ONLY_IN = {9: re.compile(r"\d{3}(\.?\d{1,2})?|E[089]\d\d\.\d"), 10: re.compile(r"[A-DF-UW-Z]\d\w(\.?\w{1,4})?")}
+_ICD_9_V_CODE = re.compile(r"V\d\d\.?\d{1,2}")
 
 
 def split_codes(cell: str, icd_version: int | None = None) -> list[str]:
@@ -61,11 +64,15 @@ class LabelReader:
         icd_version: 9 or 10, or None to accept either. Rows of another version are skipped.
         spell: Returns a typed code's standard form, or None if it is not a code.
         left_out: Counts the skipped label rows, by reason.
+        is_billable: Returns whether a code is a whole code of the code system.
     """
 
     icd_version: int | None
     spell: Callable[[str], str | None]
     left_out: Counter[str]
+    is_billable: Callable[[str], bool] = lambda code: False
+    _unstated: Counter[str] = field(default_factory=Counter)
+    """Counts the labels that state no ICD version, by code."""
 
     def attach(self, notes: NoteReader, labels: Source | None = None) -> Iterator[Note]:
         """Yield each note that has labels, with its `codes` filled in.
@@ -88,12 +95,13 @@ class LabelReader:
                     notes.left_out["coded in another ICD version"] += 1
                 else:
                     yield replace(note, codes=tuple(dict.fromkeys(codes)))
+            self._check_version(header, column)
 
         merged = _merge_repeated_notes(labelled(), have_ids=notes.id_column is not None)
         return grouped(merged, notes.group_column) if notes.group_column else merged
 
     def _from_file(self, notes: NoteReader, labels: Source) -> Iterator[Note]:
-        table = self._open(labels, notes.layout.codes)
+        table = self._open(labels, notes.layout)
         column = table.header.required(notes.layout.codes, self._known_columns(), "--codes-column", "codes")
         note_key, label_key = _join_columns(notes, table.header)
         read = self._cell_reader(table.header, column)
@@ -108,6 +116,7 @@ class LabelReader:
             else:
                 codes.setdefault(key, {}).update(dict.fromkeys(found))
                 rows[key] += 1
+        self._check_version(table.header, column)
 
         def labelled() -> Iterator[Note]:
             for note in notes.ungrouped():
@@ -127,9 +136,28 @@ class LabelReader:
         other = "icd10" if self.icd_version == 9 else "icd9"
         return sorted([*columns.CODES, *(f"{name}_1" for name in columns.CODES)], key=lambda name: other in name)
 
-    def _open(self, labels: Source, named: str | None) -> Table:
+    def _check_version(self, header: Header, column: str) -> None:
+        """Raise an error if labels that state no ICD version are plainly not of the code system's.
+
+        ICD-9's V codes are also spelled like ICD-10's incomplete ones, so they decide only if they are most labels.
+        """
+        if self.icd_version is None:
+            return
+        other, total = 9 if self.icd_version == 10 else 10, self._unstated.total()
+        foreign = [(code, count) for code, count in self._unstated.items() if not self.is_billable(code)]
+        certain = sum(count for code, count in foreign if _ONLY_IN[other].fullmatch(code))
+        likely = sum(count for code, count in foreign if other == 9 and _ICD_9_V_CODE.fullmatch(code))
+        if (certain > 1 and certain > total / 50) or certain + likely > total / 2:
+            raise CrosswardError(
+                f"{header.source} has ICD-{other} codes in its column {column} ({certain + likely:,} of "
+                f"{counted(total, 'label')}), and the code system is ICD-{self.icd_version}.\n"
+                f"Give a table of ICD-{other}'s codes with --code-system, or add a column icd_version with 9 or 10."
+            )
+
+    def _open(self, labels: Source, layout: Layout) -> Table:
         is_file = isinstance(labels, str | Path) and format_of(Path(labels)) not in set(FORMATS) - {"txt"}
-        table = open_table(labels, [named] if named else columns.CODES, format="csv" if is_file else None)
+        named, how = layout.codes, Layout(format="csv" if is_file else None, encoding=layout.encoding)
+        table = open_table(labels, [named] if named else columns.CODES, how)
         source, first = table.header.source, table.header.columns
         has_names = named or table.header.find((*columns.CODES, *columns.ID, *columns.ADMISSION))
         if len(first) != 2 or has_names or not self.spell(first[1]):
@@ -158,6 +186,7 @@ class LabelReader:
                     f"{header.source}, row {number}, has words that are not codes in its column {column}.\n"
                     "Keep only codes there, or name the right column with --codes-column."
                 )
+            self._unstated.update(() if version else codes)
             return codes
 
         return read

@@ -1,11 +1,9 @@
 """Streaming notes from a table, and grouping them into records."""
 
 import json
-import sqlite3
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, groupby
 from typing import TypeVar
@@ -14,8 +12,14 @@ from crossward.errors import CrosswardError
 from crossward.notes import columns
 from crossward.notes.cleaning import Span
 from crossward.notes.columns import Layout
-from crossward.notes.formats import MAX_NOTE_CHARACTERS, Row, too_long
-from crossward.notes.tables import Source, open_table
+from crossward.notes.documents.content import from_text
+from crossward.notes.documents.document import EXTRACTED_FROM
+from crossward.notes.formats import Row
+from crossward.notes.limits import MAX_NOTE_CHARACTERS, too_long
+from crossward.notes.pieces import PieceJoiner
+from crossward.notes.repeated_ids import IdWatch
+from crossward.notes.scratch import scratch_database
+from crossward.notes.tables import Source, open_notes
 from crossward.progress import counted, log
 
 _Item = TypeVar("_Item")
@@ -39,7 +43,7 @@ class Note:
 
     Attributes:
         id: The note's id, or its row number if the table has no ids.
-        text: The text as it was given.
+        text: The text as it was given, or as it was extracted from markup or a document.
         patient: The patient's id, or an empty string.
         date: The date as it was written, or an empty string.
         codes: The true codes, if labels were read.
@@ -47,6 +51,7 @@ class Note:
         parts: For a record, the id of each note in it and the offset at which that note starts.
         row: The row's number, counted from 1 below the header.
         site: The site's id, or an empty string.
+        extracted_from: The format that the text was extracted from, such as "RTF", or an empty string.
     """
 
     id: str
@@ -58,6 +63,7 @@ class Note:
     parts: tuple[tuple[str, int], ...] = ()
     row: int = 0
     site: str = ""
+    extracted_from: str = ""
 
     def part(self, span: Span) -> tuple[str | None, Span]:
         """Return the id of the note in this record that contains a span, and the span's offsets in that note.
@@ -76,16 +82,21 @@ class NoteReader:
     Args:
         source: A path, a DataFrame, or an iterable of texts or of mappings.
         layout: Which columns and rows to read. By default, columns are found by their usual names.
+        mentions: Whether each row is a mention. Ids may then repeat, and no text is joined or extracted.
     """
 
-    def __init__(self, source: Source, layout: Layout | None = None) -> None:
+    def __init__(self, source: Source, layout: Layout | None = None, *, mentions: bool = False) -> None:
         self.layout = layout = layout or Layout()
-        self._table = open_table(source, layout.text or columns.TEXT, format=layout.format, sheet=layout.sheet)
+        self._table, self._mentions = open_notes(source, layout, mentions=mentions), mentions
         self.header = header = self._table.header
         self.text_columns = [header.named(name, "--text-column") for name in layout.text] or [
             header.required(None, columns.TEXT, "--text-column", "note text")
         ]
-        self.id_column = header.optional(layout.id, columns.ID, "--id-column")
+        self._line_column = None if mentions else header.find(columns.LINE)
+        if self._line_column in self.text_columns:
+            self._line_column = None
+        ids = (*columns.NOTE_ID, *columns.ID, *columns.ADMISSION) if self._line_column else columns.ID
+        self.id_column = header.optional(layout.id, ids, "--id-column")
         self.patient_column = header.optional(layout.patient, columns.PATIENT, "--patient-column")
         self.group_column = header.optional(layout.group_by, (), "--group-by")
         self._date_column = header.optional(layout.date, columns.DATE, "--date-column")
@@ -102,7 +113,32 @@ class NoteReader:
 
     def ungrouped(self) -> Iterator[Note]:
         """Yield a note for each row that passes the filters, ignoring `layout.group_by`."""
-        for number, row in self._table.rows:
+        extracted: Counter[str] = Counter()
+        for note in self._notes() if self._mentions or not self.id_column else self._watched(self.id_column):
+            extracted[note.extracted_from] += 1
+            yield note
+        del extracted[""]
+        if extracted:
+            log.info(
+                "Extracted the text of %s from %s. Offsets count in that text, which `crossward text` writes.",
+                counted(extracted.total(), "note"),
+                ", ".join(extracted),
+            )
+
+    def _watched(self, id_column: str) -> Iterator[Note]:
+        """Yield the notes, and then warn of ids that are blank or repeated."""
+        repeats_for_codes = self.layout.codes or self.header.find(columns.CODES)
+        with scratch_database() as database:
+            ids = IdWatch(database, self.header.source, id_column)
+            for note in self._notes():
+                content = (note.patient, note.text) if repeats_for_codes else note.row
+                blank = not note.fields.get(id_column, note.id).strip()
+                ids.see(note.id, None if self.group_column == id_column else content, note.row, blank=blank)
+                yield note
+            ids.warn()
+
+    def _notes(self) -> Iterator[Note]:
+        for number, row in self._rows():
             if any(row[column].strip() not in values for column, values in self._where.items()):
                 self.left_out["not matching --where"] += 1
             elif self._error_column and key_of(row[self._error_column]).lower() in ("1", "true"):
@@ -110,10 +146,29 @@ class NoteReader:
             else:
                 yield self._note(number, row)
 
+    def _rows(self) -> Iterator[tuple[int, Row]]:
+        if self._line_column and self.id_column:
+            described = self._line_column, self.id_column, self.text_columns, self.patient_column, self.layout.codes
+            return PieceJoiner(self.header, *described).join(self._table.rows)
+        if self._line_column:
+            log.warning(
+                "%s has a column %s but no note ids, so each row is read as a whole note. To join a note's lines, "
+                "name its id with --id-column.",
+                self.header.source,
+                self._line_column,
+            )
+        return self._table.rows
+
     def _note(self, number: int, row: Row) -> Note:
-        text = _SEPARATOR.join(filter(None, (row[column] for column in self.text_columns)))
+        where = f"{self.header.source}, row {number},"
+        texts, extracted_from = [row[column] for column in self.text_columns], row.pop(EXTRACTED_FROM, "")
+        if not (extracted_from or self._mentions):
+            documents = [from_text(text, where) for text in texts]
+            texts = [document.text for document in documents]
+            extracted_from = max(document.extracted_from for document in documents)
+        text = _SEPARATOR.join(filter(None, texts))
         if len(text) > MAX_NOTE_CHARACTERS:
-            raise too_long(f"{self.header.source}, row {number},")
+            raise too_long(where)
         return Note(
             id=(self.id_column and row[self.id_column].strip()) or str(number),
             text=text,
@@ -122,6 +177,7 @@ class NoteReader:
             fields={column: cell for column, cell in row.items() if column not in self.text_columns},
             row=number,
             site=key_of(row[self._site_column]) if self._site_column else "",
+            extracted_from=extracted_from,
         )
 
 
@@ -173,19 +229,16 @@ def grouped(notes: Iterable[Note], column: str) -> Iterator[Note]:
     A note with no value is a record by itself. The notes are sorted in a private temporary SQLite database, so that
     memory use does not grow with their number.
     """
-    try:
-        with closing(sqlite3.connect("")) as database:
-            database.execute("CREATE TABLE notes (key TEXT, note TEXT)")
-            rows = ((key_of(note.fields[column]) or None, _to_json(note)) for note in notes)
-            database.executemany("INSERT INTO notes VALUES (?, ?)", rows)
-            ordered = database.execute(
-                "SELECT iif(key IS NULL, rowid, min(rowid) OVER (PARTITION BY key)) AS first, key, note "
-                "FROM notes ORDER BY first, rowid"
-            )
-            for (_, key), members in groupby(ordered, lambda row: row[:2]):
-                yield _join_notes(key, [Note(**json.loads(note)) for _, _, note in members], column)
-    except sqlite3.OperationalError as error:
-        raise CrosswardError(f"Grouping notes needs room in the temporary folder: {error}. Set TMPDIR.") from None
+    with scratch_database() as database:
+        database.execute("CREATE TABLE notes (key TEXT, note TEXT)")
+        rows = ((key_of(note.fields[column]) or None, _to_json(note)) for note in notes)
+        database.executemany("INSERT INTO notes VALUES (?, ?)", rows)
+        ordered = database.execute(
+            "SELECT iif(key IS NULL, rowid, min(rowid) OVER (PARTITION BY key)) AS first, key, note "
+            "FROM notes ORDER BY first, rowid"
+        )
+        for (_, key), members in groupby(ordered, lambda row: row[:2]):
+            yield _join_notes(key, [Note(**json.loads(note)) for _, _, note in members], column)
 
 
 def _to_json(note: Note) -> str:
@@ -209,4 +262,5 @@ def _join_notes(key: str | None, notes: Sequence[Note], column: str) -> Note:
         patient=next(filter(None, (note.patient for note in notes)), ""),
         codes=tuple(dict.fromkeys(code for note in notes for code in note.codes)),
         parts=tuple(zip((note.id for note in notes), offsets, strict=False)),
+        extracted_from=", ".join(dict.fromkeys(note.extracted_from for note in notes if note.extracted_from)),
     )

@@ -1,50 +1,47 @@
 """Opening any supported source as a header and a stream of rows whose cells are strings."""
 
-import gzip
 import io
 import os
 import sys
-import zlib
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from crossward.errors import CrosswardError
-from crossward.notes import formats
-from crossward.notes.columns import Header, header_score
-from crossward.notes.formats import HeaderScorer, Row, Rows
-from crossward.progress import counted, log
+from crossward.notes import folders, formats, sources
+from crossward.notes.brat import brat_rows
+from crossward.notes.columns import TEXT, Header, Layout, header_score
+from crossward.notes.delimited import delimited
+from crossward.notes.documents.document import COLUMNS, document_rows
+from crossward.notes.formats import HEADER_SEARCH_ROWS, HeaderScorer, Row, Rows
+from crossward.notes.json_files import json_rows
+from crossward.notes.sources import SINGLE_DOCUMENTS, SUFFIXES
+from crossward.notes.sources import STANDARD_INPUT as STANDARD_INPUT
+from crossward.notes.sources import format_of as format_of
 
 Source: TypeAlias = str | Path | Iterable[Any]
 """A path, a DataFrame, or an iterable of texts or of mappings."""
 
-STANDARD_INPUT = "-"
-_DELIMITED = ("csv", "tsv")
-_JSON_LINES = ("jsonl", "ndjson", "json")
-_PLAIN = ("txt", "text", "md")
-_SHEETS = ("xlsx", "xlsm", "xls", "ods")
-FORMATS = (*_DELIMITED, *_JSON_LINES, *_PLAIN, *_SHEETS, "parquet")
+FORMATS = tuple(SUFFIXES)
 
 
 @dataclass(frozen=True, slots=True)
 class Table:
-    """A header and a one-pass iterator of (row number, row). Rows are numbered from 1 below the header."""
+    """A header and a one-pass iterator of (row number, row). Rows are numbered from 1 below the header.
+
+    If the rows are the mentions in a folder of brat files, `annotated` is that folder, which can be read as notes too.
+    """
 
     header: Header
     rows: Iterator[tuple[int, Row]]
+    annotated: Path | None = None
 
     def __iter__(self) -> Iterator[Row]:
         """Yield the rows, which makes an open table a `Source` too."""
         return (row for _, row in self.rows)
-
-
-def format_of(path: Path) -> str:
-    """Return a file's suffix in lower case, without the dot and ignoring `.gz`."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix.lstrip(".")
 
 
 def text_or_source(notes: Source) -> Source:
@@ -60,115 +57,98 @@ def text_or_source(notes: Source) -> Source:
     return notes if looks_like_a_file and (" " not in notes or os.path.exists(notes)) else [notes]  # noqa: PTH110
 
 
-def open_table(
-    source: Source, wanted: Collection[str], *, format: str | None = None, sheet: str | None = None
-) -> Table:
+def open_notes(source: Source, layout: Layout, *, mentions: bool = False) -> Table:
+    """Open a source of notes. With `mentions`, a folder that has brat files is opened as a table of their mentions."""
+    if isinstance(source, Table) and source.annotated and not mentions:
+        source = source.annotated
+    is_folder = mentions and isinstance(source, str | Path) and Path(source).is_dir()
+    if is_folder and (files := [path for path in folders.files_in(Path(str(source))) if path.suffix == ".ann"]):
+        folder = Path(str(source))
+        return _table(str(source), _brat({folders.id_in(folder, path): path for path in files}, layout), folder)
+    return open_table(source, layout.text or TEXT, layout)
+
+
+def open_table(source: Source, wanted: Collection[str], layout: Layout | None = None) -> Table:
     """Open a source as a table.
 
     Args:
-        source: A file, a folder of .txt files, `-` for standard input, a DataFrame, or texts or mappings.
+        source: A file, a folder of notes, `-` for standard input, a DataFrame, or texts or mappings.
         wanted: Column names that identify the header row, in case the file has a title above it.
-        format: A suffix such as `csv`, to use in place of the file's own.
-        sheet: The sheet to read from a workbook.
+        layout: The file's format, sheet and encoding, where they are not the defaults.
     """
     if isinstance(source, Table):
         return source
-    score_header = partial(header_score, wanted=wanted)
-    if isinstance(source, str | Path):
-        name = "standard input" if str(source) == STANDARD_INPUT else str(source)
-        rows = _with_read_errors(name, _read(Path(source), name, score_header, format, sheet))
-    else:
-        name, rows = "the table", formats.in_memory(source)
+    if not isinstance(source, str | Path):
+        return _table("the table", formats.in_memory(source))
+    name = "standard input" if str(source) == STANDARD_INPUT else str(source)
+    return _table(name, _read(Path(source), name, partial(header_score, wanted=wanted), layout or Layout()))
+
+
+def _table(name: str, rows: Rows, annotated: Path | None = None) -> Table:
     columns = next(rows)
     assert isinstance(columns, tuple)
-    return Table(Header(name, columns), enumerate((row for row in rows if isinstance(row, dict)), 1))
+    return Table(Header(name, columns), enumerate((row for row in rows if isinstance(row, dict)), 1), annotated)
 
 
-def _read(path: Path, name: str, score_header: HeaderScorer, kind: str | None, sheet: str | None) -> Rows:
-    if path.is_dir():
-        yield from _folder(path)
-        return
-    piped = str(path) == STANDARD_INPUT
-    if not piped:
+def _read(path: Path, name: str, score_header: HeaderScorer, layout: Layout) -> Rows:
+    with sources.read_errors(name, layout.encoding):
+        if path.is_dir():
+            yield from folders.folder_rows(path, score_header, layout)
+            return
+        piped = str(path) == STANDARD_INPUT
+        kind, file_id = _format(path, name, layout), "1" if piped else sources.stem_of(path)
+        if kind == "xlsx":
+            from crossward.notes.workbooks import spreadsheet
+
+            file = io.BytesIO(sys.stdin.buffer.read()) if piped else path
+            yield from spreadsheet(file, name, score_header, layout.sheet)
+        elif kind == "parquet":
+            yield from formats.parquet(io.BytesIO(sys.stdin.buffer.read()) if piped else path, name)
+        elif kind == "ann":
+            yield from _brat({file_id: path}, layout)
+        elif kind in SINGLE_DOCUMENTS:
+            documents = sources.with_ids(iter([sources.read_single(path, kind, name, layout)]), file_id)
+            yield from document_rows(documents, _columns(kind))
+        else:
+            with sources.open_lines(path, name, layout) as lines:
+                # A pipe's later lines may be slow to come, and JSON Lines can be told from its first.
+                first = list(islice(lines, 1))
+                if kind is None or (kind == "txt" and not layout.format):
+                    first += islice(lines, 0 if "".join(first).startswith('{"') else HEADER_SEARCH_ROWS)
+                    one_column = piped and score_header(first[:1]) > 1 and ":" not in first[0]
+                    kind = "csv" if one_column else sources.guess_format(first, score_header)
+                lines = chain(first, lines)
+                if kind == "json":
+                    yield from json_rows(lines, name, score_header, layout.keep_superseded)
+                elif kind == "csv":
+                    yield from delimited(lines, name, score_header)
+                else:
+                    documents = sources.with_ids(sources.documents_in_lines(lines, kind, name, layout), file_id)
+                    yield from document_rows(documents, _columns(kind))
+
+
+def _format(path: Path, name: str, layout: Layout) -> str | None:
+    """Return the format that `--format` or the file's suffix names, or None for standard input without one."""
+    if str(path) != STANDARD_INPUT:
         path.stat()
-    format_given = kind is not None
-    kind = kind.lower().lstrip(".") if kind else None if piped else format_of(path)
-    if kind not in FORMATS and not (piped and kind is None):
+    elif not layout.format:
+        return None
+    suffix = layout.format.lower().lstrip(".") if layout.format else format_of(path)
+    if suffix not in SUFFIXES:
         raise CrosswardError(
-            f"{name} is not named as a format that crossward reads: csv, tsv, xlsx, jsonl, parquet or txt.\n"
-            "Save it as one of these, or say which it is with --format."
+            f"{name} is not named as a format that crossward reads: csv, tsv, xlsx, json, jsonl, parquet, txt, rtf, "
+            "html, docx, pdf, xml (C-CDA) or hl7.\nSave or unpack it as one of these, or say which it is with --format."
         )
-    if kind in _SHEETS:
-        yield from formats.spreadsheet(
-            io.BytesIO(sys.stdin.buffer.read()) if piped else path, name, score_header, sheet
-        )
-    elif kind == "parquet":
-        yield from formats.parquet(io.BytesIO(sys.stdin.buffer.read()) if piped else path, name)
-    else:
-        with _open_text(path) as stream:
-            lines = formats.bounded_lines(stream, name)
-            first = list(islice(lines, 1))
-            if kind is None or (
-                kind == "txt" and not format_given and "\t" in "".join(first)
-            ):  # Excel's "tab-delimited text"
-                kind = formats.guess_format("".join(first), score_header)
-            lines = chain(first, lines)
-            if kind in _PLAIN:
-                yield ("id", "text")
-                yield {"id": "1" if piped else _stem(path), "text": formats.plain_text(lines, name)}
-            elif kind in _JSON_LINES:
-                yield from formats.json_lines(lines, name)
-            else:
-                yield from formats.delimited(lines, name, score_header)
+    return SUFFIXES[suffix]
 
 
-def _folder(folder: Path) -> Rows:
-    """Read each .txt file under a folder as one note, with its relative path as its id."""
-    visible = (
-        path for path in folder.rglob("*") if not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    )
-    files = sorted(filter(Path.is_file, visible))
-    notes = [path for path in files if format_of(path) == "txt"]
-    if not notes:
-        raise CrosswardError(f"{folder} holds no .txt file. Give a folder with one text file a note, or a table.")
-    if len(notes) < len(files):
-        log.warning("%s: skipped %s whose name does not end in .txt.", folder, counted(len(files) - len(notes), "file"))
-    yield ("id", "text")
-    for path in notes:
-        with _read_errors(str(path)), _open_text(path) as stream:
-            text = formats.plain_text(formats.bounded_lines(stream, str(path)), str(path))
-        yield {"id": path.relative_to(folder).with_name(_stem(path)).as_posix(), "text": text}
+def _columns(kind: str) -> tuple[str, ...]:
+    return COLUMNS if kind in ("cda", "hl7") else ("id", "text")
 
 
-def _stem(path: Path) -> str:
-    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+def _brat(files: dict[str, Path], layout: Layout) -> Rows:
+    def read(path: Path) -> str:
+        with sources.read_errors(str(path), layout.encoding), sources.open_lines(path, str(path), layout) as lines:
+            return formats.plain_text(lines, str(path))
 
-
-def _open_text(path: Path) -> IO[str]:
-    """Open a file as UTF-8 text. Line ends are not translated, since offsets count them."""
-    if str(path) == STANDARD_INPUT:
-        return io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig", newline="")
-    if path.suffix.lower() == ".gz":
-        return gzip.open(path, "rt", encoding="utf-8-sig", newline="")
-    return path.open(encoding="utf-8-sig", newline="")
-
-
-def _with_read_errors(name: str, rows: Rows) -> Rows:
-    with _read_errors(name):
-        yield from rows
-
-
-@contextmanager
-def _read_errors(name: str) -> Iterator[None]:
-    """Turn the errors of reading a file into messages that give the cause and the fix."""
-    try:
-        yield
-    except UnicodeDecodeError:
-        raise CrosswardError(
-            f"{name} is not UTF-8 text: it is binary, or in another encoding.\n"
-            "Save it as UTF-8 (in Excel, as 'CSV UTF-8')."
-        ) from None
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        raise CrosswardError(f"{name} is cut short, damaged or not gzipped. Copy or export it again.") from None
-    except OSError as error:
-        raise CrosswardError(f"{name} could not be read: {error.strerror or 'it is damaged'}.") from None
+    return brat_rows(files, read)

@@ -4,18 +4,24 @@ import csv
 import gzip
 import io
 import json
+import pickle
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from datetime import date, datetime
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from crossward.errors import CrosswardError
 from crossward.files import replacing
-from crossward.notes.tables import format_of
+from crossward.notes.columns import continuation
+from crossward.notes.sources import format_of
 
 TABLE_FORMATS = ("csv", "tsv", "jsonl", "ndjson", "xlsx", "parquet")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _XLSX_ROWS, _XLSX_CELL_LENGTH = 1_048_576, 32_767
+_Row = TypeVar("_Row")
 
 
 def output_format(path: Path, formats: Sequence[str] = TABLE_FORMATS) -> str:
@@ -45,8 +51,8 @@ def write_table(rows: Iterable[Mapping[str, Any]], path: Path, columns: Mapping[
     Args:
         rows: The rows, which are read once.
         path: The file. Its suffix picks the format.
-        columns: Each column's name and type: `str`, `int`, `float` or `bool`. JSON Lines ignores this and writes whole
-            rows.
+        columns: Each column's name and type: `str`, `int`, `float`, `bool`, or `date` or `datetime` for cells in ISO
+            8601. JSON Lines ignores this and writes whole rows.
     """
     kind = output_format(path)
     with replacing(path) as draft:
@@ -60,6 +66,18 @@ def write_table(rows: Iterable[Mapping[str, Any]], path: Path, columns: Mapping[
                     stream.writelines(map(json_line, rows))
                 else:
                     _write_delimited(_cells(rows, columns), stream, "," if kind == "csv" else "\t")
+
+
+@contextmanager
+def spooled(rows: Iterable[_Row], folder: Path) -> Iterator[Iterator[_Row]]:
+    """The same rows, after all of them have been produced. They wait in an unnamed, private file in `folder`."""
+    with tempfile.TemporaryFile(dir=folder) as spool:
+        count = 0
+        for row in rows:
+            pickle.dump(row, spool)
+            count += 1
+        spool.seek(0)
+        yield (pickle.load(spool) for _ in range(count))
 
 
 def unguarded(cell: str) -> str:
@@ -85,24 +103,53 @@ def _write_delimited(rows: Iterable[list[Any]], stream: IO[bytes] | gzip.GzipFil
         )
 
 
-def _write_xlsx(rows: Iterable[list[Any]], draft: Path) -> None:
+def _write_xlsx(rows: Iterator[list[Any]], draft: Path) -> None:
+    """Write a workbook. A text that is too long for one cell continues in columns added after the last."""
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
 
-    try:
-        with Workbook(draft, {"constant_memory": True, "tmpdir": draft.parent, "nan_inf_to_errors": True}) as book:
+    names = next(rows)
+    extra = [0] * len(names)
+
+    def measured() -> Iterator[list[list[Any]]]:
+        for number, row in enumerate(rows, 1):
+            if number == _XLSX_ROWS:
+                raise CrosswardError(f"xlsx holds only {_XLSX_ROWS:,} rows. Write .csv or .jsonl instead.")
+            cells = [_xlsx_parts(cell) for cell in row]
+            extra[:] = (max(count, len(parts) - 1) for count, parts in zip(extra, cells, strict=True))
+            yield cells
+
+    with spooled(measured(), draft.parent) as body:
+        places = [(column, 0) for column in range(len(names))]
+        places += [(column, part) for column, count in enumerate(extra) for part in range(1, count + 1)]
+        header = [
+            [name, *(continuation(name, part + 2) for part in range(count))]
+            for name, count in zip(names, extra, strict=True)
+        ]
+        with tempfile.TemporaryDirectory(dir=draft.parent) as scratch:
+            options = {"constant_memory": True, "tmpdir": scratch, "nan_inf_to_errors": True, "use_zip64": True}
+            book = Workbook(draft, options)
             sheet = book.add_worksheet()
             sheet.freeze_panes(1, 0)
-            for number, row in enumerate(rows):
-                if number == _XLSX_ROWS or any(isinstance(cell, str) and len(cell) > _XLSX_CELL_LENGTH for cell in row):
-                    raise CrosswardError(
-                        f"Row {number} does not fit in xlsx, which holds {_XLSX_ROWS:,} rows and "
-                        f"{_XLSX_CELL_LENGTH:,} characters a cell.\nWrite .csv or .jsonl instead."
-                    )
-                for column, cell in enumerate(row):
-                    (sheet.write_string if isinstance(cell, str) and cell else sheet.write)(number, column, cell)
-    except FileCreateError as error:
-        raise error.args[0] from None
+            try:
+                for number, cells in enumerate(chain([header], body)):
+                    for place, (column, part) in enumerate(places):
+                        cell = cells[column][part] if part < len(cells[column]) else None
+                        (sheet.write_string if isinstance(cell, str) and cell else sheet.write)(number, place, cell)
+                book.close()
+            except FileCreateError as error:
+                raise error.args[0] from None
+            finally:
+                with suppress(OSError):
+                    sheet.row_data_fh.close()
+
+
+def _xlsx_parts(cell: Any) -> list[Any]:
+    """Split a text into parts that each fit in a cell. Excel counts a character such as an emoji as two."""
+    if not isinstance(cell, str) or len(cell) <= _XLSX_CELL_LENGTH // 2:
+        return [cell]
+    length = _XLSX_CELL_LENGTH // 2 if max(cell) > "\uffff" else _XLSX_CELL_LENGTH
+    return [cell[start : start + length] for start in range(0, len(cell), length)]
 
 
 def _write_parquet(rows: Iterator[Mapping[str, Any]], draft: Path, columns: Mapping[str, type]) -> None:
@@ -110,9 +157,13 @@ def _write_parquet(rows: Iterator[Mapping[str, Any]], draft: Path, columns: Mapp
     from pyarrow.parquet import ParquetWriter
 
     types = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+    types |= {date: pa.date32(), datetime: pa.timestamp("us")}
     schema = pa.schema({name: types[kind] for name, kind in columns.items()})
+
+    def typed(cell: Any, kind: type) -> Any:
+        return kind.fromisoformat(cell) if cell and issubclass(kind, date) else _encodable(cell)
+
     with ParquetWriter(draft, schema) as writer:
         while batch := list(islice(rows, 10_000)):
-            writer.write_table(
-                pa.Table.from_pylist([{name: _encodable(row.get(name)) for name in columns} for row in batch], schema)
-            )
+            cells = [{name: typed(row.get(name), kind) for name, kind in columns.items()} for row in batch]
+            writer.write_table(pa.Table.from_pylist(cells, schema))

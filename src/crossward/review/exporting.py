@@ -150,10 +150,15 @@ def _diagnoses(item: Item, decision: Decision) -> Iterator[Diagnosis]:
             quotes=tuple(Quote.of(item.note, start, end) for start, end, _ in entry.evidence),
             model=source.model,
             source=item.text,
-            coding=Coding(entry.code, source.code_system, source.icd_version),
+            coding=Coding(entry.code, source.code_system, source.icd_version, _is_billable(entry, state)),
             probability=entry.probability,
             review=ReviewInfo(decision.reviewer, decision.at, *marks),
         )
+
+
+def _is_billable(entry: CodeEntry, state: AnnotationState) -> bool:
+    """Whether a code is whole. A note with an incomplete or unknown code is finished only by overriding its warning."""
+    return not any(f"{kind} {entry.code}" in state.overrides for kind in ("incomplete", "unknown"))
 
 
 def _reason(entry: CodeEntry, state: AnnotationState) -> Reason:

@@ -135,7 +135,9 @@ def _read_points(
 def _background_reader(background: Source, notes: Source, layout: Layout) -> NoteReader:
     """Open the background: the notes' own file with their layout but no row filter, or another by its text columns."""
     same = isinstance(background, str | Path) and isinstance(notes, str | Path) and Path(background) == Path(notes)
-    return NoteReader(background, replace(layout, where={}) if same else Layout(text=layout.text))
+    return NoteReader(
+        background, replace(layout, where={}) if same else Layout(text=layout.text, encoding=layout.encoding)
+    )
 
 
 def _projected(

@@ -3,32 +3,35 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 
 from crossward.assertion.labels import Label
 from crossward.assertion.mentions.instances import MentionRow
 from crossward.errors import CrosswardError
+from crossward.notes.brat import LABEL_WORDS
 from crossward.notes.columns import NOTE_ID, Layout, plain
+from crossward.notes.documents.content import from_text
 from crossward.notes.reading import Note, NoteReader, key_of, report_left_out
 from crossward.notes.tables import Source
 from crossward.notes.writing import unguarded
 from crossward.progress import counted, log
 
 DISEASE, LABEL = ("disease",), ("label",)
-_LABELS = {label.casefold(): label for label in Label}
+_OPEN, _CLOSE = "\ue010", "\ue011"  # private-use characters, which mark a mention while its text is extracted
 
 
 class MentionReader:
     """A one-pass iterable over the rows of a table of mentions.
 
     Args:
-        source: A path, a DataFrame or an iterable of mappings.
+        source: A path, a folder of brat files, a DataFrame or an iterable of mappings.
         layout: Which columns and rows to read.
         labelled: Whether to read the true labels. Rows without one are then skipped and counted.
     """
 
     def __init__(self, source: Source, layout: Layout | None = None, *, labelled: bool = False) -> None:
         layout = layout or Layout()
-        self._notes = NoteReader(source, layout)
+        self._notes = NoteReader(source, layout, mentions=True)
         self.header = header = self._notes.header
         if len(self._notes.text_columns) > 1 or layout.group_by:
             raise CrosswardError("A mention has one text. Name one --text-column, and leave --group-by out.")
@@ -67,16 +70,32 @@ class MentionReader:
         cells = {column: unguarded(cell) for column, cell in note.fields.items()}
         if not (disease := cells[self.disease_column].strip()):
             raise self._error(note, "names no disease", "Fill that cell in, or delete the row.")
-        text, start, end = self._at_offsets(note, disease) or self._searched(note, disease)
+        text, start, end = self._located(note, disease)
         source = note.patient or (key_of(cells[self._note_column]) if self._note_column else "")
         section = cells[self._section_column].strip() if self._section_column else ""
         return MentionRow(text, start, end, section, label, source, cells | {self.text_column: text}, note.row)
 
     def _label(self, note: Note) -> Label | None:
-        typed = note.fields[self.label_column or ""].strip().casefold()
-        if typed and typed not in _LABELS:
-            raise self._error(note, "has an unknown label", "A label is Yes, No or Maybe, in any letter case.")
-        return _LABELS.get(typed)
+        if not (typed := note.fields[self.label_column or ""].strip()):
+            return None
+        if plain(typed) not in LABEL_WORDS:
+            fix = "A label is Yes, No or Maybe, or one of i2b2's, such as present, absent or possible."
+            raise self._error(note, "has an unknown label", fix)
+        return Label(LABEL_WORDS[plain(typed)])
+
+    def _located(self, note: Note, disease: str) -> tuple[str, int, int]:
+        """Return (text, start, end). If the row's text is markup, these are of the text extracted from it."""
+        where = f"{self.header.source}, row {note.row},"
+        document, given = from_text(note.text, where), self._at_offsets(note, disease)
+        if not document.extracted_from:
+            return given or self._searched(note, disease)
+        if not given:
+            return self._searched(replace(note, text=document.text), disease)
+        text, start, end = given
+        marked = from_text(f"{text[:start]}{_OPEN}{text[start:end]}{_CLOSE}{text[end:]}", where).text
+        if not 0 <= (start := marked.find(_OPEN)) < (end := marked.find(_CLOSE) - 1):
+            raise self._error(note, "marks words that its markup does not show", "Correct its start and end.")
+        return marked.replace(_OPEN, "", 1).replace(_CLOSE, "", 1), start, end
 
     def _at_offsets(self, note: Note, disease: str) -> tuple[str, int, int] | None:
         """Return (text, start, end) from the row's offsets after checking them, or None if it has none."""

@@ -102,11 +102,13 @@ def task_of(table: Source, model: str | Path | None, layout: Layout | None) -> T
         return Task(ModelFolder.open(Path(model)).manifest["kind"].partition("/")[0])
     if layout and layout.disease:
         return Task.ASSERTION
-    if isinstance(table, Iterator) or (isinstance(table, str | Path) and not Path(table).is_file()):
+    if isinstance(table, Iterator) or (
+        isinstance(table, str | Path) and not (Path(table).is_file() or Path(table).is_dir())
+    ):
         return Task.CODES
     log.disabled, disabled = True, log.disabled  # The table will be opened again, and its warnings given then.
     try:
-        return Task.ASSERTION if NoteReader(table, layout).header.find(DISEASE) else Task.CODES
+        return Task.ASSERTION if NoteReader(table, layout, mentions=True).header.find(DISEASE) else Task.CODES
     finally:
         log.disabled = disabled
 

@@ -38,7 +38,7 @@ class CodedNotes:
     def __init__(self, data: Source, labels: Source | None, layout: Layout | None, system: CodeSystem) -> None:
         self.reader, self._system = NoteReader(data, layout), system
         self.header, self.text_columns = self.reader.header, self.reader.text_columns
-        self._labels = LabelReader(system.icd_version, lru_cache(1 << 17)(self._spell), Counter())
+        self._labels = LabelReader(system.icd_version, lru_cache(1 << 17)(self._spell), Counter(), self._is_billable)
         self._notes = self._labels.attach(self.reader, labels)
         self._count = 0
         self.code_counts: Counter[str] = Counter()
@@ -96,6 +96,9 @@ class CodedNotes:
     def _spell(self, typed: str) -> str | None:
         code = self._system.spell(typed)
         return code if code in self._system.entries or looks_like_a_code(code, self._system.icd_version) else None
+
+    def _is_billable(self, code: str) -> bool:
+        return self._system.status(code) == CodeStatus.BILLABLE
 
     def _no_labels_error(self) -> CrosswardError:
         source, system = self.header.source, self._system

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crossward.notes.columns import TEXT, Layout
-from crossward.notes.tables import Source, open_table
+from crossward.notes.columns import Layout
+from crossward.notes.tables import Source, open_notes
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -16,8 +16,7 @@ def open_once(data: Source, layout: Layout | None) -> Source:
     """Open a table, so that its header can decide the task before a reader takes its rows. A pipe stays unopened."""
     if isinstance(data, str | Path) and not Path(data).is_file() and not Path(data).is_dir():
         return data
-    layout = layout or Layout()
-    return open_table(data, layout.text or TEXT, format=layout.format, sheet=layout.sheet)
+    return open_notes(data, layout or Layout(), mentions=True)
 
 
 def with_source_index(result: "DataFrame", source: object, row_numbers: Iterable[int]) -> "DataFrame":

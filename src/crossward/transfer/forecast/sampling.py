@@ -54,7 +54,7 @@ def read_sample(predictor: CountPredictor, source: Source, layout: Layout) -> li
     """Return the labelled rows and their weights. A table without weights is treated as a simple random sample."""
     source = list(source) if isinstance(source, Iterator) else source
     layout = replace(columns_only(layout), text=layout.text[:1], group_by=None)
-    is_export = open_table(source, (*layout.text, "text")).header.find([REVIEWED])
+    is_export = open_table(source, (*layout.text, "text"), layout).header.find([REVIEWED])
     all_rows = list(predictor.rows(source, Layout() if is_export else layout, labelled=True))
     if not (rows := [row for row in all_rows if row.outcome is not None]):
         raise CrosswardError(f"--labelled has no {predictor.noun} with a label. Fill the labels in, or leave it out.")

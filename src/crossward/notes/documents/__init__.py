@@ -1,0 +1,1 @@
+"""Extracting notes from documents and messages: RTF, HTML, DOCX, PDF, C-CDA, HL7 v2 and FHIR. Nothing is fetched."""
