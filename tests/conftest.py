@@ -3,6 +3,7 @@ import logging
 import os
 import string
 from dataclasses import dataclass
+from datetime import date
 
 import pytest
 from hypothesis import settings
@@ -19,6 +20,15 @@ settings.load_profile("quick")
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["CROSSWARD_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["CROSSWARD_RELEASES"] = str(tmp_path_factory.mktemp("releases"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def fixed_today():
+    """A day in FY2027, so that a note without a date gets the same release whenever the tests are run."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("crossward.notes.dates.today", lambda: date(2026, 12, 1))
+        yield
 
 
 @pytest.fixture(scope="session")

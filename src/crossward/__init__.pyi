@@ -8,6 +8,8 @@ from .coding.results import Evidence as Evidence
 from .coding.results import Suggestion as Suggestion
 from .errors import CrosswardError as CrosswardError
 from .federation.simulation.run import simulate as simulate
+from .icd.releases import Release as Release
+from .icd.releases import ReleaseInfo as ReleaseInfo
 from .icd.system import CodeSystem as CodeSystem
 from .models.settings import Schedule as Schedule
 from .models.settings import Settings as Settings
@@ -20,6 +22,8 @@ from .tasks.evaluate.assertion import AssertionEvaluation as AssertionEvaluation
 from .tasks.evaluate.coding import Evaluation as Evaluation
 from .tasks.evaluate.run import evaluate as evaluate
 from .tasks.mentions.run import mentions as mentions
+from .tasks.releases import install_release as install_release
+from .tasks.releases import list_releases as list_releases
 from .tasks.train.run import TrainingResult as TrainingResult
 from .tasks.train.run import train as train
 from .transfer.distance.run import distance as distance

@@ -63,7 +63,7 @@ def test_markup_in_a_note_stays_text_on_the_page(run, folder):
 
 @pytest.mark.parametrize(
     ("date", "warned"),
-    [("2026-05-01 10:00", False), ("2026-10-01", True), ("01/05/2026", False), ("31 Jan 2024", True)],
+    [("2026-05-01 10:00", False), ("2026-03-31", True), ("01/05/2026", False), ("31 Jan 2024", True)],
 )
 def test_a_note_dated_outside_the_release_is_warned_of(run, folder, date, warned):
     (folder / "dated.csv").write_text(f"chartdate,text\n{date},gout\n")

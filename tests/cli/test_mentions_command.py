@@ -103,7 +103,7 @@ def test_a_terminal_gets_a_table(run, notes, monkeypatch):
 
 
 def test_a_small_input_starts_no_pool(run, notes, monkeypatch):
-    monkeypatch.setattr(workers, "ProcessPoolExecutor", None)
+    monkeypatch.setattr("crossward.parallel._in_pool", None)
     assert run("mentions", notes, "--workers", 4).status == 0
 
 
@@ -123,7 +123,7 @@ def test_workers_end_when_the_command_is_killed():
     """They share its standard output, which reaches its end only once they are all gone."""
     script = (
         "import itertools, multiprocessing, os\n"
-        "from crossward.assertion import workers\n"
+        "from crossward.assertion.mentions import parallel as workers\n"
         "workers.CHUNKS_BEFORE_A_POOL = 0\n"
         "notes = itertools.repeat(workers.Note('1', 'No asthma.'))\n"
         "found = workers.find_in_notes(workers.MentionFinder(), notes, 2)\n"

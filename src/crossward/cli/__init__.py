@@ -23,6 +23,7 @@ from crossward.cli.commands import (
     maps,
     mentions,
     pick,
+    release,
     review,
     study,
     text,
@@ -52,6 +53,7 @@ for command in (
 ):
     app.command()(command)
 app.command("map")(maps.draw_map)
+app.add_typer(release.app, name="release")
 app.add_typer(federate.app, name="federate")
 
 

@@ -27,8 +27,8 @@ Labels = Annotated[
     Path | None, Option(metavar="FILE", help="A second table with one code a row, joined on the note or the admission.")
 ]
 CodeSystemFile = Annotated[
-    Path | None,
-    Option("--code-system", metavar="FILE", help="A CDC tabular XML file, or a table of code and description."),
+    str | None,
+    Option("--code-system", metavar="ZIP|FOLDER|URL|FILE", help="A release, or a table of code and description."),
 ]
 IcdVersion = Annotated[
     int | None, Option(min=9, max=10, help="Which ICD revision of the --code-system table is meant.")
@@ -53,6 +53,7 @@ Encoder = Annotated[
     str | None, Option(metavar="NAME|FOLDER|none", help="A Hugging Face encoder, or none to train offline without one.")
 ]
 BatchTokens = Annotated[int, Option(min=1, metavar="N", help="The most tokens in a step. Lower it to save memory.")]
+Workers = Annotated[int | None, Option(min=1, metavar="N", help="Processes. One a core, if left out.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
@@ -64,7 +65,7 @@ def layout_options(
     patient_column: Annotated[str | None, Option(metavar="COLUMN", help="The column of patient ids.")] = None,
     codes_column: Annotated[str | None, Option(metavar="COLUMN", help="The column of codes.")] = None,
     date_column: Annotated[
-        str | None, Option(metavar="COLUMN", help="The column of dates, checked against the release.")
+        str | None, Option(metavar="COLUMN", help="The column of dates, which decide the release.")
     ] = None,
     site_column: Annotated[
         str | None, Option(metavar="COLUMN", help="The column of hospitals or coding teams, for forecasts.")
@@ -160,15 +161,14 @@ def expanding(**groups: Callable[..., Any]) -> Callable[[Command], Command]:
 
 
 def load_coder(
-    model: Path | None, device: str | None, code_system: Path | None, icd_version: int | None, cues: list[str] | None
+    model: Path | None, device: str | None, code_system: str | None, icd_version: int | None, cues: list[str] | None
 ) -> "Coder":
     """Return the trained coder in `model`, or else the built-in coder with this code system and cues."""
-    from crossward.coding.code_systems import load_code_system
     from crossward.coding.coder import Coder
 
-    if model and (code_system or icd_version or cues):
-        raise CrosswardError("A trained model keeps its own code system and cues. Give those options to `train`.")
-    return Coder.load(model, device) if model else Coder.builtin(load_code_system(code_system, icd_version), cues or ())
+    if model and (icd_version or cues):
+        raise CrosswardError("A trained model keeps its own ICD revision and cues. Give those options to `train`.")
+    return Coder.load(model, device, code_system) if model else Coder.builtin(code_system, cues or (), icd_version)
 
 
 def refuse_to_overwrite(source: Path, out: Path | None) -> None:

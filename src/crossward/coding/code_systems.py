@@ -1,8 +1,10 @@
-"""Loading the code system that a user names: the packaged ICD-10-CM, a CDC tabular list, or a table."""
+"""Loading the code system that a user names: the packaged ICD-10-CM, another release of it, or a table."""
 
 from pathlib import Path
 
 from crossward.errors import CrosswardError
+from crossward.icd.listing import refuse_procedures
+from crossward.icd.releases import ReleaseFolder, Releases, installed_folders, is_url
 from crossward.icd.system import CodeSystem
 from crossward.notes.columns import CODES
 from crossward.notes.labels import stated_version
@@ -15,18 +17,48 @@ def load_code_system(source: str | Path | CodeSystem | None, icd_version: int | 
     """Return the code system that `source` names.
 
     Args:
-        source: A `CodeSystem`, the path of a CDC tabular list (XML) or of a table of codes and descriptions, or
-            `None` for the packaged ICD-10-CM.
+        source: A `CodeSystem`; a release's zip, folder, URL or tabular list (XML); a table of codes and descriptions;
+            or `None` for the packaged ICD-10-CM of April 2026.
         icd_version: 9 or 10. It says which revision a table holds or, if it holds both as MIMIC-IV's does, which one
             to read.
     """
+    if source is None:
+        _refuse_icd9(icd_version)
+        return CodeSystem.builtin()
+    return _opened(source, icd_version)[0]
+
+
+def load_releases(source: str | Path | CodeSystem | None, icd_version: int | None = None) -> Releases:
+    """Return the releases to code notes in: only the one that `source` names, or all that ship or are installed.
+
+    The arguments are those of `load_code_system`. An installed Index serves a `source` that has none.
+    """
+    if source is None:
+        _refuse_icd9(icd_version)
+        return Releases(installed_folders())
+    system, own = _opened(source, icd_version)
+    return Releases([*own, *installed_folders()] if system.is_icd10cm else [], system, only=True)
+
+
+def _opened(source: str | Path | CodeSystem, icd_version: int | None) -> tuple[CodeSystem, list[ReleaseFolder]]:
+    """Return a code system and, if it came as a whole release, the folder that this was unpacked into."""
     if isinstance(source, CodeSystem):
-        return source
-    if source is not None and format_of(Path(source)) != "xml":
-        return _from_table(Path(source), icd_version)
+        return source, []
+    is_release = is_url(source) or Path(source).is_dir() or format_of(Path(source)) == "zip"
+    if not is_release and format_of(Path(source)) != "xml":
+        return _from_table(Path(source), icd_version), []
+    _refuse_icd9(icd_version)
+    if not is_release:
+        return CodeSystem.from_tabular(Path(source)), []
+    from crossward.icd.installing import unpack_for_one_run
+
+    folder = unpack_for_one_run(source)
+    return folder.system, [folder]
+
+
+def _refuse_icd9(icd_version: int | None) -> None:
     if icd_version == 9:
         raise CrosswardError("ICD-9 is not built in. Give a table of its codes and descriptions with --code-system.")
-    return CodeSystem.builtin() if source is None else CodeSystem.from_tabular(Path(source))
 
 
 def _from_table(path: Path, icd_version: int | None) -> CodeSystem:
@@ -38,6 +70,7 @@ def _from_table(path: Path, icd_version: int | None) -> CodeSystem:
         raise CrosswardError(f"{path} is not a code system. It needs a column called code and one called description.")
     version_of = stated_version(table.header, code)
     rows = [(version_of(number, row), row[code], row[description]) for number, row in table.rows if row[code].strip()]
+    refuse_procedures((code for _, code, _ in rows), str(path))
     versions = {version for version, _, _ in rows if version}
     if len(versions) > 1 and not icd_version:
         raise CrosswardError(f"{path} holds both ICD-9 and ICD-10. Pick one with --icd-version.")

@@ -1,27 +1,37 @@
 """The public `Coder`, which assigns codes to notes with any kind of coding model."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from crossward.assertion.cues.context import Cues
 from crossward.coding.billing.columns import given_facts
-from crossward.coding.billing.encounter import GivenFacts
 from crossward.coding.billing.model import BillingModel
-from crossward.coding.code_systems import load_code_system
+from crossward.coding.billing.successors import moved
+from crossward.coding.code_systems import load_releases
+from crossward.coding.note_releases import NoteRelease, release_for
 from crossward.coding.results import CareSetting, CodedNote, CodedNotes, Scope
 from crossward.coding.scored_codes import Options, Prediction, ScoredCode
 from crossward.coding.suggestions import coded_note
 from crossward.errors import CrosswardError
+from crossward.icd.releases import Release, Releases, installed_folders
 from crossward.icd.system import CodeSystem
 from crossward.notes.cleaning import Cleaned, clean
 from crossward.notes.columns import Layout
-from crossward.notes.dates import DateWatch
 from crossward.notes.reading import Note, NoteReader, chunked
 from crossward.notes.tables import Source
+from crossward.parallel import map_chunks
 from crossward.progress import counted, log
+
+CHUNKS_BEFORE_A_POOL = 8
+"""About two seconds' work. A job of no more chunks is not worth a pool."""
+
+_Chunk = list[tuple[Note, NoteRelease]]
+_Result = TypeVar("_Result")
 
 
 class CodingModel(Protocol):
@@ -62,51 +72,78 @@ class Coder:
     Get one from `Coder.load` or `Coder.builtin`. It can be pickled, to send it to a worker process.
     """
 
-    def __init__(self, model: CodingModel | BillingModel) -> None:
+    def __init__(self, model: CodingModel | BillingModel, releases: Releases | None = None) -> None:
         self.model = model
+        self._given = model.releases if isinstance(model, BillingModel) else releases
 
     @staticmethod
-    def builtin(code_system: str | Path | CodeSystem | None = None, cues: Sequence[str | Path] = ()) -> "Coder":
+    def builtin(
+        code_system: str | Path | CodeSystem | None = None,
+        cues: Sequence[str | Path] = (),
+        icd_version: int | None = None,
+    ) -> "Coder":
         """Return the built-in coder, which needs no training, no download and no torch.
 
         Args:
-            code_system: A `CodeSystem`, or the path of a CDC tabular list or of a table of codes and descriptions.
-                The default is the packaged ICD-10-CM.
+            code_system: A `CodeSystem`, a release's zip, folder, URL or tabular list, or a table of codes and
+                descriptions. By default each note gets the release of ICD-10-CM in force on its date, or today's.
             cues: Languages and cue files, for negation and uncertainty. The default is English.
+            icd_version: 9 or 10, for a table that holds both or whose codes do not tell.
         """
-        system = load_code_system(code_system)
-        if system.is_icd10cm:
-            return Coder(BillingModel(system, Cues.load(*cues)))
+        releases = load_releases(code_system, icd_version)
+        if releases.system is None or releases.system.is_icd10cm:
+            return Coder(BillingModel(releases, Cues.load(*cues)))
         from crossward.coding.rules.coder import BuiltinCoder
 
-        return Coder(BuiltinCoder.shipped(system, Cues.load(*cues)))
+        return Coder(BuiltinCoder.shipped(releases.system, Cues.load(*cues)))
 
     @staticmethod
-    def load(path: str | Path | None = None, device: str | None = None) -> "Coder":
-        """Load a trained coder. Nothing is downloaded.
+    def load(
+        path: str | Path | None = None, device: str | None = None, code_system: str | Path | CodeSystem | None = None
+    ) -> "Coder":
+        """Load a trained coder. No model is downloaded.
 
         Args:
             path: The folder that `train` wrote. With `None`, the built-in coder is returned.
             device: Where an encoder runs, such as "cpu" or "cuda". The default is the best one available.
+            code_system: A release of ICD-10-CM to code every note in. By default a dated note gets the release in force
+                on its date, and any other the model's own. A retired code goes to the successor that the note supports.
         """
         if path is None:
-            return Coder.builtin()
+            return Coder.builtin(code_system)
         from crossward.coding.ranking.coder import TrainedCoder
         from crossward.models.folder import ModelFolder
 
         folder = ModelFolder.open(Path(path))
+        model: CodingModel
         if folder.manifest["kind"] == TrainedCoder.kind:
-            return Coder(TrainedCoder.load(folder, device))
-        if folder.manifest["kind"] == "codes/paper":
+            model = TrainedCoder.load(folder, device)
+        elif folder.manifest["kind"] == "codes/paper":
             from crossward.coding.paper.coder import PaperCoder
 
-            return Coder(PaperCoder.load(folder, device))
-        raise CrosswardError(f"{path} is an assertion model, not a coder. Use it with `classify` or `mentions`.")
+            model = PaperCoder.load(folder, device)
+        else:
+            raise CrosswardError(f"{path} is an assertion model, not a coder. Use it with `classify` or `mentions`.")
+        coder = Coder(model, None if code_system is None else load_releases(code_system))
+        if code_system is not None and not (model.system.is_icd10cm and coder.system.is_icd10cm):
+            raise CrosswardError(
+                "A trained coder can move only from one release of ICD-10-CM to another.\n"
+                "For any other code system, give --code-system to `train`."
+            )
+        return coder
 
     @property
     def system(self) -> CodeSystem:
-        """The code system that this coder's codes belong to."""
-        return self.model.system
+        """The code system of a note without a date. `release_of` gives any note's."""
+        return self._given.system if self._given and self._given.system else self.model.system
+
+    def release_of(self, date: str = "") -> Release:
+        """Return the release that a note of this date is coded in, with its tabular list and POA-exempt codes.
+
+        Args:
+            date: The date as it is written, such as "2026-10-01", or an empty string for a note without one.
+        """
+        return self._releases[self._release_for(date).name]
 
     @property
     def scope(self) -> Scope:
@@ -122,6 +159,7 @@ class Coder:
         setting: CareSetting | str | None = None,
         scope: Scope | str | None = None,
         layout: Layout | None = None,
+        workers: int = 1,
     ) -> CodedNotes:
         """Return a `CodedNote` for each note, in input order, as a list that also has `to_frame()`.
 
@@ -135,10 +173,14 @@ class Coder:
             scope: "billed" for what would go on the claim, or "mentioned" for every condition that the patient has.
                 The default is `Coder.scope`.
             layout: Which columns and rows of a table to read.
+            workers: The most processes to use. With more than one, a script needs `if __name__ == "__main__":`. A model
+                with an encoder uses one, since the encoder already uses every core or the GPU.
         """
         reader = NoteReader([notes] if isinstance(notes, str) else notes, layout)
         results, positions = [], []
-        for note, coded in self.stream(reader, top=top, threshold=threshold, setting=setting, scope=scope):
+        for note, coded in self.stream(
+            reader, top=top, threshold=threshold, setting=setting, scope=scope, workers=workers
+        ):
             results.append(coded)
             positions.append(note.row - 1)
         index: Any = getattr(notes, "index", None)  # a DataFrame's or a Series's; a list has a method of this name
@@ -152,7 +194,8 @@ class Coder:
         threshold: float | None = None,
         setting: CareSetting | str | None = None,
         scope: Scope | str | None = None,
-    ) -> Iterator[tuple[Note, CodedNote]]:
+        workers: int = 1,
+    ) -> Generator[tuple[Note, CodedNote], None, None]:
         """Yield each note with its result. Notes are coded in batches, so memory does not grow with their number.
 
         Args:
@@ -161,10 +204,10 @@ class Coder:
             threshold: As in `code`.
             setting: As in `code`.
             scope: As in `code`.
+            workers: As in `code`.
         """
         options = self._options(setting, scope, top, threshold)
-        for note, cleaned, prediction in self._predicted(notes, options):
-            yield note, coded_note(note, cleaned, prediction, options)
+        yield from self._mapped(partial(self._code, options), notes, options, workers)
 
     def predictions(
         self,
@@ -179,7 +222,8 @@ class Coder:
         There are at least `top` codes for a note, if the model has that many candidates. The rest is as in `code`.
         """
         options = replace(self._options(setting, scope, top or None, threshold), min_probability=0.0)
-        return ((note, cleaned, prediction.codes) for note, cleaned, prediction in self._predicted(notes, options))
+        predicted = self._mapped(partial(self._predict, options), notes, options)
+        return ((note, cleaned, prediction.codes) for note, (cleaned, prediction) in predicted)
 
     def _options(self, setting: str | None, scope: str | None, top: int | None, threshold: float | None) -> Options:
         threshold = self.model.threshold if threshold is None else threshold
@@ -189,7 +233,7 @@ class Coder:
             )
         if scope not in (None, *Scope):
             raise CrosswardError("The scope must be billed or mentioned.")
-        if scope == Scope.BILLED and not self.system.is_icd10cm:
+        if scope == Scope.BILLED and not isinstance(self.model, BillingModel) and not self.system.is_icd10cm:
             raise CrosswardError(
                 f"The billed scope follows ICD-10-CM's guidelines, and the codes are of {self.system.name}."
             )
@@ -197,37 +241,94 @@ class Coder:
             CareSetting(setting) if setting else None, Scope(scope or self.scope), top or 0, threshold, threshold
         )
 
-    def _predicted(self, notes: Iterable[Note], options: Options) -> Iterator[tuple[Note, Cleaned, Prediction]]:
-        dates = DateWatch(self.system.name, self.system.in_force)
-        truncated = self.model.truncated
-        for chunk in chunked(notes):
-            cleaned = [clean(note.text) for note in chunk]
-            texts, facts = [text.text for text in cleaned], [given_facts(note, options.setting) for note in chunk]
-            for note, text, prediction in zip(chunk, cleaned, self._predict(texts, facts, options), strict=True):
-                dates.see(note.date)
-                yield note, text, prediction
-        dates.warn()
+    def _mapped(
+        self, work: Callable[[_Chunk], list[_Result]], notes: Iterable[Note], options: Options, workers: int = 1
+    ) -> Iterator[tuple[Note, _Result]]:
+        """Yield each note with what `work` makes of it, and warn at the end of what the notes' checks say."""
+        workers = 1 if self._has_encoder else workers
+        outside: Counter[str] = Counter()
+        doubtful, truncated = 0, self.model.truncated
+        chunks = self._chunks(notes, options, prepare=workers > 1)
+        with closing(map_chunks(work, chunks, workers, CHUNKS_BEFORE_A_POOL)) as results:
+            for chunk, made in results:
+                for (note, release), result in zip(chunk, made, strict=True):
+                    outside.update(release.name for check in release.checks if check.kind == "release")
+                    doubtful += any(check.kind == "date" for check in release.checks)
+                    yield note, result
+        for name, count in outside.items():
+            log.warning(
+                "%s dated outside %s, which is in force from %s to %s. `crossward release install` adds another.",
+                *(counted(count, "note"), name, *self._releases.in_force(name)),
+            )
+        if doubtful:
+            log.warning("%s with a date that could not be read for sure. Write YYYY-MM-DD.", counted(doubtful, "note"))
         if truncated := self.model.truncated - truncated:
             log.warning(
                 "%s truncated: the coding paper's model reads only the first 512 tokens.", counted(truncated, "note")
             )
 
-    def _predict(self, texts: Sequence[str], facts: Sequence[GivenFacts], options: Options) -> list[Prediction]:
-        if isinstance(self.model, BillingModel):
-            return [self.model.predict_note(text, given, options) for text, given in zip(texts, facts, strict=True)]
+    def _chunks(self, notes: Iterable[Note], options: Options, *, prepare: bool) -> Iterator[_Chunk]:
+        """Yield notes with their releases. With `prepare`, a release's caches are built first, not by every worker."""
+        prepared: set[str] = set()
+        for notes_of_chunk in chunked(notes):
+            chunk = [(note, self._release_for(note.date)) for note in notes_of_chunk]
+            for name in {release.name for _, release in chunk} - prepared if prepare else ():
+                self._predict(options, [(Note("", ""), NoteRelease(name))])
+                prepared.add(name)
+            yield chunk
+
+    def _code(self, options: Options, chunk: _Chunk) -> list[CodedNote]:
+        predicted = zip(chunk, self._predict(options, chunk), strict=True)
+        return [coded_note(note, cleaned, prediction, options) for (note, _), (cleaned, prediction) in predicted]
+
+    def _predict(self, options: Options, chunk: _Chunk) -> list[tuple[Cleaned, Prediction]]:
+        cleaned = [clean(note.text) for note, _ in chunk]
+        facts = [given_facts(note, options.setting) for note, _ in chunk]
         settings = [given.setting or CareSetting.INPATIENT for given in facts]
-        predictions: dict[int, Prediction] = {}
+        learned = self._learned([text.text for text in cleaned], settings, options)
+        predictions = []
+        for row, (_, release) in enumerate(chunk):
+            text, codes, system = cleaned[row].text, learned.get(row), self._releases[release.name].system
+            if codes is not None and system is not self.model.system:
+                codes = moved(codes, text, self.model.system, system)
+            if codes is None or options.scope == Scope.BILLED:
+                prediction = self._billing.predict_note(text, facts[row], options, release.name, codes)
+            else:
+                prediction = Prediction(codes, system, settings[row])
+            for scored in prediction.codes:
+                scored.checks = [*scored.checks, *(check for check in release.checks if check.kind == "release")]
+            predictions.append(prediction._replace(checks=(*prediction.checks, *release.checks)))
+        return list(zip(cleaned, predictions, strict=True))
+
+    def _learned(self, texts: list[str], settings: list[CareSetting], options: Options) -> dict[int, list[ScoredCode]]:
+        """Return the model's codes for each row, most probable first. The built-in ICD-10-CM coder has none yet."""
+        if isinstance(self.model, BillingModel):
+            return {}
+        learned = {}
         for setting in set(settings):
             rows = [row for row, other in enumerate(settings) if other == setting]
             scored = self.model.predict([texts[row] for row in rows], setting, options.top, options.min_probability)
             for row, codes in zip(rows, scored, strict=True):
-                codes = sorted(codes, key=lambda code: (-code.probability, code.code))
-                predictions[row] = Prediction(codes, self.system, setting)
-                if options.scope == Scope.BILLED:
-                    predictions[row] = self._billing.predict_note(texts[row], facts[row], options, codes)
-        return [predictions[row] for row in range(len(texts))]
+                learned[row] = sorted(codes, key=lambda code: (-code.probability, code.code))
+        return learned
+
+    def _release_for(self, date: str) -> NoteRelease:
+        if self._given:
+            return release_for(date, self._given)
+        return release_for(date if self.model.system.in_force else "", self._releases, self.model.system.name)
+
+    @cached_property
+    def _releases(self) -> Releases:
+        if self._given:
+            return self._given
+        system = self.model.system
+        return Releases(installed_folders(), system) if system.is_icd10cm else Releases((), system, only=True)
 
     @cached_property
     def _billing(self) -> BillingModel:
-        """The guidelines, for a trained coder's codes."""
-        return BillingModel(self.system, Cues.load())
+        """The built-in coder, whose guidelines also serve a trained coder's codes."""
+        return self.model if isinstance(self.model, BillingModel) else BillingModel(self._releases, Cues.load())
+
+    @property
+    def _has_encoder(self) -> bool:
+        return getattr(self.model, "kind", "") == "codes/paper" or bool(getattr(self.model, "attention", None))

@@ -1,9 +1,14 @@
 """Building a code system's entries from a plain list of codes and descriptions."""
 
+import re
 from collections.abc import Iterable
 
+from crossward.errors import CrosswardError
 from crossward.icd.entries import Entry, block_contains, category_range, is_block, undotted
 from crossward.icd.spelling import dotted, normalize_code
+
+# Seven characters that no diagnosis has: from the numbered sections, then from the lettered ones.
+_PROCEDURE = re.compile(r"(?=.*[A-Z])\d[0-9A-Z]{6}|[BCDFG][0-9A-Z]{6}|HZ[0-9A-Z]{5}|X[0-9A-Z]{5}\d")
 
 
 def entries_from_rows(rows: Iterable[tuple[str, str]], icd_version: int | None) -> list[Entry]:
@@ -42,3 +47,15 @@ def infer_icd_version(codes: Iterable[str]) -> int | None:
     digits = sum(map(str.isdigit, initials))
     letters = sum(initial.isalpha() and initial not in "EV" for initial in initials)
     return 9 if digits > letters else 10 if letters else None
+
+
+def refuse_procedures(codes: Iterable[str], name: str) -> None:
+    """Raise an error if a list of codes is ICD-10-PCS. Codes of digits alone, as ICD-9's are, do not count."""
+    lettered = [code for code in (code.strip().upper() for code in codes) if not code.isdigit()]
+    if 2 * sum(bool(_PROCEDURE.fullmatch(code)) for code in lettered) > len(lettered):
+        raise procedures_refused(name)
+
+
+def procedures_refused(name: str) -> CrosswardError:
+    """Return the error for a file of procedure codes."""
+    return CrosswardError(f"{name} holds procedure codes (ICD-10-PCS). crossward assigns diagnoses: give it ICD-10-CM.")

@@ -9,9 +9,12 @@ from typing import NamedTuple
 from crossward.icd.entries import undotted
 
 _CODE = r"[A-Z][0-9A][0-9A-Z](?:\.[0-9A-Z]{1,4})?"
-_REFERENCE = re.compile(rf"\b({_CODE})(?:(?:\.?-*\s?-\s?| to )({_CODE}))?")
+_REFERENCE = re.compile(rf"\b({_CODE})(?:(?:\.?-*\s?-\s?|\.?-? to )({_CODE}))?")
 _BRACKETS = re.compile(r"\(([^()]*)\)")
 _CATEGORY = re.compile(rf"\b(?:from|categor(?:y|ies)) ({_CODE}(?:(?:-|,? or |, ){_CODE})*)\b")
+# A note may give its codes without brackets: "conditions classified to Q67.0-Q67.4", "torticollis NOS M43.6".
+_UNBRACKETED = re.compile(r"\b[A-Z]\d\d\b.*")
+_APPLIES_TO = re.compile(r"\bfor codes\b")
 _CHARACTER_INDEX = {"fifth": 4, "5th": 4, "sixth": 5, "6th": 5, "seventh": 6, "7th": 6}
 _CHARACTERS = r"characters? (\w(?:-\w)?)"
 
@@ -43,7 +46,11 @@ def referred_to(note: str, keys: Sequence[str]) -> list[str]:
 @cache
 def _ranges(note: str) -> tuple[_Range, ...]:
     lists = [*_BRACKETS.findall(note), *_CATEGORY.findall(_BRACKETS.sub("", note))]
-    return tuple(code_range for references in lists for code_range in _ranges_in(references))
+    ranges = tuple(code_range for references in lists for code_range in _ranges_in(references))
+    unbracketed = _UNBRACKETED.search(_BRACKETS.sub("", note))
+    if ranges or not unbracketed or _APPLIES_TO.search(note):
+        return ranges
+    return tuple(_ranges_in(unbracketed[0]))
 
 
 def _ranges_in(references: str) -> Iterator[_Range]:
@@ -65,6 +72,14 @@ def _qualifier_pattern(qualifier: str) -> str | None:
         return rf".{{5}}[{match[1]}]|.{{4}}[{match[1]}](?:X|$)"
     if match := re.fullmatch(rf"({'|'.join(_CHARACTER_INDEX)})[ -]{_CHARACTERS}", qualifier):
         return rf".{{{_CHARACTER_INDEX[match[1]]}}}[{match[2]}]"
+    if qualifier == "fifth or sixth character to indicate intent":
+        return ""
+    if qualifier == "open fracture 7th character":
+        return r".{6}[BCEFHJMNQR]"
+    if match := re.fullmatch(r"fifth to sixth characters (\d\d)", qualifier):
+        return rf".{{4}}{match[1]}"
+    if match := re.fullmatch(r"5th character \.(\d)", qualifier):  # F10.26 and F10.96: the dot is a misprint
+        return rf".{{4}}{match[1]}"
     if match := re.fullmatch(r"final characters -(\d\d)", qualifier):
         return rf".{{4}}{match[1]}$"
     if match := re.fullmatch(r"\.(\d)(\d)-\.\1(\d)", qualifier):

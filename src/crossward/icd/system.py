@@ -1,9 +1,7 @@
 """A code system: its codes, their hierarchy and their rules."""
 
-import hashlib
-import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from enum import StrEnum
@@ -11,14 +9,15 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+from crossward.errors import CrosswardError
+from crossward.icd.cached_entries import CachedEntries, children_of, entry_from_data, fingerprint_of
 from crossward.icd.chapters import chapter
 from crossward.icd.entries import Entry, is_block, undotted
-from crossward.icd.listing import entries_from_rows, infer_icd_version
+from crossward.icd.listing import entries_from_rows, infer_icd_version, refuse_procedures
+from crossward.icd.periods import APRIL_2026, ICD_10_CM, Period, names_april
 from crossward.icd.references import referred_to
 from crossward.icd.spelling import dotted, normalize_code, without_marks
 from crossward.icd.tabular import packaged_tabular, read_tabular
-
-_ICD_10_CM = "ICD-10-CM "
 
 
 class CodeStatus(StrEnum):
@@ -45,27 +44,30 @@ class CodeSystem:
 
     name: str
     icd_version: int | None
-    entries: dict[str, Entry] = field(repr=False)
+    entries: Mapping[str, Entry] = field(repr=False)
     in_force: tuple[date, date] | None = None
 
     @staticmethod
     @cache
     def builtin() -> "CodeSystem":
         """Return the April 2026 release of ICD-10-CM, which is installed with crossward."""
-        _, entries = read_tabular(packaged_tabular())
-        return CodeSystem(f"{_ICD_10_CM}2026-04", 10, _by_code(entries), (date(2026, 4, 1), date(2026, 9, 30)))
+        return CodeSystem.from_tabular(packaged_tabular(), APRIL_2026)
 
     @staticmethod
-    def from_tabular(path: Path) -> "CodeSystem":
+    def from_tabular(path: Path, period: Period | None = None) -> "CodeSystem":
         """Read any year's ICD-10-CM from the CDC's tabular list.
-
-        The file states its fiscal year but not whether it is the April update, so it is taken as valid all year.
 
         Args:
             path: The tabular list's XML file.
+            period: Which release it is. By default it is that of the fiscal year that the file states, or that year's
+                April update if the file's name says April.
         """
-        year, entries = read_tabular(path)
-        return CodeSystem(f"{_ICD_10_CM}FY{year}", 10, _by_code(entries), (date(year - 1, 10, 1), date(year, 9, 30)))
+        try:
+            entries = CachedEntries(lambda: read_tabular(Path(path)), Path(path))
+        except OSError as error:
+            raise CrosswardError(f"{path} could not be read: {error.strerror}.") from None
+        period = period or Period(entries.year, names_april(Path(path).name))
+        return CodeSystem(period.name, 10, entries, period.in_force)
 
     @staticmethod
     def from_rows(name: str, rows: Iterable[tuple[str, str]], icd_version: int | None = None) -> "CodeSystem":
@@ -77,6 +79,7 @@ class CodeSystem:
             icd_version: 9 or 10. By default it is inferred from the codes.
         """
         rows = list(rows)
+        refuse_procedures((code for code, _ in rows), name)
         icd_version = icd_version or infer_icd_version(code for code, _ in rows)
         return CodeSystem(name, icd_version, _by_code(entries_from_rows(rows, icd_version)))
 
@@ -89,17 +92,14 @@ class CodeSystem:
     @staticmethod
     def from_data(data: dict[str, Any]) -> "CodeSystem":
         """Rebuild a code system from the result of `to_data`."""
-        entries = (
-            Entry(code, description, parent, tuple(terms), tuple(map(tuple, seventh_characters)), *map(tuple, notes))
-            for code, description, parent, terms, seventh_characters, *notes in data["entries"]
-        )
+        entries = map(entry_from_data, data["entries"])
         in_force = data["in_force"] and tuple(map(date.fromisoformat, data["in_force"]))
         return CodeSystem(data["name"], data["icd_version"], _by_code(entries), in_force)
 
     @property
     def is_icd10cm(self) -> bool:
         """Whether this is a release of ICD-10-CM, to which the built-in synonyms and coding guidelines apply."""
-        return self.name.startswith(_ICD_10_CM)
+        return self.name.startswith(ICD_10_CM)
 
     def spell(self, typed: str) -> str:
         """Return a code in this system's standard form, such as "J18.9" for "j189".
@@ -212,16 +212,14 @@ class CodeSystem:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the entries, which does not depend on the system's name or file."""
-        return hashlib.blake2b(json.dumps(list(self.entries.values())).encode(), digest_size=12).hexdigest()
+        entries = self.entries
+        return entries.fingerprint if isinstance(entries, CachedEntries) else fingerprint_of(entries.values())
 
     @cached_property
     def children(self) -> dict[str, list[str]]:
         """The codes directly under each entry that has any."""
-        children: dict[str, list[str]] = {}
-        for entry in self.entries.values():
-            if entry.parent:
-                children.setdefault(entry.parent, []).append(entry.code)
-        return children
+        entries = self.entries
+        return entries.children if isinstance(entries, CachedEntries) else children_of(entries.values())
 
     @cached_property
     def _by_undotted(self) -> dict[str, str]:

@@ -4,11 +4,14 @@ import re
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
-from xml.etree import ElementTree
-from xml.etree.ElementTree import Element
+from typing import TYPE_CHECKING
 
 from crossward.errors import CrosswardError
 from crossward.icd.entries import Entry, block_contains, is_block
+from crossward.icd.listing import procedures_refused
+
+if TYPE_CHECKING:
+    from xml.etree.ElementTree import Element
 
 # These S06 codes take only the seventh character A. The XML says so in a prose note, not in its markup.
 _DEATH_BEFORE_WAKING = re.compile(r"S06\...[78]")
@@ -22,21 +25,35 @@ def packaged_tabular() -> Path:
     return Path(spec.origin).with_name("data") / "icd10c-tabular-April-1-2026.xml"
 
 
-def read_tabular(path: Path) -> tuple[int, list[Entry]]:
-    """Return a tabular list's fiscal year and its entries, with each parent before its children."""
-    try:
-        root = ElementTree.parse(path).getroot()
-    except OSError as error:
-        raise CrosswardError(f"{path} could not be read: {error.strerror}.") from None
-    except ElementTree.ParseError as error:
-        raise CrosswardError(f"{path} is cut short or is not XML ({error}). Download it again.") from None
-    year = re.search(r"\d{4}", root.findtext("version", ""))
+def read_tabular(path: Path, name: str | None = None) -> tuple[int, list[Entry]]:
+    """Return a tabular list's fiscal year and its entries, with each parent before its children.
+
+    Args:
+        path: The XML file.
+        name: What an error calls the file, if not by its path.
+    """
+    root, name = read_xml(path, name), name or str(path)
+    if root.tag.startswith("ICD10PCS"):
+        raise procedures_refused(name)
+    year = re.search(r"20\d\d", root.findtext("version", ""))
     if root.tag != "ICD10CM.tabular" or not year:
-        raise CrosswardError(f"{path} is not the CDC's tabular list. Use the XML file with 'tabular' in its name.")
+        raise CrosswardError(f"{name} is not the CDC's tabular list. Use the XML file with 'tabular' in its name.")
     return int(year.group()), [entry for chapter in root.iterfind("chapter") for entry in _entries(chapter, None, ())]
 
 
-def _entries(node: Element, parent: str | None, seventh_characters: tuple[tuple[str, str], ...]) -> Iterator[Entry]:
+def read_xml(path: Path, name: str | None = None) -> "Element":
+    """Return the root element of one of a release's XML files. The arguments are as in `read_tabular`."""
+    from xml.etree import ElementTree
+
+    try:
+        return ElementTree.parse(path).getroot()
+    except OSError as error:
+        raise CrosswardError(f"{name or path} could not be read: {error.strerror}.") from None
+    except ElementTree.ParseError as error:
+        raise CrosswardError(f"{name or path} is cut short or is not XML ({error}). Download it again.") from None
+
+
+def _entries(node: "Element", parent: str | None, seventh_characters: tuple[tuple[str, str], ...]) -> Iterator[Entry]:
     code, description = _code_and_description(node)
     children: list[Element] = []
     notes: dict[str, tuple[str, ...]] = {}
@@ -74,7 +91,7 @@ def _entries(node: Element, parent: str | None, seventh_characters: tuple[tuple[
         yield from _entries(child, child_parent, seventh_characters)
 
 
-def _code_and_description(node: Element) -> tuple[str, str]:
+def _code_and_description(node: "Element") -> tuple[str, str]:
     description = node.findtext("desc", "").strip()
     if node.tag == "diag":
         return node.findtext("name", "").strip(), description

@@ -44,9 +44,13 @@ ADMISSION = _names(
     "encntr_id fin fin_nbr financial_number",
     "encounter_num visit_number",
 )
+DISCHARGE = _names(
+    "discharge_date discharge_datetime discharge_dt date_of_discharge disch_date dischtime visit_end_date",
+    "hosp_disch_time hosp_dischrg_time disch_date_time",
+    "disch_dt_tm",
+)
 DATE = _names(
-    "date discharge_date note_date note_datetime chartdate charttime",
-    "hosp_disch_time hosp_dischrg_time disch_date_time disch_dt_tm discharge_datetime discharge_dt",
+    "date note_date note_datetime chartdate charttime",
     "date_of_service service_date date_of_servic_dttm dos encounter_date visit_date contact_date service_instant",
     "note_dttm spec_note_time_dttm report_date report_date_time document_date",
     "event_end_dt_tm performed_dt_tm service_dt_tm",
@@ -91,7 +95,7 @@ class Layout:
         id: The column that identifies a note. Without one, notes are numbered from 1.
         patient: The column that identifies a patient.
         codes: The column of a note's true codes.
-        date: The column of a note's date, which is checked against the code system's release.
+        date: The column of a note's date, which decides its release of ICD-10-CM.
         where: A row filter. For each column, the value, or the values, that a row must have to be read.
         group_by: A column whose value joins several notes into one record, such as an admission id.
         join_on: The column that the notes and a separate file of labels have in common.
@@ -137,7 +141,7 @@ def plain(name: str) -> str:
     return "".join(filter(str.isalnum, name.casefold())) or name
 
 
-_WELL_KNOWN = frozenset(map(plain, (*ID, *PATIENT, *ADMISSION, *DATE, *CODES, *TEXT)))
+_WELL_KNOWN = frozenset(map(plain, (*ID, *PATIENT, *ADMISSION, *DISCHARGE, *DATE, *CODES, *TEXT)))
 
 
 def is_one_of(name: str, known: Iterable[str]) -> bool:

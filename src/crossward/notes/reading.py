@@ -12,6 +12,7 @@ from crossward.errors import CrosswardError
 from crossward.notes import columns
 from crossward.notes.cleaning import Span
 from crossward.notes.columns import Layout
+from crossward.notes.dates import latest
 from crossward.notes.documents.content import from_text
 from crossward.notes.documents.document import EXTRACTED_FROM
 from crossward.notes.formats import Row
@@ -45,7 +46,7 @@ class Note:
         id: The note's id, or its row number if the table has no ids.
         text: The text as it was given, or as it was extracted from markup or a document.
         patient: The patient's id, or an empty string.
-        date: The date as it was written, or an empty string.
+        date: The date as it was written, or an empty string. For an admission it is the discharge, or the last note's.
         codes: The true codes, if labels were read.
         fields: The row's cells, other than the text.
         parts: For a record, the id of each note in it and the offset at which that note starts.
@@ -99,7 +100,8 @@ class NoteReader:
         self.id_column = header.optional(layout.id, ids, "--id-column")
         self.patient_column = header.optional(layout.patient, columns.PATIENT, "--patient-column")
         self.group_column = header.optional(layout.group_by, (), "--group-by")
-        self._date_column = header.optional(layout.date, columns.DATE, "--date-column")
+        discharge = None if layout.date else header.find(columns.DISCHARGE)
+        self._date_columns = [*filter(None, [discharge, header.optional(layout.date, columns.DATE, "--date-column")])]
         self._site_column = header.optional(layout.site, columns.SITE, "--site-column")
         self._error_column = header.find(columns.IS_ERROR)
         self._where = {
@@ -173,7 +175,7 @@ class NoteReader:
             id=(self.id_column and row[self.id_column].strip()) or str(number),
             text=text,
             patient=key_of(row[self.patient_column]) if self.patient_column else "",
-            date=row[self._date_column].strip() if self._date_column else "",
+            date=next(filter(None, (key_of(row[column]) for column in self._date_columns)), ""),
             fields={column: cell for column, cell in row.items() if column not in self.text_columns},
             row=number,
             site=key_of(row[self._site_column]) if self._site_column else "",
@@ -260,6 +262,7 @@ def _join_notes(key: str | None, notes: Sequence[Note], column: str) -> Note:
         id=key or notes[0].id,
         text=text,
         patient=next(filter(None, (note.patient for note in notes)), ""),
+        date=latest(note.date for note in notes),
         codes=tuple(dict.fromkeys(code for note in notes for code in note.codes)),
         parts=tuple(zip((note.id for note in notes), offsets, strict=False)),
         extracted_from=", ".join(dict.fromkeys(note.extracted_from for note in notes if note.extracted_from)),

@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -45,14 +45,13 @@ def code(
     icd_version: options.IcdVersion = None,
     cues: options.CueSources = None,
     device: options.Device = None,
+    workers: options.Workers = None,
     layout: Layout,
 ) -> None:
     """Assign ICD codes to notes, each with the words that support it."""
-    from crossward.exports.diagnoses import coded_diagnoses
-    from crossward.exports.model_names import model_name
-    from crossward.exports.origins import OriginReader
     from crossward.notes.reading import NoteReader, report_left_out
     from crossward.notes.writing import output_format
+    from crossward.parallel import usable_cores
     from crossward.reports.coded_notes import FORMATS, write_coded_notes
 
     options.refuse_to_overwrite(notes, out)
@@ -61,20 +60,30 @@ def code(
         output_format(out, FORMATS)
     reader = NoteReader(notes, layout)
     if export:
+        from crossward.exports.origins import OriginReader
+
         (origins := OriginReader(reader.header, layout)).require_patients()
     coder = options.load_coder(model, device, code_system, icd_version, cues)
     tally: Counter[str] = Counter()
+    releases: dict[str, None] = {}
     to_terminal = not out and sys.stdout.isatty()
 
     def results() -> Iterator[tuple["Note", CodedNote]]:
-        with nullcontext(lambda count: None) if to_terminal else progress("Coding notes") as advance:
-            for note, coded in coder.stream(reader, top=top, threshold=threshold, setting=setting, scope=scope):
+        stream = coder.stream(
+            reader, top=top, threshold=threshold, setting=setting, scope=scope, workers=workers or usable_cores()
+        )
+        with nullcontext(lambda count: None) if to_terminal else progress("Coding notes") as advance, closing(stream):
+            for note, coded in stream:
+                releases[coded.code_system] = None
                 tally.update(notes=1, codes=len(coded.assigned), empty=not note.text.strip())
                 tally.update(check.kind for check in coded.checks)
                 advance(1)
                 yield note, coded
 
     if export:
+        from crossward.exports.diagnoses import coded_diagnoses
+        from crossward.exports.model_names import model_name
+
         about = model_name(model), coder.system.icd_version
         found = (
             coded_diagnoses(note, coded, origins.of_note(note.fields, note.id, note.patient), *about)
@@ -91,7 +100,7 @@ def code(
     log.info(
         "Assigned %s of %s to %s%s.",
         counted(tally["codes"], "code"),
-        coder.system.name,
+        " and ".join(releases) or coder.system.name,
         counted(tally["notes"], "note"),
         empty,
     )

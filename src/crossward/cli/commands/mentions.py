@@ -38,17 +38,17 @@ def mentions(
     recipe: Annotated[
         Recipe, Option(help="Every mention, or unique sentences as in the generalization paper.")
     ] = Recipe.DEFAULT,
-    workers: Annotated[int | None, Option(min=1, metavar="N", help="Processes. One a core, if left out.")] = None,
+    workers: options.Workers = None,
     cues: options.CueSources = None,
     device: options.Device = None,
     layout: Layout,
 ) -> None:
     """Find the diseases that notes mention, and say of each whether the patient has it."""
-    from crossward.assertion.mentions.parallel import usable_cores
     from crossward.exports.diagnoses import mentioned_diagnosis
     from crossward.exports.model_names import model_name
     from crossward.exports.origins import MENTION_NOTE_ID, OriginReader
     from crossward.notes.reading import NoteReader
+    from crossward.parallel import usable_cores
     from crossward.reports.mention_summary import summary_tables
     from crossward.tasks.mentions.run import MentionListing
 

@@ -24,6 +24,7 @@ from crossward.coding.billing.reporting import decide, decide_mentioned, score, 
 from crossward.coding.billing.sequencing import in_billing_order
 from crossward.coding.billing.seventh_characters import add_seventh_characters
 from crossward.coding.billing.statements import DIAGNOSTIC, Role, find_statements
+from crossward.coding.billing.successors import apply_release
 from crossward.coding.billing.symptoms import withhold_integral_symptoms
 from crossward.coding.billing.trained import adopt
 from crossward.coding.linking.linker import Linker
@@ -46,6 +47,7 @@ _GUIDELINES = (
     apply_newborn_guidelines,
     apply_pregnancy_guidelines,
     apply_encounter_guidelines,
+    apply_release,
     add_seventh_characters,
     apply_excludes1,
 )
@@ -96,6 +98,7 @@ class BillingCoder:
         decide_mentioned(claim, threshold)
         for apply in (apply_age_and_sex, apply_combinations, apply_dominance, choose_condition_or_history):
             apply(claim)
+        apply_release(claim)
         add_seventh_characters(claim, assume=False)
         return claim
 

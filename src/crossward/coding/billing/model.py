@@ -1,7 +1,6 @@
 """The built-in coder for ICD-10-CM, as `Coder` uses it: from a note to its scored codes."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 from crossward.assertion.cues.context import Cues
@@ -12,8 +11,9 @@ from crossward.coding.billing.reporting import scorer
 from crossward.coding.billing.statements import DIAGNOSTIC
 from crossward.coding.results import Check, Scope
 from crossward.coding.scored_codes import Options, Prediction, ScoredCode, WeightedSpan
-from crossward.icd.releases import Release
+from crossward.icd.releases import Releases
 from crossward.icd.system import CodeSystem
+from crossward.notes import dates
 
 _MAX_EVIDENCE = 12
 _ASSUMED_SETTING = Check(
@@ -26,28 +26,40 @@ class BillingModel:
 
     truncated = 0
 
-    def __init__(self, system: CodeSystem, cues: Cues) -> None:
-        self.system, self.cues = system, cues
+    def __init__(self, releases: Releases, cues: Cues) -> None:
+        self.releases, self.cues = releases, cues
         self.threshold: float = scorer()["threshold"]
         self.seen: Mapping[str, int] = {}
+        self._coders: dict[str, BillingCoder] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return BillingModel, (self.system, self.cues)
+        return BillingModel, (self.releases, self.cues)
 
-    @cached_property
+    @property
+    def system(self) -> CodeSystem:
+        """The tabular list of today's release."""
+        return self.releases[self.releases.name_on(dates.today())].system
+
+    @property
     def coder(self) -> BillingCoder:
-        """The stages of billing, for this model's release."""
-        return BillingCoder(Release(self.system))
+        """The stages of billing, for today's release."""
+        return self.coder_for(self.releases.name_on(dates.today()))
+
+    def coder_for(self, release: str) -> BillingCoder:
+        """Return the stages of billing for the release of this name. Its names are prepared on first use."""
+        if release not in self._coders:
+            self._coders[release] = BillingCoder(self.releases[release])
+        return self._coders[release]
 
     def predict_note(
-        self, text: str, given: GivenFacts, options: Options, trained: Sequence[ScoredCode] | None = None
+        self, text: str, given: GivenFacts, options: Options, release: str, trained: Sequence[ScoredCode] | None = None
     ) -> Prediction:
-        """The codes of one cleaned text. `trained` are a trained coder's codes for it, to be put on the claim."""
-        analyzed, threshold = self.cues.read(text), options.threshold
+        """The codes of one cleaned text in a release. `trained` are a trained coder's codes, to be put on the claim."""
+        coder, analyzed, threshold = self.coder_for(release), self.cues.read(text), options.threshold
         if options.scope == Scope.BILLED:
-            claim = self.coder.bill(analyzed, given, threshold, everything=bool(options.top), trained=trained)
+            claim = coder.bill(analyzed, given, threshold, everything=bool(options.top), trained=trained)
         else:
-            claim = self.coder.mentioned(analyzed, given, threshold)
+            claim = coder.mentioned(analyzed, given, threshold)
         return prediction_of(claim, threshold, options.scope)
 
 

@@ -7,6 +7,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import Stemmer
+
+from crossward.caches import version_of_files
+
 FOLDER = Path(__file__).parents[1] / "data" / "vocabulary"
 
 
@@ -31,9 +35,10 @@ def grammar() -> dict[str, Any]:
 
 @cache
 def fingerprint() -> str:
-    """A digest of the vocabulary and of the code that reads it, for the keys of what is cached."""
-    digest = hashlib.blake2b(digest_size=12)
+    """A digest of the vocabulary, the code that reads it and the installed stemmer, for the keys of what is cached."""
+    digest = hashlib.blake2b(version_of_files(Path(Stemmer.__file__)).encode(), digest_size=12)
     here = Path(__file__).parent
-    for file in [*sorted(FOLDER.rglob("*.t*")), *sorted(here.glob("*.py"))]:
+    readers = (here.parents[1] / "icd" / name for name in ("alphabetic_index.py", "successors.py"))
+    for file in [*sorted(FOLDER.rglob("*.t*")), *sorted(here.glob("*.py")), *readers]:
         digest.update(file.read_bytes())
     return digest.hexdigest()

@@ -9,8 +9,9 @@ from functools import cache, lru_cache
 
 from Stemmer import Stemmer
 
+from crossward.caches import cached_table
 from crossward.coding.linking.abbreviations import Abbreviations, Word
-from crossward.coding.linking.files import grammar, lines, split_names
+from crossward.coding.linking.files import fingerprint, grammar, lines, split_names
 
 _DISEASE_ENDINGS = ("itis", "ism", "isms")  # the stemmer would make sinusitis a sinus, and alcoholism alcohol
 _STAGE = re.compile(r"\d{1,2}[a-c]?")
@@ -89,13 +90,11 @@ class Lexicon:
         """The standard form of each word seen so far that reads the same wherever it stands."""
         self._phrases: dict[str, list[tuple[list[str], list[str]]]] = {}
         self.labels = frozenset(map(self.stem, rules["labels"].split()))
-        self._read_synonyms()
-
         self.kinds: dict[str, Kind] = {}
         self.compounds: dict[str, list[tuple[str, ...]]] = {}
         """By their last word, the words of each compound, longest first."""
         self._broader: dict[str, list[str]] = {}
-        self._read_concepts()
+        self._load_words()
         self.kind = lru_cache(1 << 16)(self._kind)
         self.implied = lru_cache(1 << 16)(self._implied)
         self.anywhere = frozenset(self.words(rules["anywhere"]))
@@ -262,6 +261,19 @@ class Lexicon:
             else:
                 joined.append(token)
         return joined
+
+    def _load_words(self) -> None:
+        """Fill the tables of synonyms and concepts, from the cache if the vocabulary has been read before."""
+
+        def read() -> tuple[object, dict[str, object]]:
+            self._read_synonyms()
+            self._read_concepts()
+            return (self._synonyms, self._phrases, self._broader, self.kinds, self.compounds), {}
+
+        self._synonyms, self._phrases, self._broader, kinds, compounds = cached_table(f"words-{fingerprint()}", read)[0]
+        members = list(Kind)
+        self.kinds = {concept: members[kind] for concept, kind in kinds.items()}
+        self.compounds = {word: list(map(tuple, options)) for word, options in compounds.items()}
 
     def _read_synonyms(self) -> None:
         pairs = [

@@ -4,19 +4,17 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Set
-from contextlib import suppress
-from importlib.metadata import version
 from itertools import chain
 
+from crossward.caches import cached_table
 from crossward.coding.linking import files
 from crossward.coding.linking.drugs import Drugs, DrugTable, drug_table
 from crossward.coding.linking.index_entries import index_names
 from crossward.coding.linking.lexicon import Kind, Lexicon
-from crossward.coding.linking.names import Name, NameFlag, Source, names_a_condition, vocabulary_names
+from crossward.coding.linking.names import Name, NameFlag, Source, listed_names, names_a_condition, vocabulary_names
 from crossward.coding.linking.titles import title_names
-from crossward.errors import CrosswardError
-from crossward.files import cache_folder, replacing
 from crossward.icd.releases import Release
+from crossward.icd.successors import nearest_code
 from crossward.icd.system import CodeSystem
 from crossward.progress import log
 
@@ -31,7 +29,7 @@ class NameIndex:
     """Finds the names whose concepts are all among those of a phrase."""
 
     def __init__(
-        self, packed: dict[str, str], conditions: Iterable[str], spellings: dict[str, str], drugs: DrugTable
+        self, packed: dict[str, bytes], conditions: Iterable[str], spellings: dict[str, str], drugs: DrugTable
     ) -> None:
         self.drugs = Drugs(drugs)
         self._packed = packed
@@ -44,15 +42,9 @@ class NameIndex:
     @staticmethod
     def of(release: Release, lexicon: Lexicon) -> "NameIndex":
         """The names of a release, from the cache if they have been filed before."""
-        key = f"{release.fingerprint}-{files.fingerprint()}-{version('PyStemmer')}"
-        path = cache_folder() / f"names-{key}.json"
-        with suppress(OSError, ValueError, TypeError):
-            return NameIndex(*json.loads(path.read_bytes()))
-        log.info("Preparing the names of %s. This is done once.", release.system.name)
-        parts = _build(release, lexicon)
-        with suppress(CrosswardError), replacing(path) as draft:  # without a cache, only the next start is slower
-            draft.write_text(json.dumps(parts), "utf-8")
-        return NameIndex(*parts)
+        key = f"{release.fingerprint}-{files.fingerprint()}"
+        header, packed = cached_table(f"names-{key}", lambda: _build(release, lexicon))
+        return NameIndex(packed, *header)
 
     def find(self, concepts: Set[str]) -> list[tuple[frozenset[str], Name]]:
         """The names that need no concept but these, each with the set of its concepts."""
@@ -77,12 +69,21 @@ class NameIndex:
         return by_second
 
 
-def _build(release: Release, lexicon: Lexicon) -> tuple[dict[str, str], list[str], dict[str, str], DrugTable]:
+def _build(
+    release: Release, lexicon: Lexicon
+) -> tuple[tuple[list[str], dict[str, str], DrugTable], dict[str, list[Name]]]:
+    log.info("Preparing the names of %s. This is done once.", release.system.name)
     system = release.system
-    official = chain(title_names(system, lexicon), index_names(release.index, lexicon) if release.index else ())
+    titles = list(title_names(system, lexicon))
+    added = [name for name in listed_names("fy2027.txt", lexicon) if system.entry(name.codes[0])]
+    renamed = _renamed(titles, added, system)
+    official = chain(titles, index_names(release.index, lexicon) if release.index else ())
     screened = (_screened(name, lexicon) for name in official if names_a_condition(name, lexicon))
     best: dict[tuple[frozenset[str], tuple[str, ...]], Name] = {}
-    for name in chain(vocabulary_names(lexicon), filter(None, screened)):
+    for name in chain(added, vocabulary_names(lexicon), filter(None, screened)):
+        newer = renamed.get(frozenset(name.concepts)) if len(name.codes) == 1 else None
+        if newer and not newer.codes[0].startswith(name.codes[0]):
+            name = name._replace(codes=newer.codes)
         if codes := _in_release(name.codes, system):
             name = name._replace(codes=codes)
             key = frozenset(name.concepts), name.forbidden if name.source == Source.VOCABULARY else ()
@@ -94,13 +95,8 @@ def _build(release: Release, lexicon: Lexicon) -> tuple[dict[str, str], list[str
     filed: dict[str, list[Name]] = {}
     for name in names:
         filed.setdefault(min(name.concepts, key=frequency.__getitem__), []).append(name)
-    packed = {concept: json.dumps(group, separators=(",", ":")) for concept, group in filed.items()}
-    return (
-        packed,
-        _condition_words(names, lexicon),
-        _spellings(names),
-        drug_table(release.index.drugs if release.index else ()),
-    )
+    drugs = drug_table(release.index.drugs if release.index else ())
+    return (_condition_words(names, lexicon), _spellings(names), drugs), filed
 
 
 def _screened(name: Name, lexicon: Lexicon) -> Name | None:
@@ -116,8 +112,15 @@ def _screened(name: Name, lexicon: Lexicon) -> Name | None:
 
 def _in_release(codes: tuple[str, ...], system: CodeSystem) -> tuple[str, ...]:
     """The codes as this release has them: one that it lacks becomes the nearest above it."""
-    nearest = ((code, system.nearest(code)) for code in codes)
-    return tuple(code if system.entry(code) else entry.code for code, entry in nearest if entry)
+    return tuple(filter(None, (nearest_code(code, system) for code in codes)))
+
+
+def _renamed(titles: list[Name], added: list[Name], system: CodeSystem) -> dict[frozenset[str], Name]:
+    """The names of codes that are newer than the vocabulary. "Lynch syndrome" names its own code once it has one."""
+    earlier = CodeSystem.builtin()
+    is_later = system.in_force and earlier.in_force and system.in_force > earlier.in_force
+    new = (name for name in titles if is_later and name.source == Source.TITLE and not earlier.entry(name.codes[0]))
+    return {frozenset(name.concepts): name for name in chain(new, added) if not name.flags & NameFlag.RESIDUAL}
 
 
 def _precedence(name: Name) -> tuple[bool, int, bool, int]:

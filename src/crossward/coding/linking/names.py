@@ -78,15 +78,20 @@ def name_of(
 
 def vocabulary_names(lexicon: Lexicon) -> Iterator[Name]:
     """The names of the files in `conditions`, then those of `neoplasms.txt`."""
-    for line in lines("conditions/*.txt"):
-        codes, _, patterns = line.partition(" ")
-        for pattern in split_names(patterns):
-            yield from expand(pattern, tuple(codes.split("+")), Source.VOCABULARY, lexicon)
+    yield from listed_names("conditions/*.txt", lexicon)
     for line in lines("neoplasms.txt"):
         *columns, sites = line.split(None, len(BEHAVIORS))
         for site, (behavior, code) in product(split_names(sites), zip(BEHAVIORS, columns, strict=True)):
             if code != "-":
                 yield from expand(f"{behavior} of {site}", (code,), Source.VOCABULARY, lexicon)
+
+
+def listed_names(files: str, lexicon: Lexicon) -> Iterator[Name]:
+    """The names in the files that match a glob pattern. Each line has a code and then its names."""
+    for line in lines(files):
+        codes, _, patterns = line.partition(" ")
+        for pattern in split_names(patterns):
+            yield from expand(pattern, tuple(codes.split("+")), Source.VOCABULARY, lexicon)
 
 
 def expand(pattern: str, codes: tuple[str, ...], source: Source, lexicon: Lexicon) -> Iterator[Name]:

@@ -77,7 +77,7 @@ def init(
     schedule: Schedule,
     *,
     task: Task = Task.CODES,
-    code_system: Path | None = None,
+    code_system: str | Path | None = None,
     icd_version: int | None = None,
     certificates: tuple[Path, Path, Path] | None = None,
 ) -> Federation:

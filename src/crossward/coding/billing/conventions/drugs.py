@@ -8,6 +8,7 @@ from crossward.coding.billing.claim import Claim, Mention
 from crossward.coding.billing.guideline_data import CodeTable, code_set, load
 from crossward.coding.billing.statements import DIAGNOSTIC, Role, Statement
 from crossward.coding.linking.drugs import DrugName
+from crossward.icd.system import CodeSystem
 
 _DATA = load("drugs")
 _CUES = {name: re.compile(pattern, re.IGNORECASE) for name, pattern in _DATA["cues"].items()}
@@ -106,7 +107,11 @@ def _intent(claim: Claim, statement: Statement) -> str:
 def _with_character(claim: Claim, stem: str, character: str) -> str | None:
     """The code of a drug with its intent, which is the fifth character of a few codes and the sixth of the rest."""
     options = (stem.ljust(6, "X") + character, stem.rstrip("X") + character)
-    return next((code for code in options if code in claim.release.system.entries), None)
+
+    def found_in(system: CodeSystem) -> str | None:
+        return next((code for code in options if code in system.entries and code not in system.children), None)
+
+    return found_in(claim.release.system) or found_in(CodeSystem.builtin())  # a retired code is moved later
 
 
 def _long_term_uses(claim: Claim, statement: Statement, drugs: Sequence[DrugName]) -> Iterator[Mention]:
