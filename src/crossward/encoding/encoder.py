@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,18 +10,16 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-import transformers
 from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
-from transformers import AutoModel, AutoTokenizer
 
 from crossward.encoding.batching import by_length, rounded_up
 from crossward.encoding.devices import fast_precision, pick_device
 from crossward.encoding.dropout import replace_dropout
 from crossward.encoding.packing import ATTENTION, PACKABLE, packed_batches, packed_states
+from crossward.encoding.pretrained import load_pretrained
 from crossward.encoding.untuned import Untuned
-from crossward.errors import CrosswardError
 from crossward.progress import progress
 
 _BATCH_TOKENS = {"cpu": 2048}
@@ -28,6 +27,7 @@ _GPU_BATCH_TOKENS = 16_384
 # Forward passes after this many use gradient checkpointing, so that a note of any length fits in memory.
 _PASSES_BEFORE_CHECKPOINTING = 3
 _CHECKPOINT_DEVICES = ("cpu", "cuda")  # where gradient checkpointing reproduces the dropout mask
+_FLOAT32_ONLY = ("deberta",)  # Version 1 masks attention with float32's lowest value, which overflows bfloat16.
 _NO_OFFSETS = np.zeros((0, 2), np.int32)
 
 
@@ -91,25 +91,7 @@ class Encoder(nn.Module):
             name: The name to record for it. By default, the folder's name or the hub name.
         """
         torch_device = pick_device(device)
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        try:
-            tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
-            model = AutoModel.from_pretrained(source, trust_remote_code=False, dtype=torch.float32)
-        except Exception as error:  # the hub, its HTTP client and each architecture raise their own
-            problem = (
-                "is not a whole Hugging Face model"
-                if Path(source).exists()
-                else "is not a folder, and could not be fetched"
-            )
-            raise CrosswardError(
-                f"The encoder {source} {problem} ({type(error).__name__}).\n"
-                "Check the name and the connection, give a folder that holds the model, or use --encoder none."
-            ) from None
-        if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_ids):
-            raise CrosswardError(f"The encoder {source} lacks a tokenizer that gives offsets. Add its tokenizer.json.")
-        if model.config.is_encoder_decoder:
-            raise CrosswardError(f"{source} is an encoder-decoder. Give an encoder, such as a BERT.")
+        model, tokenizer = load_pretrained(source)
         name = name or (Path(source).resolve().name if Path(source).exists() else str(source))
         return Encoder(name, model, tokenizer).to(torch_device).eval().requires_grad_(False)
 
@@ -129,6 +111,11 @@ class Encoder(nn.Module):
     def size(self) -> int:
         """The number of parameters, not counting the word embeddings."""
         return int(sum(map(Tensor.numel, self.parameters())) - self.model.get_input_embeddings().weight.numel())
+
+    @property
+    def cased(self) -> bool:
+        """Whether the tokenizer is one that can lower-case text, and is set not to."""
+        return getattr(self.tokenizer, "do_lower_case", None) is False
 
     def train(self, mode: bool = True) -> Self:
         """Set the training mode. A frozen encoder stays in evaluation mode, so it applies no dropout."""
@@ -191,7 +178,7 @@ class Encoder(nn.Module):
             recomputed = (
                 number >= _PASSES_BEFORE_CHECKPOINTING and self.training and self.device.type in _CHECKPOINT_DEVICES
             )
-            with fast_precision(self.device):
+            with nullcontext() if self.model.config.model_type in _FLOAT32_ONLY else fast_precision(self.device):
                 parts.append(checkpoint(_call, run, parts[0], use_reentrant=False) if recomputed else run())
             for index in indices:
                 starts[index], start = start, start + len(rows[index])

@@ -40,7 +40,8 @@ class LabelEmbeddings:
         }
         for code, name in normalizer.data["index"] if system.is_icd10cm else ():
             names.get(code, []).append(name)
-        digest = hashlib.blake2b(f"{encoder.fingerprint()}{json.dumps(names)}".encode(), digest_size=12).hexdigest()
+        key = f"{encoder.fingerprint()}{'cased' * encoder.cased}{json.dumps(names)}"
+        digest = hashlib.blake2b(key.encode(), digest_size=12).hexdigest()
         path = cache_folder() / f"definitions-{digest}.safetensors"
         with suppress(OSError, SafetensorError):
             return LabelEmbeddings(system, list(names), load_file(path)["vectors"])
