@@ -152,7 +152,11 @@ def _take_sides(claim: Claim, mentions: Sequence[Mention]) -> None:
         sides = Counter(side for side, words in sided if not sites.isdisjoint(words))
         for written, count in sides.most_common(1):
             choice = specificity.resolve(code, link.name.concepts, {_SIDES[written]: (1, 1.0)}, _count)
-            if _SIDES[written] in choice.concepts and count >= _MIN_SHARE_OF_SIDES * sides.total():
+            if (
+                _SIDES[written] in choice.concepts
+                and choice.code[:4] == code[:4]
+                and count >= _MIN_SHARE_OF_SIDES * sides.total()
+            ):
                 found[code] = choice.code, written
     for mention in mentions:
         if mention.code in found:

@@ -12,7 +12,7 @@ from crossward.notes.sentences import LIST_MARKER
 _MAX_BARE_LENGTH, _MAX_BARE_ITEM = 300, 120
 _PROSE = re.compile(
     r"\b(?:patient|pt|he|she|we|they|his|her|is|was|were|are|has|have|had|will|would|should|continue|start|recommend\w*"
-    r"|discussed|advised|reviewed|ordered|prescribed|refer(?:red)?|obtain|check)\b|(?-i:\bI (?=[a-z]{2,7}\b))",
+    r"|including|discussed|advised|reviewed|ordered|prescribed|refer(?:red)?|obtain|check)\b|(?-i:\bI (?=[a-z]{2,7}\b))",
     re.IGNORECASE,
 )
 _REMARK = re.compile(  # the label of a line under one problem of an assessment

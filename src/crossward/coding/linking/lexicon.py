@@ -74,6 +74,7 @@ class Lexicon:
         self._unstemmed = frozenset(rules["unstemmed"].split())
         self._skipped = frozenset(rules["skipped"].split())
         self._lettered = frozenset(rules["lettered"].split())
+        self._counted = frozenset(rules["counted"].split())
         self._units = frozenset(rules["units"].split())
         self._ordinals: dict[str, str] = rules["numbers"]
         self._numerals: dict[str, str] = rules["numerals"]
@@ -97,6 +98,7 @@ class Lexicon:
         self._load_words()
         self.kind = lru_cache(1 << 16)(self._kind)
         self.implied = lru_cache(1 << 16)(self._implied)
+        self.lesions = frozenset(self.words(rules["lesions"]))
         self.anywhere = frozenset(self.words(rules["anywhere"]))
         self.assumed = frozenset(self.words(rules["assumed"]))
 
@@ -223,7 +225,7 @@ class Lexicon:
             following = "".join(written[position + 2 : position + 3])
         if not _STAGE.fullmatch(number):
             return [word] if word[-1].isalpha() and word.isalnum() and len(word) > 3 and previous else []
-        if previous in self.labels:
+        if previous in self.labels or following in self._counted:
             return [number]
         is_measure = following in self._units or following in ("/", "%", ":", "+") or following[:1].isdigit()
         is_everyday = word in ("one", "two", "three", "four", "five", "iv", "v")

@@ -102,9 +102,11 @@ def _build(
 def _screened(name: Name, lexicon: Lexicon) -> Name | None:
     """An official name of one everyday word, such as "Cold" or "Presence", counts only where it stands alone.
 
-    One that is left from a longer title, as "Effusion, other site" is, names nothing.
+    One that is left from a longer title, as "Effusion, other site" and an injury's "Axis" are, names nothing.
     """
     is_one_word = len(name.concepts) == 1 and " " not in name.concepts[0]
+    if is_one_word and name.codes[0].startswith("S"):
+        return None
     if is_one_word and not _MEDICAL_WORD.search(name.text):
         return None if name.flags & NameFlag.RESIDUAL else name._replace(flags=int(name.flags | NameFlag.ALONE))
     return name

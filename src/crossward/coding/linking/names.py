@@ -113,4 +113,5 @@ def expand(pattern: str, codes: tuple[str, ...], source: Source, lexicon: Lexico
 def names_a_condition(name: Name, lexicon: Lexicon) -> bool:
     """Whether a name has more than modifiers. "Malignant" and "left knee" name nothing, but "heart disease" does."""
     kinds = set(map(lexicon.kind, name.concepts))
-    return Kind.OTHER in kinds or (Kind.GENERIC in kinds and len(kinds) > 1)
+    is_lesion = Kind.SITE in kinds and not lexicon.lesions.isdisjoint(name.concepts)
+    return is_lesion or Kind.OTHER in kinds or (Kind.GENERIC in kinds and len(kinds) > 1)

@@ -43,10 +43,10 @@ class Statement:
 
     def __init__(self, tokens: list[Token], conditions: Container[str], lexicon: Lexicon, context: Iterable[str]):
         self.tokens = tokens = _with_metastases_placed(tokens)
+        _separate_operations(tokens)
         self._lexicon = lexicon
         self.kinds = [lexicon.kind(token.word) for token in tokens]
         self._mark_compound_sites()
-        self.weights = [_WEIGHTS[kind] for kind in self.kinds]
         self.segment_of: list[int] = []
         """For each token, the number of its run of tokens between connectors."""
         segments: list[list[int]] = []
@@ -55,6 +55,9 @@ class Statement:
                 segments.append([])
             segments[-1].append(position)
             self.segment_of.append(len(segments) - 1)
+        for segment in segments:
+            self._mark_lesions(segment, conditions)
+        self.weights = [_WEIGHTS[kind] for kind in self.kinds]
         self.phrases = self._grouped(segments, conditions)
         self._lend_sites()
         understood = {concept: (0, 1.0 - 0.1 * number) for number, concept in enumerate(context)}
@@ -90,6 +93,15 @@ class Statement:
                 ):
                     self.kinds[start:end] = [kind or Kind.SITE for kind in self.kinds[start:end]]
 
+    def _mark_lesions(self, segment: list[int], conditions: Container[str]) -> None:
+        """ "Obstruction" is the condition in "bowel obstruction", but only describes one in "obstructing stone"."""
+        words = [self.tokens[at].word for at in segment]
+        if self._lexicon.lesions.isdisjoint(words) or all(self.kinds[at] != Kind.SITE for at in segment):
+            return
+        if not self._has_condition(segment, conditions):
+            for at, word in zip(segment, words, strict=True):
+                self.kinds[at] = Kind.OTHER if word in self._lexicon.lesions else self.kinds[at]
+
     def _grouped(self, segments: list[list[int]], conditions: Container[str]) -> list[Phrase]:
         """Phrases from segments. A segment without a condition joins the phrase before it or, in a list, after it."""
         phrases: list[Phrase] = []
@@ -114,7 +126,9 @@ class Statement:
     def _has_condition(self, segment: list[int], conditions: Container[str]) -> bool:
         others = [self.tokens[at].word for at in segment if self.kinds[at] == Kind.OTHER]
         is_disease = any(self.kinds[at] == Kind.GENERIC for at in segment) and len(segment) > 1
-        return is_disease or len(others) > 2 or any(word in conditions for word in others)
+        return (
+            is_disease or len(others) > 2 or any(word in conditions or word in self._lexicon.lesions for word in others)
+        )
 
     def _opens_a_list(self, segments: list[list[int]], number: int, has_condition: list[bool]) -> bool:
         """Whether this is the "neck" of "neck and back pain", or the "acute" of "acute and chronic cystitis"."""
@@ -225,6 +239,13 @@ def positions(mask: int) -> list[int]:
         found.append(lowest.bit_length() - 1)
         mask ^= lowest
     return found
+
+
+def _separate_operations(tokens: list[Token]) -> None:
+    """Start a phrase at "status post", so that "coronary disease status post bypass" is two things."""
+    for before, token, after in zip(tokens, tokens[1:], tokens[2:], strict=False):
+        if token.word == "status" and after.word == "post" and before.word != "aftercar":
+            token.connector = token.connector or Connector.COMMA
 
 
 def _with_metastases_placed(tokens: list[Token]) -> list[Token]:

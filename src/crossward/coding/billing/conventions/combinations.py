@@ -72,7 +72,7 @@ def _apply(claim: Claim, rule: _Rule, found: Sequence[Sequence[Diagnosis]]) -> N
         sources = " with ".join(part[0].code for part in found)
         kept = claim.add(code, parts, f"{sources} calls for {code} ({rule.guideline}).")
     for diagnosis in claim.reported(code_set(rule.drops.replace("*", category))):
-        if diagnosis is not kept:
+        if diagnosis is not kept and (rule.gives or kept.is_stated or not diagnosis.is_stated):
             claim.withhold(diagnosis, "linked", f"{kept.code} covers it ({rule.guideline}).", kept.code)
             kept.rank = max(kept.rank, diagnosis.rank)
 

@@ -7,7 +7,7 @@ from itertools import islice
 from crossward.assertion.labels import PRESENT, Reason
 from crossward.coding.billing.claim import Claim, Mention
 from crossward.coding.billing.guideline_data import code_set
-from crossward.coding.billing.statements import Role
+from crossward.coding.billing.statements import DIAGNOSTIC, Role
 
 _LEFT_BY_AN_OPERATION = code_set("Z89 Z90 Z93-Z98")
 _IN_PLACE = re.compile(
@@ -15,7 +15,8 @@ _IN_PLACE = re.compile(
     r"|dependent|amputee|old|existing|indwelling|his|her|(?:19|20)\d\d)\b",
     re.IGNORECASE,
 )
-_ALLERGY = code_set("Z88 Z91.0")
+_RISKS = code_set("Z20 Z77 Z88 Z91.0 Z91.8 Z01.81 Z05 Z11-Z13 Z23")
+"""Codes whose own names speak of what may happen, such as an allergy or an exposure."""
 _ORGANISMS = code_set("B95-B97")
 _NOT_AN_INFECTION = code_set("B95-B97 Z V W X Y")
 _BMI = re.compile(
@@ -27,17 +28,25 @@ _BMI_CODES = ((70, "45"), (60, "44"), (50, "43"), (45, "42"), (40, "41"))
 
 
 def rule_on_statuses(claim: Claim, mentions: Sequence[Mention]) -> None:
-    """An operation gives a status code only if it was done earlier. An allergy is a status, and not a risk."""
+    """An operation gives a status code only if it was done earlier. A listed risk is a status too."""
     done_now = {mention.code for mention in mentions if mention.statement.role == Role.PROCEDURE}
     for mention in mentions:
         statement = mention.statement
-        if mention.code in _ALLERGY and mention.assertion.reason == Reason.HYPOTHETICAL:
+        if (
+            mention.code in _RISKS
+            and mention.assertion.reason in (Reason.HYPOTHETICAL, Reason.UNCERTAIN)
+            and _is_listed(mention)
+        ):
             mention.assertion = PRESENT
         elif mention.code in _LEFT_BY_AN_OPERATION and statement.role != Role.PAST:
             is_listed = len(claim.statements) == 1 and not statement.is_prose
             is_past = mention.assertion.reason == Reason.HISTORICAL or _IN_PLACE.search(claim.text_of(statement))
             if mention.code in done_now or not (is_past or is_listed):
                 mention.withhold("not_reported", "The operation is planned, or part of this encounter (I.C.21.c.3).")
+
+
+def _is_listed(mention: Mention) -> bool:
+    return mention.statement.role in DIAGNOSTIC | {Role.COMPLAINT} and not mention.statement.is_prose
 
 
 def apply_encounter_guidelines(claim: Claim) -> None:

@@ -14,6 +14,7 @@ _ANY_CUE = re.compile(
     r"pregnan|iup|trimes|gravid|partum|nat[ae]|gestat|born|baby|infant|nicu|deliver|\dw|w(?:ee)?ks|svd|prema|puerp"
 )
 _HEADLINES = DIAGNOSTIC | {Role.ADMITTING, Role.COMPLAINT, Role.PROCEDURE}
+_OPENING = 3  # statements of a history in which it says that the patient is pregnant
 _ACCOUNTS = _HEADLINES | {Role.COURSE, Role.NARRATIVE, Role.HISTORY}
 
 
@@ -31,7 +32,8 @@ def period_of(claim: Claim) -> Period | None:
     if encounter.sex == Sex.MALE or not (encounter.age is None or 9 <= encounter.age < 60):
         return None
     is_one_line = len(claim.statements) == 1
-    is_pregnant = find(claim, "pregnancy") or (
+    stated = find(claim, "pregnancy")
+    is_pregnant = (stated and (stated[1].statement.role in _HEADLINES or stated[1].statement.place < _OPENING)) or (
         is_one_line and _CUES["bare_weeks"].search(claim.text) and _CUES["obstetric"].search(claim.text)
     )
     if find(claim, "delivery", _HEADLINES if not is_pregnant else _HEADLINES | {Role.COURSE, Role.NARRATIVE}):
