@@ -63,7 +63,12 @@ class Diagnosis:
         """Whether the provider lists it among the diagnoses."""
         return not DIAGNOSTIC.isdisjoint(self.roles)
 
+    def can_replace(self, other: "Diagnosis") -> bool:
+        """Whether the note supports this well enough to take the `other` off the claim."""
+        return self.probability > other.probability - _MARGIN or (self.is_stated and not other.is_stated)
 
+
+_MARGIN = 0.35
 _FIRMEST_FIRST = (
     Reason.PRESENT,
     Reason.HISTORICAL,

@@ -33,7 +33,10 @@ _REGIONS = {
     "thoracic": re.compile(r"\b(?i:thoracic)\b"),
     "lumbar": re.compile(r"\b(?:(?i:lumbar|low back)|L[1-5])\b"),
 }
-_TYPE_1 = re.compile(r"\b(?:type (?:1|I|one)|juvenile(?:[- ]onset)?) (?:diabet|dm)|\bT1DM?\b", re.IGNORECASE)
+_TYPE_1 = re.compile(
+    r"\b(?:type (?:1|I|one)|juvenile(?:[- ]onset)?) (?:diabet|dm)|\bT1DM?\b|(?:diabetes(?: mellitus)?|dm),? type (?:1|I)\b",
+    re.IGNORECASE,
+)
 _OTHER_DIABETES = ("E08", "E09", "E10", "E13")
 _SIDED = DIAGNOSTIC | {Role.ADMITTING, Role.COMPLAINT}
 _MIN_SHARE_OF_SIDES = 0.75

@@ -19,7 +19,7 @@ def withhold_integral_symptoms(claim: Claim) -> None:
     diseases = [diagnosis for diagnosis in reported if diagnosis.code not in SYMPTOMS and diagnosis.code[0] != "Z"]
     for symptom in claim.reported(SYMPTOMS):
         for disease in diseases:
-            is_explained = is_integral(symptom.code, disease.code) and (disease.is_stated or not symptom.is_stated)
+            is_explained = is_integral(symptom.code, disease.code) and disease.can_replace(symptom)
             if is_explained or _is_put_down_to(symptom, disease):
                 claim.withhold(symptom, "integral", f"It is integral to {disease.code} (I.B.5).", disease.code)
                 disease.rank = max(disease.rank, symptom.rank)
@@ -39,8 +39,8 @@ def is_integral(symptom: str, disease: str) -> bool:
 
 
 def _is_put_down_to(symptom: Diagnosis, disease: Diagnosis) -> bool:
-    """Whether one statement says that the symptom is due to the disease. A drug's adverse effect is still coded."""
-    return not disease.code.startswith("T") and any(
+    """Whether one statement says that the symptom is due to the disease. An adverse effect or a sequela is still coded."""
+    return not disease.code.startswith(("T", "U09")) and any(
         effect.statement is cause.statement
         and effect.link is not None
         and cause.link is not None

@@ -193,6 +193,9 @@ class Statement:
                 self.kinds[at] == Kind.SIDE and self._is_either_side(at)
             ):
                 supplied["bilater"] = (1 << at, 1.0)
+        for at in positions(inner):  # The "cystic" of "cystic duct" is no cyst.
+            if lexicon.kind(word := tokens[at].word) == Kind.OTHER and literal.get(word) == (1 << at, 1.0):
+                del literal[word]
         for concept, (mask, _) in literal.items():
             for broader, strength in () if mask & ~inner == 0 else lexicon.implied(concept):
                 if strength > supplied.get(broader, (0, 0))[1]:
@@ -263,6 +266,8 @@ def _with_metastases_placed(tokens: list[Token]) -> list[Token]:
     target = next((n for n in range(at, following) if rest[n].preposition in ("to", "involving")), None)
     names_the_cancer = any(token.word.endswith(("cancer", "oma")) for token in rest[at : target or following])
     if target is None and not names_the_cancer:
+        if at and following == at:  # "prostate cancer, metastatic"
+            spread.connector, spread.is_inverted = Connector.STOP, False
         return tokens
     if target is None and any(token.word == "metastasi" for token in rest):
         return _with_metastases_placed(rest)

@@ -13,6 +13,7 @@ from crossward.icd.system import CodeSystem
 _DATA = load("drugs")
 _CUES = {name: re.compile(pattern, re.IGNORECASE) for name, pattern in _DATA["cues"].items()}
 _TREATS = {drug: code_set(diseases) for drug, diseases in _DATA["treats"].items()}
+_REASONS_FOR_UNDERDOSING = {code: re.compile(words, re.IGNORECASE) for code, words in _DATA["underdosing"].items()}
 _INTENTS = {"self_harm": "2", "assault": "3", "undetermined": "4"}
 _MEANINGS = {"1": "an accidental poisoning", "2": "a poisoning by self-harm", "3": "a poisoning by assault"}
 _MEANINGS |= {"4": "a poisoning of undetermined intent", "5": "an adverse effect", "6": "underdosing"}
@@ -50,6 +51,11 @@ def apply_drug_guidelines(claim: Claim) -> None:
     for insulin in claim.reported("Z79.4") if claim.reported("E10") else ():
         claim.withhold(insulin, "integral", "Insulin is integral to type 1 diabetes (I.C.4.a.3).")
     poisonings = claim.reported(POISONINGS)
+    for harm in (harm for harm in poisonings if harm.code[-1] == "6" and harm.mentions):
+        text = claim.text_of(harm.mentions[0].statement)
+        reason = next((code for code, words in _REASONS_FOR_UNDERDOSING.items() if words.search(text)), None)
+        if reason and not claim.reported("Z91.1"):
+            claim.add(reason, [harm], "The note says why the patient took less (I.C.19.e.5.c).")
     for unnamed in claim.reported(_UNNAMED):
         if named := [other for other in poisonings if not other.code.startswith(_UNNAMED)]:
             claim.withhold(unnamed, "linked", f"The note names the drug: {named[0].code} (I.B.2).", named[0].code)

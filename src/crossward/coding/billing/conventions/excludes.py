@@ -13,8 +13,11 @@ def apply_excludes1(claim: Claim) -> None:
     reported = {diagnosis.code: diagnosis for diagnosis in claim.reported()}
     for (code, excluded), note in exclusions(reported, claim.release.system).items():
         first, second = reported[code], reported[excluded]
-        dropped, kept = sorted((first, second), key=lambda diagnosis: _exactness(claim, diagnosis))
+        dropped, kept = sorted(
+            (first, second), key=lambda diagnosis: (_exactness(claim, diagnosis), diagnosis.probability)
+        )
         if not (first.objection or second.objection) and _exactness(claim, dropped) < 2:
+            dropped, kept = (dropped, kept) if kept.can_replace(dropped) else (kept, dropped)
             claim.withhold(dropped, "excludes1", f"Excludes1 with {kept.code}: {note}.", kept.code)
             kept.rank = max(kept.rank, dropped.rank)
 
