@@ -159,11 +159,11 @@ def naming_features(diagnosis: Diagnosis) -> Features:
 
 
 def is_plainly_named(diagnosis: Diagnosis) -> bool:
-    """Whether a diagnosis is listed as one, or a phrase is nothing but its name in the vocabulary."""
+    """Whether a diagnosis is listed as one, or the note has its name in the vocabulary with no word between."""
     links = (mention.link for mention in diagnosis.mentions if mention.link)
     return any(_is_stated(mention) and not mention.statement.is_prose for mention in diagnosis.mentions) or any(
         link.name.source == Source.VOCABULARY
-        and link.is_alone
+        and not link.gap
         and not link.name.flags & NameFlag.ALONE
         and kind_of(diagnosis.code) not in ("status", "encounter")
         for link in links

@@ -9,6 +9,9 @@ from crossward.coding.linking.lexicon import Connector
 _DATA = load("symptoms")
 SYMPTOMS = code_set(_DATA["symptoms"])
 """The codes for symptoms, signs and findings, in chapter 18 and outside it."""
+_OF_A_LIMB = code_set("M25.3-M25.6 M79.6")
+_PARTS_OF_LIMBS = {"shoulder": 0, "elbow": 1, "wrist": 2, "hand": 2, "hip": 3, "knee": 4, "ankl": 5, "foot": 5}
+"""The stems of the parts of limbs. Those with one number are near enough to share a symptom."""
 _VAGUE = code_set(_DATA["vague"])
 _INTEGRAL = [(code_set(diseases), code_set(symptoms)) for diseases, symptoms in _DATA["integral"].items()]
 
@@ -19,7 +22,11 @@ def withhold_integral_symptoms(claim: Claim) -> None:
     diseases = [diagnosis for diagnosis in reported if diagnosis.code not in SYMPTOMS and diagnosis.code[0] != "Z"]
     for symptom in claim.reported(SYMPTOMS):
         for disease in diseases:
-            is_explained = is_integral(symptom.code, disease.code) and disease.can_replace(symptom)
+            is_explained = (
+                is_integral(symptom.code, disease.code)
+                and disease.can_replace(symptom)
+                and not _is_elsewhere(claim, symptom, disease)
+            )
             if is_explained or _is_put_down_to(symptom, disease):
                 claim.withhold(symptom, "integral", f"It is integral to {disease.code} (I.B.5).", disease.code)
                 disease.rank = max(disease.rank, symptom.rank)
@@ -36,6 +43,16 @@ def withhold_integral_symptoms(claim: Claim) -> None:
 def is_integral(symptom: str, disease: str) -> bool:
     """Whether a disease routinely has this symptom."""
     return any(disease in diseases and symptom in symptoms for diseases, symptoms in _INTEGRAL)
+
+
+def _is_elsewhere(claim: Claim, symptom: Diagnosis, disease: Diagnosis) -> bool:
+    """Whether a symptom of a limb is in another part than the disease, as foot pain is beside an arthritic knee."""
+    if symptom.code not in _OF_A_LIMB or not disease.code.startswith(("M", "S")):
+        return False
+    sites, others = (claim.sites_of(found) & _PARTS_OF_LIMBS.keys() for found in (symptom, disease))
+    return bool(sites and others) and {_PARTS_OF_LIMBS[site] for site in sites}.isdisjoint(
+        map(_PARTS_OF_LIMBS.get, others)
+    )
 
 
 def _is_put_down_to(symptom: Diagnosis, disease: Diagnosis) -> bool:

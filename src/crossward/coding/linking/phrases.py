@@ -11,6 +11,7 @@ from crossward.coding.linking.lexicon import DENIED, Connector, Kind, Lexicon, T
 
 _WEIGHTS = {Kind.OTHER: 1.0, Kind.SITE: 0.8, Kind.SIDE: 0.08, Kind.QUALIFIER: 0.6, Kind.GENERIC: 0.5}
 """What a word adds to a match. A side adds little, since any code can still be given its side."""
+_THERAPIES = ("anticoagul", "term", "steroid", "opioid", "oxygen", "dialysi", "hemodialysi", "warfarin", "prednison")
 _NUMBERED = ("stage", "type", "grade", "class")
 SUPPLIED = 0.5  # the strength of a word that is understood and not written, as "disease" in "Hashimoto's"
 
@@ -43,7 +44,7 @@ class Statement:
 
     def __init__(self, tokens: list[Token], conditions: Container[str], lexicon: Lexicon, context: Iterable[str]):
         self.tokens = tokens = _with_metastases_placed(tokens)
-        _separate_operations(tokens)
+        _separate_treatments(tokens)
         self._lexicon = lexicon
         self.kinds = [lexicon.kind(token.word) for token in tokens]
         self._mark_compound_sites()
@@ -244,10 +245,12 @@ def positions(mask: int) -> list[int]:
     return found
 
 
-def _separate_operations(tokens: list[Token]) -> None:
-    """Start a phrase at "status post", so that "coronary disease status post bypass" is two things."""
+def _separate_treatments(tokens: list[Token]) -> None:
+    """Start a phrase at a treatment, so that "coronary disease status post bypass" is two things."""
     for before, token, after in zip(tokens, tokens[1:], tokens[2:], strict=False):
-        if token.word == "status" and after.word == "post" and before.word != "aftercar":
+        is_operation = token.word == "status" and after.word == "post" and before.word != "aftercar"
+        is_drug = token.preposition == "on" and token.word in ("chronic", "long") and after.word in _THERAPIES
+        if is_operation or is_drug:
             token.connector = token.connector or Connector.COMMA
 
 

@@ -67,6 +67,8 @@ def _harms(
     """The poisonings, adverse effects and underdosing that a statement tells of."""
     text = claim.text
     poisoning = _CUES["poisoning"].search(text, statement.start, statement.end)
+    if poisoning and claim.analyzed.assertion(*poisoning.span()).label == Label.NO:
+        return
     if poisoning and not drugs and not conditions and _CUES["overdose"].fullmatch(poisoning[0]):
         drugs = [DrugName(*poisoning.span(), _UNNAMED, "")]
     effects = [mention for mention in conditions if mention.code not in _NOT_AN_EFFECT]

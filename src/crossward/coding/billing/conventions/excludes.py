@@ -1,6 +1,7 @@
 """Excludes1 notes (guideline I.A.12.a)."""
 
 from crossward.coding.billing.claim import Claim, Diagnosis
+from crossward.coding.billing.conventions.drugs import POISONINGS
 from crossward.coding.billing.symptoms import SYMPTOMS
 from crossward.coding.checks import exclusions
 
@@ -12,6 +13,8 @@ def apply_excludes1(claim: Claim) -> None:
     """
     reported = {diagnosis.code: diagnosis for diagnosis in claim.reported()}
     for (code, excluded), note in exclusions(reported, claim.release.system).items():
+        if code in POISONINGS and excluded in POISONINGS:  # Their notes are about one drug, and these are two.
+            continue
         first, second = reported[code], reported[excluded]
         dropped, kept = sorted(
             (first, second), key=lambda diagnosis: (_exactness(claim, diagnosis), diagnosis.probability)

@@ -1,15 +1,21 @@
 """Injuries and their external causes (guidelines I.C.19 and I.C.20)."""
 
+import re
+
 from crossward.coding.billing.claim import Claim, Diagnosis
 from crossward.coding.billing.guideline_data import code_set
 from crossward.coding.billing.statements import DIAGNOSTIC
 
 EXTERNAL_CAUSES = code_set("V W X Y")
+_CONSCIOUSNESS = re.compile(r"conscious|\bLOC\b", re.IGNORECASE)
 _INJURIES = code_set("S T07-T34")
 
 
 def apply_injury_guidelines(claim: Claim) -> None:
     """Keep the most exact of each site's injuries, and one external cause where the note tells how they came about."""
+    for injury in claim.reported("S06") if not _CONSCIOUSNESS.search(claim.text) else ():
+        if injury.code.endswith("0") and claim.release.system.entry(code := injury.code[:-1] + "A"):
+            claim.recode(injury, code, f"The note does not say whether consciousness was lost, which is {code}.")
     injuries = claim.reported(_INJURIES)
     for injury in injuries:
         code = injury.code

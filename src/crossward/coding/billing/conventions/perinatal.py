@@ -45,7 +45,8 @@ def gestation(claim: Claim) -> tuple[int, Mention] | None:
     """The completed weeks of gestation. A denial beside them, as in "no bleeding at 30 weeks", is not of the weeks."""
     found = claim.search(_CUES["weeks"], _ACCOUNTS, labels=tuple(Label))
     current = (pair for pair in found if pair[1].assertion.reason not in (Reason.HISTORICAL, Reason.HYPOTHETICAL))
-    return next(((int(match[1]), replace(mention, assertion=PRESENT)) for match, mention in current), None)
+    first = min(current, key=lambda pair: pair[1].span, default=None)
+    return (int(first[0][1]), replace(first[1], assertion=PRESENT)) if first else None
 
 
 def find(claim: Claim, cue: str, roles: frozenset[Role] = _ACCOUNTS) -> tuple[re.Match[str], Mention] | None:
