@@ -77,7 +77,7 @@ class ModelFolder:
     def create(path: Path, manifest: dict[str, Any]) -> Iterator["ModelFolder"]:
         """A temporary folder to write a model into. When the block ends, it gets its manifest and replaces `path`."""
         check_replaceable(path)
-        with replacing(path) as draft:
+        with replacing(path, private=False) as draft:
             draft.mkdir()
             try:
                 yield ModelFolder(draft, manifest)
