@@ -29,6 +29,7 @@ def fixed_today():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("crossward.notes.dates.today", lambda: date(2026, 12, 1))
         yield
+    os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("data"))
 
 
 @pytest.fixture(scope="session")

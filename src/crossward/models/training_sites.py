@@ -1,11 +1,23 @@
-"""The sites that a coder's training notes came from. A forecast uses them to estimate the loss at an unseen site."""
+"""The sites that a coder's training notes came from. A forecast uses them to estimate the loss at an unseen site.
+
+A model folder names a site by an HMAC whose secret is not in the folder. A plain hash, with or without a stored salt,
+would let anyone who has the folder confirm a guess of the name.
+"""
 
 import hashlib
+import hmac
 import math
+import secrets
+import tempfile
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
 from typing import Self
+
+import platformdirs
 
 from crossward.notes.columns import plain
 
@@ -15,9 +27,24 @@ LEAST_REST = 0.2
 """A site is left out for validation only if the other sites have at least this share of the notes."""
 
 
+@cache
+def _secret() -> bytes:
+    """The user's secret, which is made on first use. If it cannot be stored, it lasts as long as the process."""
+    path, secret = platformdirs.user_data_path("crossward") / "site-names.key", secrets.token_bytes(32)
+    with suppress(OSError):
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile(dir=path.parent, buffering=0) as draft, suppress(FileExistsError):
+                draft.write(secret)
+                path.hardlink_to(Path(draft.name))  # Unlike a rename, it cannot replace another process's secret.
+        return path.read_bytes()
+    return secret
+
+
 def site_key(name: str) -> str:
-    """A hash of a site's name. A model folder stores this, because it may hold no value from the training table."""
-    return hashlib.sha256(plain(name).encode()).hexdigest()[:16]
+    """What a model folder stores for a site's name: an id of the user's secret, and the name's HMAC under it."""
+    secret_id, code = (hmac.digest(_secret(), text.encode(), "sha256").hex() for text in ("id", f"site {plain(name)}"))
+    return f"{secret_id[:8]}-{code[:16]}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,19 +52,28 @@ class TrainingSites:
     """The number of training notes from each site."""
 
     notes: dict[str, int] = field(default_factory=dict)
-    """Note counts by `site_key`. It is empty unless there are at least two sites."""
+    """Note counts by `site_key`. It is empty unless there are at least two sites.
+
+    A federation does not know its sites' sizes, and gives each a count of one.
+    """
 
     @classmethod
     def of(cls, notes: Mapping[str, int], fewest: int = MIN_SITE_NOTES) -> Self:
         """The sites that have at least `fewest` notes, given the number of notes for each site's name."""
-        keyed: Counter[str] = Counter()
+        counts: Counter[str] = Counter()
         for name in filter(None, notes):
-            keyed[site_key(name)] += notes[name]
-        kept = {key: count for key, count in sorted(keyed.items()) if count >= fewest}
-        return cls(kept if len(kept) > 1 else {})
+            counts[plain(name)] += notes[name]
+        kept = sorted(name for name, count in counts.items() if count >= fewest)
+        return cls({site_key(name): counts[name] for name in kept} if len(kept) > 1 else {})
+
+    @property
+    def are_recognizable(self) -> bool:
+        """Whether a name can be looked up, which needs the secret of the user who trained the model."""
+        return all("-" not in key or key[:8] == site_key("")[:8] for key in self.notes)
 
     def __contains__(self, name: str) -> bool:
-        return site_key(name) in self.notes
+        format_1_key = hashlib.sha256(plain(name).encode()).hexdigest()[:16]
+        return bool(self.notes) and (format_1_key in self.notes or site_key(name) in self.notes)
 
     @property
     def left_out(self) -> list[str]:

@@ -47,7 +47,8 @@ class Corpus:
         all_notes = [*notes, *validation]
         has_patients = any(note.patient for note in notes)
         names = Counter(note.site for note in notes)
-        sites, keys = TrainingSites.of(names), {name: site_key(name) for name in names}
+        sites = TrainingSites.of(names)
+        keys = {name: site_key(name) for name in names if sites.notes}
         return Corpus(
             [clean(note.text).text for note in all_notes],
             [note.codes for note in all_notes],

@@ -133,7 +133,8 @@ def summarize_target(
             count, total = count + 1, row.expected if total is None else total + row.expected
             candidates += row.candidates
             labels.update(row.labels)
-            unnamed, new = unnamed + (not row.site), new + bool(row.site and row.site not in predictor.profile.sites)
+            site = row.site if predictor.profile.sites.are_recognizable else ""
+            unnamed, new = unnamed + (not site), new + bool(site and site not in predictor.profile.sites)
             if text := normalize(row.text):
                 texts.add(text, Note("", ""))
             advance(1)
