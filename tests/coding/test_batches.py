@@ -123,7 +123,7 @@ def test_phrases_are_counted_as_a_loop_over_notes_counts_them(model, monkeypatch
     builtin, vocabulary = model.builtin, model.builtin.index.vocabulary
     texts, labels = ["", *(note["text"] for note in NOTES)], [[], *(note["codes"].split(";") for note in NOTES)]
     patients, rows = np.arange(len(texts)) // 3, np.arange(20, len(texts))
-    counter = phrases.PhraseCounter(map(builtin.read, [texts[:50], texts[50:]]), labels, patients, vocabulary)
+    counter = phrases.PhraseCounter(map(builtin.read, [texts[:50], texts[50:]]), labels, patients, builtin)
 
     having = defaultdict(set)
     for row in rows:

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from crossward.coding.rules.coder import BuiltinCoder
+from crossward.coding.sources.possible_names import OfficialWords, capitalization
 from crossward.coding.terms.vocabulary import TermVocabulary
 from crossward.coding.text.batch import Batch
 from crossward.coding.text.ragged import (
@@ -72,7 +74,8 @@ class _Shard(NamedTuple):
 class PhraseCounter:
     """An index of which notes have which phrases and codes. It is never stored.
 
-    Words are numbers here. A phrase is turned back into text only after it has passed a `PhraseRule`.
+    Words are numbers here. A phrase is turned back into text only after it has passed a `PhraseRule`. With
+    `patients=None`, notes are counted in their place, and the rule of `possible_names.py` applies too.
     """
 
     def __init__(
@@ -80,14 +83,17 @@ class PhraseCounter:
         batches: Iterable[Batch],
         labels: Sequence[Sequence[str]],
         patients: IndexArray | None,
-        vocabulary: TermVocabulary,
+        builtin: BuiltinCoder,
     ) -> None:
+        vocabulary, self._names = builtin.index.vocabulary, _NameFilter() if patients is None else None
         self._words, self._codes, self._patients = Vocabulary([""]), Vocabulary(), patients
         words, starts = self._encode(batches, vocabulary)
         self._shards = [shard for length in range(1, MAX_PHRASE_WORDS + 1) for shard in _shards(words, starts, length)]
         self._official = np.array([vocabulary.is_official(word) for word in self._words.names])
         codes = self._codes.of(chain.from_iterable(labels))
         self._has_code = _incidence(segment_ids(labels), codes, (len(labels), len(self._codes)))
+        if self._names:
+            self._names.finish(OfficialWords(builtin.system, builtin.normalizer), self._words, self._codes)
 
     def counts(self, rows: IndexArray, rule: PhraseRule) -> dict[str, tuple[int, dict[str, int]]]:
         """Return, for each predictive phrase that `rule` allows, its number of notes and how many have each code.
@@ -101,6 +107,7 @@ class PhraseCounter:
         has_diagnosis, code_of = _diagnoses(has_code, patients)
         is_counted, with_code = patient_of.sum(1), has_code.sum(0)
         unofficial = np.inf if self._patients is None else rule.unofficial
+        may_pair = self._names.allowed_pairs(has_code) if self._names else None
 
         counts: dict[str, tuple[int, dict[str, int]]] = {}
         for words, has_phrase in self._shards:
@@ -109,9 +116,13 @@ class PhraseCounter:
             allowed = np.flatnonzero(np.diff(patient_has_phrase.indptr) >= minimum)
             shared = _binarized(has_phrase[allowed] @ has_diagnosis) @ code_of  # patients with both in one note
             both = (has_phrase[allowed] @ has_code).multiply(_binarized(shared, rule.pair)).tocoo()
-            phrase, code, with_phrase = allowed[both.row], both.col, has_phrase @ is_counted
-            kept = _top_pairs(phrase, code, both.data, with_phrase[phrase], with_code[code], len(rows))
-            columns = words[phrase[kept]], with_phrase[phrase[kept]], code[kept], both.data[kept]
+            phrase, code, together = allowed[both.row], both.col, both.data
+            if may_pair is not None and len(phrase):
+                safe = np.all([may_pair[column, code] for column in words[phrase].T], 0)
+                phrase, code, together = phrase[safe], code[safe], together[safe]
+            with_phrase = has_phrase @ is_counted
+            kept = _top_pairs(phrase, code, together, with_phrase[phrase], with_code[code], len(rows))
+            columns = words[phrase[kept]], with_phrase[phrase[kept]], code[kept], together[kept]
             for numbers, total, number, count in zip(*(column.tolist() for column in columns), strict=True):
                 spelled = " ".join(sorted(self._words.names[word] for word in numbers))
                 counts.setdefault(spelled, (total, {}))[1][self._codes.names[number]] = count
@@ -122,9 +133,45 @@ class PhraseCounter:
         words, lengths = [np.zeros(MAX_PHRASE_WORDS, np.int32)], [np.array([MAX_PHRASE_WORDS])]
         for batch in batches:
             clauses = np.flatnonzero(segment_starts(batch.clause))
-            words.append(np.insert(self._words.of(vocabulary.keys(batch.words)), clauses, 0).astype(np.int32))
+            numbers = self._words.of(vocabulary.keys(batch.words))
+            if self._names:
+                self._names.add(batch, numbers)
+            words.append(np.insert(numbers, clauses, 0).astype(np.int32))
             lengths.append(np.bincount(np.r_[batch.note, batch.note[clauses]], minlength=len(batch)))
         return np.concatenate(words), np.concatenate(lengths).cumsum()
+
+
+class _NameFilter:
+    """Which words may be stored with which codes, for notes without patient ids."""
+
+    def __init__(self) -> None:
+        self._notes_read = 0
+        self._mid_sentence: set[int] = set()
+        self._lower_case: list[NDArray[np.int32]] = []
+
+    def add(self, batch: Batch, words: IndexArray) -> None:
+        """Record how a batch writes its words, which `words` numbers."""
+        capitalized, mid_sentence = capitalization(batch)
+        self._mid_sentence.update(words[mid_sentence].tolist())
+        self._lower_case.append(np.array([words, batch.note + self._notes_read], np.int32)[:, ~capitalized])
+        self._notes_read += len(batch)
+
+    def finish(self, official: OfficialWords, words: Vocabulary, codes: Vocabulary) -> None:
+        """Build the matrices, once every batch has been added."""
+        names = self._mid_sentence | {words.get(stem, -1) for stem in official.eponyms()} if len(codes) else set()
+        word, note = np.hstack([np.zeros((2, 0), np.int32), *self._lower_case])
+        ordinary, self._lower_case = ~np.isin(word, list(names)), []
+        self._ordinary = _incidence(word[ordinary], note[ordinary], (len(words), self._notes_read))
+        own = [[words[stem] for stem in official.of_code(code) if stem in words] for code in codes.names]
+        self._own = _incidence(
+            np.fromiter(chain.from_iterable(own), np.intp), segment_ids(own), (len(words), len(codes))
+        )
+
+    def allowed_pairs(self, has_code: "csr_array") -> "csr_array":
+        """Return a (words, codes) matrix that is not zero where the word may be stored with the code."""
+        allowed = self._own + self._ordinary @ has_code
+        allowed.sort_indices()
+        return allowed
 
 
 def _shards(words: NDArray[np.int32], starts: IndexArray, length: int) -> Iterator[_Shard]:

@@ -104,6 +104,7 @@ def with_scorer(
     else:
         scorer = held_out.fit(Scorer.initial(held_out.features, held_out.feature_names, seed), seed)
     profile = trainer.profile(held_out, scorer, unseen_sites)
+    facts = facts | {"patient_ids": trainer.corpus.patients is not None}
     coder = calibrated(
         trainer.builtin, trainer.sources, counts[-1], learner.predictor() if learner else None, scorer, profile, facts
     )

@@ -110,8 +110,8 @@ class CoderTrainer:
         self.corpus, self.builtin, self.sources = corpus, builtin, new_sources(builtin)
         if corpus.texts and corpus.patients is None:
             log.info(
-                "No patient column, so only phrases of the code system's own words are learned. Name one with "
-                "--patient-column to learn your own shorthand too, wherever five patients share it."
+                "No patient column, so only phrases of the code system's own words are learned, and none with a "
+                "possible name. Name one with --patient-column to learn more, wherever enough patients share it."
             )
         if (corpus.fold == TRAIN_ONLY).any():
             log.info(
@@ -126,7 +126,7 @@ class CoderTrainer:
         self._true_positives: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
         self._source_counts: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
         with collector_paused():
-            self._phrases = PhraseCounter(self._read(), corpus.labels, corpus.patients, builtin.index.vocabulary)
+            self._phrases = PhraseCounter(self._read(), corpus.labels, corpus.patients, builtin)
         self.states, self._moments = None, Moments()
         if encoder:
             from crossward.coding.attention.label_embeddings import LabelEmbeddings

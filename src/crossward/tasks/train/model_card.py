@@ -17,12 +17,21 @@ _LIMITS = """\
 
 ## Privacy
 
-This folder holds no note, note vector or id. It does hold how often each label occurred{more}.
+This folder holds no note, note vector or id. {holds}
 Weights can memorise what they were trained on, so share the folder only with those who may see statistics of these
 notes.
 """
-_RARE = ", which shows that a rare diagnosis was seen"
-_PHRASES = ", and phrases that three patients or more share (five, for words outside the code system)"
+_LABELS = "It does hold how often each label occurred."
+_ALL_CODES = "It does hold how often each code occurred, which shows that a rare diagnosis was seen."
+_COMMON_CODES = """\
+It holds no count or learned row for a code that fewer than three patients have across the sites.
+A site without patient ids has declared that each of its rows is another patient."""
+_SHARED_PHRASES = "Its phrases are made of the code system's words, and three patients of one site share each."
+_PHRASES = "It holds phrases that three patients or more share (five, for words outside the code system)."
+_PHRASES_OF_NOTES = """\
+The notes had no patient ids, so a stored phrase is in three notes or more, which may all be one patient's.
+Such a phrase is made of the code system's words.
+A word that may be a name is stored only for a code whose own terms have it."""
 
 
 def model_card(manifest: dict[str, Any], profile: Profile) -> str:
@@ -47,9 +56,19 @@ def model_card(manifest: dict[str, Any], profile: Profile) -> str:
         "|---|---|",
         *(f"| {name} | {count:,} |" for name, count in sorted(profile.labels.items())),
         "",
-        _LIMITS.format(more=_RARE * (task == "codes") + _PHRASES * ("phrases" in manifest)),
+        _LIMITS.format(holds=_what_it_holds(manifest)),
     ]
     return "\n".join(lines)
+
+
+def _what_it_holds(manifest: dict[str, Any]) -> str:
+    if not manifest["kind"].startswith("codes/"):
+        return _LABELS
+    if manifest.get("rare_codes") is False:
+        codes, phrases = _COMMON_CODES, _SHARED_PHRASES
+    else:
+        codes, phrases = _ALL_CODES, _PHRASES if manifest.get("patient_ids") else _PHRASES_OF_NOTES
+    return f"{codes}\n{phrases}" if "phrases" in manifest else codes
 
 
 def _markdown(value: Any) -> str:
