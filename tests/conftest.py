@@ -21,6 +21,7 @@ settings.load_profile("quick")
 def private_cache(tmp_path_factory):
     os.environ["CROSSWARD_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     os.environ["CROSSWARD_RELEASES"] = str(tmp_path_factory.mktemp("releases"))
+    os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("data"))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -29,7 +30,6 @@ def fixed_today():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("crossward.notes.dates.today", lambda: date(2026, 12, 1))
         yield
-    os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("data"))
 
 
 @pytest.fixture(scope="session")

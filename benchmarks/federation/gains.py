@@ -14,6 +14,7 @@ from crossward.coding.sources.phrase_mining import SHAREABLE
 from crossward.coding.training.recipe import train_coder
 from crossward.federation.client.site import Site
 from crossward.federation.protocol.resources import LocalResources
+from crossward.federation.secure_sum.sender import Membership
 from crossward.federation.server.coordinator import Coordinator
 from crossward.federation.simulation.run import LocalSites, simulate, split_by_site
 from crossward.metrics.bootstrap import with_intervals
@@ -56,14 +57,16 @@ def simulated(corpus, out, settings, schedule=None, **options):
     return kept(out / "report.json", run)
 
 
-def plain_fedavg(dataset, notes, settings, out):
+def shared_model(dataset, notes, settings, out, averaging=None):
+    """The folder of a federation's shared model, without the models that its sites go on to train."""
     if not (out / "hub/model").exists():
         parts = split_by_site(notes, dataset.sites(notes, "site"))
         sites = {
-            name: Site(out / name, LocalResources(settings, dataset.system), rows, []) for name, rows in parts.items()
+            name: Site(out / name, LocalResources(settings, dataset.system), rows, [], Membership(name, None))
+            for name, rows in parts.items()
         }
         hub = Coordinator(
-            out / "hub", LocalResources(settings, dataset.system), Schedule(averaging="fedavg"), list(parts)
+            out / "hub", LocalResources(settings, dataset.system), Schedule(averaging=averaging), list(parts)
         )
         hub.run(LocalSites(sites))
     return out / "hub/model"
@@ -93,7 +96,7 @@ def codiesp(data, seeds=SEEDS):
             "pooled on shareable phrases": pooled_on_shareable_phrases(dataset, notes, settings, out / "shareable"),
         }
         if seed == seeds[0]:
-            models["plain FedAvg, first seed"] = plain_fedavg(dataset, notes, settings, out / "fedavg")
+            models["plain FedAvg, first seed"] = shared_model(dataset, notes, settings, out / "fedavg", "fedavg")
         run = {name: dataset.confusion_counts(model, test, None) for name, model in models.items()}
         for site in sorted(set(sites)):
             site_notes = [note for note, name in zip(test, sites, strict=True) if name == site]
@@ -130,9 +133,10 @@ def summary(name, report):
 
 
 def ruccod(data):
-    """With term evidence alone."""
+    """With term evidence alone. RuCCoD has no patient ids, so each record is declared to be another patient's."""
     corpus, settings = data / "ruccod", Settings(encoder="none")
-    summary("RuCCoD", simulated(corpus, OUT / "ruccod", settings, code_system=corpus / "code-titles.csv"))
+    options = {"code_system": corpus / "code-titles.csv", "one_row_per_patient": True}
+    summary("RuCCoD", simulated(corpus, OUT / "ruccod", settings, **options))
 
 
 def paper(data):

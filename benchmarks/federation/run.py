@@ -1,9 +1,16 @@
-"""Federation's gains, and its cost at the federated ICD-10 paper's size: python -m benchmarks.federation.run"""
+"""Federation's gains and privacy, and its cost at the coding paper's size: python -m benchmarks.federation.run"""
 
-from benchmarks.federation import gains, transfer
+from benchmarks.federation import gains, privacy, transfer
 from benchmarks.harness import arguments
 
-PARTS = {"codiesp": gains.codiesp, "ruccod": gains.ruccod, "paper": gains.paper, "transfer": transfer.transfer}
+PARTS = {
+    "codiesp": gains.codiesp,
+    "ruccod": gains.ruccod,
+    "paper": gains.paper,
+    "rare-codes": privacy.rare_code_cost,
+    "leakage": privacy.leakage,
+    "transfer": transfer.transfer,
+}
 
 if __name__ == "__main__":
     data, parts = arguments(__doc__, PARTS)

@@ -1,48 +1,55 @@
-"""The coordinator and the sites, in one process."""
+"""The coordinator and the sites, in one process, with real keys and masks."""
 
 import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from cryptography.hazmat.primitives.asymmetric import ec
 
 from crossward import Coder, CodeSystem, CrosswardError, Settings
 from crossward.coding.sources.counts import Counts
 from crossward.federation.client.model_selection import best_choice
 from crossward.federation.client.site import Site
 from crossward.federation.protocol.resources import LocalResources
-from crossward.federation.server.aggregation import WeightedAverage
+from crossward.federation.secure_sum.masks import Roster
+from crossward.federation.secure_sum.sender import Membership
 from crossward.federation.server.coordinator import Coordinator
 from crossward.federation.simulation.run import LocalSites, split_by_site
 from crossward.metrics.confusion import Estimate
 from crossward.models.settings import Schedule
 from crossward.tasks.datasets.choice import dataset_for
-from crossward.tasks.datasets.synthetic import generated_notes
+from crossward.tasks.datasets.synthetic import HOSPITALS, generated_notes
 
 ROWS = [row | {"text": f"Zorvathine. {row['text']}"} for row in generated_notes(45, seed=1)]
+KEYS = {name: ec.generate_private_key(ec.SECP384R1()) for name in [*HOSPITALS, "annex"]}
+ROSTER = {name: key.public_key() for name, key in KEYS.items()}
 
 
 class ObservedFederation:
     """Sites whose replies a test can watch, change or withhold."""
 
-    def __init__(self, folder, system, settings):
+    def __init__(self, folder, system, settings, rows=ROWS):
         self.folder, self.system, self.settings, self.replies = folder, system, settings, []
         self.dataset = dataset_for(system)
-        notes = self.dataset.read(ROWS)
+        notes = self.dataset.read(rows)
         self.parts = split_by_site(notes, self.dataset.sites(notes, "site"))
         self.members = {name: self.site(name) for name in self.parts}
         self.names = sorted(self.members)
-        self.intercept = lambda name, request, reply: reply
+        self.intercept = lambda name, step, reply: reply
+        self.tamper = lambda request: request
 
     def site(self, name, resources=None):
-        notes = self.parts[name]
         resources = resources or LocalResources(self.settings, self.system)
-        return Site(self.folder / name, resources, notes, [])
+        membership = Membership(name, Roster(name, KEYS[name], ROSTER))
+        return Site(self.folder / name, resources, self.parts[name], [], membership)
 
     def ask(self, request, **options):
-        for name, reply in LocalSites(self.members).ask(request, **options):
+        if request.kind not in ("sum", "sketch"):
+            self.step = request
+        for name, reply in LocalSites(self.members).ask(self.tamper(request), **options):
             self.replies.append(reply)
-            if reply := self.intercept(name, request, reply):
+            if reply := self.intercept(name, self.step, reply):
                 yield name, reply
 
     def run(self, quorum=None):
@@ -69,30 +76,30 @@ def undisturbed(tmp_path_factory, small_system, tiny_encoder):
     return federation
 
 
-def test_fedavg_weighs_sites_by_their_notes_and_a_codes_row_by_those_that_have_it():
-    mean = WeightedAverage()
-    for value, notes, having in ((1, 1, [1, 0, 0]), (5, 3, [1, 2, 0])):
-        arrays = {"plain": np.full(2, value, np.float32), "rows": np.full((3, 2), value, np.float32)}
-        mean.add(arrays, {"plain": notes, "rows": np.array(having)}.__getitem__)
-    assert {name: array.tolist() for name, array in mean.result().items()} == {
-        "plain": [4, 4],
-        "rows": [[3, 3], [5, 5], [0, 0]],
-    }
-
-
-def test_a_name_in_every_note_is_in_no_message_and_the_word_embeddings_are_not_sent(undisturbed):
+def test_a_name_in_every_note_is_in_no_sum_and_the_word_embeddings_are_not_sent(undisturbed):
     sent = b"".join(reply.header + " ".join(reply.arrays).encode() for reply in undisturbed.replies)
-    assert b'"phrases": {"' in sent
     assert b"encoder.layer.0" in sent
-    assert b"orvat" not in sent.lower()
     assert b"word_embeddings" not in sent
+    assert b"orvat" not in (undisturbed.folder / "hub/checkpoint.safetensors").read_bytes().lower()
 
 
 def test_a_pair_leaves_only_if_three_patients_have_it_in_the_code_systems_words(undisturbed):
     vocabulary = Coder.builtin(undisturbed.system).model.index.vocabulary
-    sent = [reply.metadata["terms"]["phrases"] for reply in undisturbed.replies if reply.kind == "count"]
-    assert min(count for phrases in sent for _, pairs in phrases.values() for count in pairs.values()) == 3
-    assert all(vocabulary.is_official(word) for phrases in sent for phrase in phrases for word in phrase.split())
+    phrases = json.loads((undisturbed.folder / "hub/model/counts.json").read_text())["phrases"]
+    assert min(count for _, pairs in phrases.values() for count in pairs.values()) == 3
+    assert all(vocabulary.is_official(word) for phrase in phrases for word in phrase.split())
+
+
+def test_a_simulation_has_no_masks_and_gives_the_same_model(federation, undisturbed):
+    for name, notes in federation.parts.items():
+        resources = LocalResources(federation.settings, federation.system)
+        federation.members[name] = Site(federation.folder / name, resources, notes, [], Membership(name, None))
+    federation.run()
+    assert federation.checksums() == undisturbed.checksums()
+
+
+def test_a_sites_folder_is_private(undisturbed):
+    assert (undisturbed.folder / "general").stat().st_mode & 0o777 == 0o700
 
 
 def test_each_message_is_logged_with_its_size_and_hash(undisturbed):
@@ -101,10 +108,10 @@ def test_each_message_is_logged_with_its_size_and_hash(undisturbed):
     assert logged == [(reply.kind, reply.size, reply.sha256) for reply in undisturbed.replies[::3]]
 
 
-@pytest.mark.parametrize("kind", ["train", "fit_scorer", "finish"])
-def test_a_killed_coordinator_and_restarted_sites_resume_to_the_same_model(federation, undisturbed, kind):
+@pytest.mark.parametrize(("kind", "stage"), [("train", "sum"), ("fit_scorer", "fit_scorer"), ("finish", "finish")])
+def test_a_killed_coordinator_and_restarted_sites_resume_to_the_same_model(federation, undisturbed, kind, stage):
     def die_midway(name, request, reply):
-        if (name, request.kind, request.metadata.get("round", 1)) == ("heart-centre", kind, 1):
+        if (name, request.kind, request.metadata.get("round", 1), reply.kind) == ("heart-centre", kind, 1, stage):
             raise KeyboardInterrupt
         return reply
 
@@ -121,38 +128,75 @@ def test_a_site_restarted_while_the_scorer_is_fitted_is_caught_up(federation, un
     restarts = ["general"]
 
     def restart(name, request, reply):
-        if request.kind == "fit_scorer" and restarts == [name]:
+        if reply.kind == "fit_scorer" and restarts == [name]:
             federation.members[name] = federation.site(restarts.pop())
         return reply
 
     federation.intercept = restart
     federation.run()
-    assert "unprepared" in [reply.kind for reply in federation.replies]
+    assert {"expired", "unprepared"} <= {reply.kind for reply in federation.replies}
     assert federation.checksums() == undisturbed.checksums()
 
 
-@pytest.mark.parametrize(
-    ("spoil", "cause"),
-    [
-        (lambda array: array * np.nan, "NaN"),
-        (lambda array: array[None], "wrong shape"),
-        (np.float64, "wrong shape or type"),
-    ],
-)
-def test_a_bad_update_is_refused_by_the_sites_name(federation, spoil, cause):
-    def intercept(name, request, reply):
-        spoiled = {key: spoil(array) for key, array in reply.arrays.items()}
-        return replace(reply, arrays=spoiled) if name == "lung-clinic" else reply
+def test_a_site_whose_training_diverges_sends_nothing_and_is_named(federation, monkeypatch):
+    def diverge(loop, *arguments):
+        loop.learner.load_weights({name: array * np.nan for name, array in loop.learner.weights().items()})
 
-    federation.intercept = intercept
-    with pytest.raises(CrosswardError, match=f"The site lung-clinic sent an update with .*{cause}"):
+    monkeypatch.setattr("crossward.encoding.training_loop.Loop.run", diverge)
+    with pytest.raises(CrosswardError, match="The site general computed an update with NaN"):
         federation.run()
+    assert (federation.replies[-1].kind, federation.replies[-1].arrays) == ("refused", {})
 
 
-def test_with_a_quorum_the_history_says_who_was_missing(federation):
-    federation.intercept = lambda name, request, reply: None if (name, request.kind) == ("general", "train") else reply
-    missing = {step["name"]: step["missing"] for step in federation.run(quorum=2).steps if step["missing"]}
-    assert missing == {"round 1 of 2": ["general"], "round 2 of 2": ["general"]}
+def test_a_swapped_mask_key_stops_both_ends(federation):
+    def swap(name, request, reply):
+        if (name, reply.kind) == ("lung-clinic", "size"):
+            reply.metadata["key"] = federation.replies[-2].metadata["key"]
+        return reply
+
+    federation.intercept = swap
+    with pytest.raises(CrosswardError, match="The site general refused a mask key"):
+        federation.run()
+    assert "refused a mask key" in str(federation.members["general"].refusal)
+    assert not any(reply.arrays for reply in federation.replies)
+
+
+@pytest.fixture
+def four_sites(tmp_path, small_system):
+    annex = [row | {"site": "annex"} for row in generated_notes(12, seed=5)]
+    return ObservedFederation(tmp_path, small_system, Settings(encoder="none"), [*ROWS, *annex])
+
+
+def test_a_quorum_begins_without_an_absent_site_which_still_gets_the_model(four_sites):
+    four_sites.intercept = lambda name, request, reply: None if (name, request.kind) == ("annex", "hello") else reply
+    history = four_sites.run(quorum=3)
+    assert {tuple(step["missing"]) for step in history.steps} == {("annex",)}
+    assert (history.rows, history.delivered) == (len(ROWS), four_sites.names)
+    assert four_sites.members["annex"].finalize().scores["adapted"].value > 0
+
+
+def test_a_quorum_does_not_drop_a_site_once_it_has_been_summed(four_sites):
+    four_sites.intercept = lambda name, request, reply: None if (name, request.kind) == ("annex", "count") else reply
+    with pytest.raises(CrosswardError, match="resume from counting"):
+        four_sites.run(quorum=3)
+
+
+def test_a_restarted_site_refuses_a_second_sum_over_other_sites(four_sites):
+    four_sites.intercept = lambda name, request, reply: None if request.kind == "prepare" else reply
+    with pytest.raises(CrosswardError):
+        four_sites.run()
+    (four_sites.folder / "hub/checkpoint.safetensors").unlink()
+    again = ObservedFederation(four_sites.folder, four_sites.system, four_sites.settings)
+    with pytest.raises(CrosswardError, match="general has already been summed with other sites"):
+        again.run()
+    assert not any(reply.arrays for reply in again.replies)
+
+
+def test_a_quorum_of_two_is_refused_and_the_run_can_begin_again_with_three(federation):
+    federation.intercept = lambda name, request, reply: None if name == "general" else reply
+    with pytest.raises(CrosswardError, match="does not accept a sum over so few sites"):
+        federation.run(quorum=2)
+    assert not list(federation.folder.rglob("checkpoint.safetensors"))
 
 
 @pytest.mark.parametrize(
@@ -171,19 +215,20 @@ def test_with_a_quorum_the_history_says_who_was_missing(federation):
 )
 def test_a_mismatch_stops_both_ends_before_anything_is_counted(federation, differently, cause):
     site = federation.members["general"] = federation.site("general", differently(federation))
-    with pytest.raises(CrosswardError, match=f"The site general .*{cause}"):
+    with pytest.raises(CrosswardError, match="The site general") as stopped:
         federation.run()
-    assert cause in str(site.refusal)
+    assert cause in stopped.value.for_command_line
+    assert cause in site.refusal.for_command_line
     assert [reply.kind for reply in federation.replies] == ["mismatch"]
 
 
 def test_a_site_refuses_to_be_asked_about_a_name(federation):
-    def plant(name, request, reply):
-        if reply.kind == "count":
-            reply.metadata["terms"]["phrases"]["sorvatin"] = [3, {"I10": 3}]
-        return reply
+    def plant(request):
+        if request.kind == "prepare":
+            request.metadata["sums"]["terms"]["phrases"]["sorvatin"] = [3, {"I10": 3}]
+        return request
 
-    federation.intercept = plant
+    federation.tamper = plant
     with pytest.raises(CrosswardError, match="not made of the code system's words"):
         federation.run()
 
@@ -203,7 +248,8 @@ def test_the_adapted_model_is_kept_unless_another_wins_by_a_standard_error(gain,
 def test_a_site_cannot_change_its_notes_or_its_federation_midway(undisturbed):
     folder, notes = undisturbed.folder / "general", undisturbed.parts["general"]
     resources = LocalResources(undisturbed.settings, undisturbed.system)
-    assert Site(folder, resources, notes, []).finished
-    for changed in ((notes[1:], []), (notes, [], "another federation")):
-        with pytest.raises(CrosswardError, match="other data, parties or settings"):
+    membership = Membership("general", None)
+    assert Site(folder, resources, notes, [], membership).finished
+    for changed in ((notes[1:], [], membership), (notes, [], replace(membership, federation="another"))):
+        with pytest.raises(CrosswardError, match="other data, sites or settings"):
             Site(folder, resources, *changed)

@@ -23,11 +23,11 @@ def test_a_site_that_missed_a_round_is_waited_for_in_full_only_once_it_is_back(m
         collect=Payload,
         cancel=lambda ids: None,
     )
-    sites = grid.GridSites(link, quorum=1, timeout=600, on_waiting=lambda names: None)
+    sites = grid.GridSites(link, timeout=600, on_waiting=lambda names: None)
 
     def seconds_waited():
         started = now[-1]
-        assert [name for name, _ in sites.ask(Payload("train"))] == ["east"]
+        assert [name for name, _ in sites.ask(Payload("train"), min_replies=1)] == ["east"]
         return now[-1] - started
 
     first, second = seconds_waited(), seconds_waited()

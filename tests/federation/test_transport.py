@@ -58,9 +58,7 @@ class Deployment(ExitStack):
     def serve(self, port=None):
         keys = {name: credentials.read_site_key(self.folder / f"{name}.key.pub") for name in reversed(NAMES)}
         listen = ("127.0.0.1", port or self.port)
-        return coordinator.serve(
-            self.folder, keys, listen=listen, quorum=None, timeout=0, on_waiting=self.waiting.append
-        )
+        return coordinator.serve(self.folder, keys, listen=listen, timeout=0, on_waiting=self.waiting.append)
 
     def start(self, role, *arguments):
         script = Path(__file__).with_name("toy_deployment.py")
@@ -259,15 +257,15 @@ def test_an_unreadable_reply_is_a_failure(sites, monkeypatch):
 
 
 def test_a_quorum_goes_on_without_a_slow_site_whose_late_reply_is_not_mistaken_for_the_next(deployment, sites):
-    lenient = replace(sites, quorum=2, timeout=1)
+    lenient = replace(sites, timeout=1)
     with deployment.holding("east"):
-        assert answered(lenient, "hasty") == ["north", "west"]
+        assert answered(lenient, "hasty", min_replies=2) == ["north", "west"]
     assert answered(lenient, "next", min_replies=3) == NAMES
 
 
-@pytest.mark.parametrize(("slow", "min_replies"), [(["east", "west"], None), (["east"], 3)])
+@pytest.mark.parametrize(("slow", "min_replies"), [(["east", "west"], 2), (["east"], None)])
 def test_a_request_waits_below_the_quorum_or_when_it_needs_everyone(deployment, sites, slow, min_replies):
-    lenient = replace(sites, quorum=2, timeout=0)
+    lenient = replace(sites, timeout=0)
     deployment.waiting.clear()
     with ThreadPoolExecutor() as pool, ExitStack() as holds:
         for name in slow:
@@ -276,7 +274,7 @@ def test_a_request_waits_below_the_quorum_or_when_it_needs_everyone(deployment, 
         wait_for(lambda: slow in deployment.waiting)
         time.sleep(0.5)
         assert not asking.done()
-    assert len(asking.result()) >= (min_replies or 2)
+    assert len(asking.result()) >= (min_replies or 3)
 
 
 def test_a_request_may_go_to_some_sites_and_need_none(deployment, sites):

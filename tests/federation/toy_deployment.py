@@ -32,7 +32,7 @@ def site(folder: Path, port: int, name: str) -> None:
 def coordinator(folder: Path, port: int, kind: str, *names: str) -> None:
     """Ask once, and print who answered."""
     keys = {name: read_site_key(folder / f"{name}.key.pub") for name in names}
-    with serve(folder, keys, listen=("127.0.0.1", port), quorum=None, timeout=0, on_waiting=lambda _: None) as sites:
+    with serve(folder, keys, listen=("127.0.0.1", port), timeout=0, on_waiting=lambda _: None) as sites:
         print(json.dumps({name: reply.kind for name, reply in sites.ask(Payload(kind))}))
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from safetensors import safe_open
 
 import crossward
 
@@ -69,15 +70,26 @@ def test_training_starts_again_when_its_inputs_have_changed(run, changed):
     assert "Starting from the beginning" in result.err
 
 
-def test_a_simulation_resumes():
+def stored_state(checkpoint):
+    with safe_open(checkpoint, "numpy") as file:
+        return json.loads(file.metadata()["facts"])
+
+
+def test_a_simulation_resumes_and_its_coordinator_keeps_only_sums():
+    (checkpoint,) = Path("simulation").glob("work/*/coordinator/checkpoint.safetensors")
+    before = stored_state(checkpoint)
+    assert list(before["labels"]) == list(before["record"]["notes"]) == ["general", "heart-centre", "lung-clinic"]
     process = start(os.environ, "federate", "simulate", *SIMULATION, "--out=simulation")
     _, messages = process.communicate()
     assert process.returncode == 0, messages
     assert "Resuming after round 1 of 2" in messages
+    after = stored_state(checkpoint)
+    assert '"general":' not in json.dumps(after) + checkpoint.with_name("record.json").read_text()
+    assert after["sums"]["labels"] == {code: count for code, count in before["sums"]["labels"].items() if count >= 3}
 
 
-def test_a_coordinator_resumes_with_its_site(run):
-    environment = os.environ
+def test_a_coordinator_resumes_with_its_site_under_a_later_release(run, later_release):
+    environment = later_release
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     configuration = Path("coordinator/federation.json")
@@ -90,6 +102,7 @@ def test_a_coordinator_resumes_with_its_site(run):
     shutil.copytree("new", "coordinator", ignore=shutil.ignore_patterns("*.json"), dirs_exist_ok=True)
 
     joining = ["test.csv", f"--coordinator=127.0.0.1:{port}", "--ca=new/ca.crt", "--key=general", "--out=site"]
+    joining.append("--min-sites=1")
     coordinator = start(environment, "federate", "serve", "coordinator", "--listen=127.0.0.1")
     site = start(environment, "federate", "join", *joining, "--code-system=codes.csv", "--encoder=encoder")
     try:
@@ -101,5 +114,5 @@ def test_a_coordinator_resumes_with_its_site(run):
         site.terminate()
     assert "Resuming after round 1 of 2" in messages
     assert site.returncode == 0, site_messages
-    assert "not among those counted" not in site_messages
+    assert "Removed the sites' own counts" in messages
     assert crossward.Coder.load("coordinator/model").code("Known gout.", top=1)[0].codes[0].code == "M10.9"

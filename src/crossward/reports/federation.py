@@ -18,9 +18,9 @@ if TYPE_CHECKING:  # A simulation's report must not need the packages that only 
 
 def status_tables(status: "RunStatus") -> list[ReportTable]:
     """The tables of `federate status`, for a coordinator or for a site."""
-    if status.record:
+    if status.record or status.fingerprints:
         keys = ReportTable("Keys", ["Site", "Fingerprint"], list(status.fingerprints.items()))
-        return [keys, *history_tables(status.record)]
+        return [keys, *(history_tables(status.record) if status.record else [])]
     sent = [[entry["kind"], entry["time"], f"{entry['bytes']:,}", entry["sha256"][:16]] for entry in status.sent]
     return [
         ReportTable("Sent from this site", ["Message", "Time", "Bytes", "SHA-256"], sent),
@@ -40,20 +40,14 @@ def history_tables(history: History) -> list[ReportTable]:
         ]
         for step in history.steps
     ]
-    sites = [
-        [
-            name,
-            f"{history.notes[name]:,}" if name in history.notes else "",
-            figure(history.scores[name]) if name in history.scores else "",
-        ]
-        for name in history.sites
-    ]
+    totals = [f"{history.rows:,}" if history.rows else "", "" if history.score is None else figure(history.score)]
+    sites = [[", ".join(history.sites), *totals]]
     waiting = f", waiting for {', '.join(history.waiting_for)}" if history.waiting_for else ""
     return [
         ReportTable(
             f"Last recorded: {history.state}{waiting}", ["Step", "Missing", "Loss before it", "MB", "Seconds"], steps
         ),
-        ReportTable("Sites", ["", "Training rows", "Shared model's validation F1"], sites),
+        ReportTable("All the sites together", ["", "Training rows", "Shared model's validation F1"], sites),
     ]
 
 

@@ -22,6 +22,9 @@ ShareWordEmbeddings = Annotated[
     bool,
     Option("--share-word-embeddings", help="With --recipe paper: send word embeddings, which show a site's words."),
 ]
+OneRowPerPatient = Annotated[
+    bool, Option("--one-row-per-patient", help="Without patient ids: declare that each row is another patient.")
+]
 
 
 def schedule_options(
@@ -81,7 +84,8 @@ def init(
     )  # fmt: skip
     encoder = federation.settings.encoder
     print(f"Give each site {folder / 'ca.crt'}, the address {host[0]}:{port} and the encoder, {encoder}.")
-    print(f"With every site's key in {folder / 'sites'} as NAME.pub, run: crossward federate serve {folder}")
+    print(f"ca.crt lists the keys in {folder / 'sites'}. If you add one there, `serve` rewrites it: send it then.")
+    print(f"To start, run: crossward federate serve {folder}")
 
 
 @app.command()
@@ -89,7 +93,7 @@ def serve(
     folder: Folder,
     listen: Annotated[str, Option(metavar="IP", help="The address to listen on.")] = "0.0.0.0",
     quorum: Annotated[
-        int | None, Option(min=1, metavar="N", help="Continue with this many sites. Without it, every site is needed.")
+        int | None, Option(min=1, metavar="N", help="Begin with this many sites. Without it, every site is needed.")
     ] = None,
     patience: Annotated[float, Option(min=0, metavar="SECONDS", help="How long a quorum waits for the rest.")] = 600,
 ) -> None:
@@ -107,7 +111,7 @@ def join(
     data: Annotated[Path, Argument(metavar="DATA", help="This site's coded notes, or labelled mentions.")],
     *,
     coordinator: Annotated[str, Option(metavar="HOST:PORT", help="The coordinator's address.")],
-    ca: Annotated[Path, Option(metavar="FILE", help="The coordinator's ca.crt.")],
+    ca: Annotated[Path, Option(metavar="FILE", help="The coordinator's ca.crt, with the roster of sites.")],
     key: Annotated[Path, Option(metavar="FILE", help="This site's private key.")],
     encoder: Annotated[str, Option(metavar="NAME|FOLDER|none", help="The only encoder that this site accepts.")],
     out: Annotated[Path, Option(metavar="DIR", help="A folder for this site's models, report and log of messages.")],
@@ -120,6 +124,11 @@ def join(
     device: options.Device = None,
     batch_tokens: options.BatchTokens = 4096,
     share_word_embeddings: ShareWordEmbeddings = False,
+    min_sites: Annotated[
+        int,
+        Option(min=1, metavar="N", help="The fewest sites in a sum. Below 3, it does not hide this site's part."),
+    ] = 3,
+    one_row_per_patient: OneRowPerPatient = False,
     layout: Layout,
 ) -> None:
     """At a site: join the training with its own data. If interrupted, run it again to resume."""
@@ -131,17 +140,20 @@ def join(
     settings = Settings(encoder=encoder, device=device, batch_tokens=batch_tokens, cues=tuple(cues or ()))
     system = load_code_system(code_system, icd_version) if task == Task.CODES else None
     resources = LocalResources(settings, system, share_word_embeddings)
-    report = run.join(data, out, coordinator, ca, key, resources, labels=labels, validation=validation, layout=layout)
+    report = run.join(
+        data, out, coordinator, ca, key, resources, labels=labels, validation=validation, layout=layout,
+        min_sites=min_sites, one_row_per_patient=one_row_per_patient,
+    )  # fmt: skip
     print_grids([site_table(report)])
     log.info("The model to use is %s.", out / "model")
 
 
 @app.command()
 def status(
-    folder: Annotated[Path, Argument(metavar="DIR", help="The coordinator's folder, or a site's.")],
+    folder: Annotated[Path, Argument(metavar="DIR", help="The coordinator's folder, a site's, or a ca.crt.")],
     as_json: options.AsJson = False,
 ) -> None:
-    """Show the sites, rounds and scores."""
+    """Show the sites, the rounds and the score, or the fingerprints on a roster."""
     from crossward.federation.deployment.status import read_status
     from crossward.reports.federation import status_tables
 
@@ -166,6 +178,7 @@ def simulate(
     labels: options.Labels = None,
     code_system: options.CodeSystemFile = None,
     icd_version: options.IcdVersion = None,
+    one_row_per_patient: OneRowPerPatient = False,
     schedule: Schedule,
     settings: Callable[[Recipe, str | None], Settings],
     layout: Layout,
@@ -177,6 +190,7 @@ def simulate(
     result = run.simulate(
         data, test, by, out, settings(recipe, encoder), schedule,
         task=task, labels=labels, layout=layout, code_system=code_system, icd_version=icd_version,
+        one_row_per_patient=one_row_per_patient,
     )  # fmt: skip
     write_simulation(result, out)
     print_grids(simulation_grids(result))

@@ -1,12 +1,14 @@
 """The counts that a coder learns from its training notes."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
 from crossward.coding.text.ragged import Vocabulary
 from crossward.icd.entries import undotted
+from crossward.icd.system import CodeSystem
 
 _COUNTERS = {"codes": "codes", "term_matches": "named", "term_true_positives": "hits", "by_source": "sources"}
 """The fields of `Counts` that are counters, each with its key in stored data."""
@@ -46,6 +48,42 @@ class Counts:
                 phrases[phrase] = count - part_count, rest
         counters = {name: getattr(self, name) - getattr(part, name) for name in _COUNTERS}
         return type(self)(self.notes - part.notes, phrases=phrases, **counters)
+
+    def only(self, codes: Iterable[str], system: CodeSystem) -> Self:
+        """Return the counts of these codes, and of their entries in the code system, without any other code's."""
+        labels = set(codes)
+        kept = labels | {entry.code for entry in map(system.nearest, labels) if entry}
+        phrases = {}
+        for phrase, (count, pairs) in self.phrases.items():
+            if kept_pairs := {code: both for code, both in pairs.items() if code in labels}:
+                phrases[phrase] = count, kept_pairs
+        counters = {name: Counter[str]() for name in _COUNTERS}
+        for name, counter in counters.items():
+            for key, count in getattr(self, name).items():
+                code = key.partition(" ")[2] if name == "by_source" else key
+                if code in (labels if name == "codes" else kept):
+                    counter[key] = count
+        return type(self)(self.notes, phrases=phrases, local=None, **counters)
+
+    def to_counters(self) -> dict[str, Any]:
+        """Return the number of notes and flat counters, which add up across sites as the counts do."""
+        phrases = Counter({phrase: count for phrase, (count, _) in self.phrases.items()})
+        pairs = Counter(
+            {f"{phrase}\t{code}": both for phrase, (_, pairs) in self.phrases.items() for code, both in pairs.items()}
+        )
+        return {"notes": self.notes, "phrases": phrases, "pairs": pairs} | {
+            name: getattr(self, name) for name in _COUNTERS
+        }
+
+    @classmethod
+    def from_counters(cls, counters: dict[str, Any]) -> Self:
+        """Return the counts that `to_counters` described."""
+        phrases: dict[str, tuple[int, dict[str, int]]] = {}
+        for pair, both in counters["pairs"].items():
+            phrase, code = pair.split("\t", 1)
+            phrases.setdefault(phrase, (counters["phrases"][phrase], {}))[1][code] = both
+        by_code: dict[str, Any] = {name: Counter(counters[name]) for name in _COUNTERS}
+        return cls(counters["notes"], phrases=phrases, **by_code)
 
     def to_data(self) -> dict[str, Any]:
         """Return the counts as plain data.

@@ -86,7 +86,7 @@ def best_choice(over_adapted: dict[str, Estimate]) -> str:
 def copy_model(source: Path, target: Path) -> None:
     """Copy a model folder. Its files never change, so hard links are used where the file system supports them."""
     check_replaceable(target)
-    with replacing(target) as draft:
+    with replacing(target, private=False) as draft:
         try:
             shutil.copytree(source, draft, copy_function=os.link)
         except shutil.Error:

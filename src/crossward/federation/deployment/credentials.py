@@ -24,6 +24,7 @@ CA, CERTIFICATE, KEY = "ca.crt", "server.crt", "server.key"
 
 _LIFETIME = timedelta(days=825)
 _DNS_NAME = re.compile(r"(?!-)[\w-]{1,63}(\.[\w-]{1,63})*", re.ASCII)
+_SITE_NAME = re.compile(r"\w[\w-]{0,39}")
 _MAKE_A_KEY = "Make one with `crossward federate keygen`."
 
 # OpenSSL's X509_V_ERR codes.
@@ -71,7 +72,7 @@ def adopt_certificates(folder: Path, hosts: Sequence[str], ca: Path, certificate
         _check_handshake(ca, certificate, key, host)
     # Only the certificates are copied: a PEM file may hold a key too, and ca.crt is sent to every site.
     chain, authorities = _read_certificates(certificate), _read_certificates(ca)
-    _write(folder / KEY, _read(key), private=True)
+    _write(folder / KEY, read_file(key), private=True)
     _write(folder / CERTIFICATE, chain)
     _write(folder / CA, authorities)
 
@@ -97,6 +98,13 @@ def explain_tls_error(error: ssl.SSLCertVerificationError, host: str | None, ca:
     return f"was not issued by the CA in {ca} ({error.verify_message}). Use the file of the CA that issued it."
 
 
+def site_name(name: str) -> str:
+    """The name, if a site may have it."""
+    if not _SITE_NAME.fullmatch(name):
+        raise CrosswardError(f"A site cannot be called {name!r}. Use up to 40 letters, digits, hyphens or underscores.")
+    return name
+
+
 def make_site_key(path: Path) -> None:
     """Write a private key at `path`, and beside it `path.pub`, which goes to the coordinator."""
     public = path.with_name(f"{path.name}.pub")
@@ -109,7 +117,7 @@ def make_site_key(path: Path) -> None:
 
 def read_site_key(path: Path) -> str:
     """A site's public key, as one line without a comment."""
-    content = _read(path)
+    content = read_file(path)
     if b"PRIVATE KEY" in content:
         raise CrosswardError(
             f"{path} is a private key, which must stay at its site. Give the .pub file that was made with it."
@@ -128,7 +136,7 @@ def parse_site_key(line: str, source: str) -> ec.EllipticCurvePublicKey:
 
 def read_private_key(path: Path) -> ec.EllipticCurvePrivateKey:
     """A site's private key, with which it signs its requests."""
-    content = _read(path)
+    content = read_file(path)
     if content.startswith(b"ecdsa-"):
         raise CrosswardError(f"{path} is a public key. Give the private key: the file of the same name without .pub.")
     with suppress(ValueError, TypeError, UnsupportedAlgorithm):
@@ -190,7 +198,7 @@ def _unsigned(
 def _check_handshake(ca: Path, certificate: Path, key: Path, host: str | None) -> None:
     """Run a TLS handshake in memory, so that the files are checked by the same library that the sites will use."""
     _read_certificates(certificate)
-    if b"ENCRYPTED" in _read(key):
+    if b"ENCRYPTED" in read_file(key):
         raise CrosswardError(f"{key} has a passphrase. Give a copy without one: `openssl pkey -in {key} -out {KEY}`.")
     server_context, client_context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), client_tls_context(ca)
     client_context.check_hostname = host is not None
@@ -214,12 +222,13 @@ def _check_handshake(ca: Path, certificate: Path, key: Path, host: str | None) -
 
 def _read_certificates(path: Path) -> bytes:
     try:
-        return b"".join(cert.public_bytes(Encoding.PEM) for cert in x509.load_pem_x509_certificates(_read(path)))
+        return b"".join(cert.public_bytes(Encoding.PEM) for cert in x509.load_pem_x509_certificates(read_file(path)))
     except ValueError:
         raise CrosswardError(f"{path} holds no certificate. Give a PEM file, with a BEGIN CERTIFICATE line.") from None
 
 
-def _read(path: Path) -> bytes:
+def read_file(path: Path) -> bytes:
+    """The contents of a key or certificate file."""
     try:
         return path.read_bytes()
     except OSError as error:

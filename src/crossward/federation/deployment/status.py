@@ -8,6 +8,7 @@ from typing import Any
 from crossward.federation.client.model_selection import SiteReport
 from crossward.federation.client.site import MESSAGES
 from crossward.federation.deployment import credentials
+from crossward.federation.deployment.roster import fingerprints
 from crossward.federation.deployment.run import Federation
 from crossward.federation.server.history import History
 
@@ -17,7 +18,7 @@ class RunStatus:
     """What `federate status` shows.
 
     Attributes:
-        fingerprints: At the coordinator, the fingerprint of each site's key.
+        fingerprints: At the coordinator, or for a `ca.crt`, the fingerprint of each site's key.
         record: At the coordinator, the history of the run.
         sent: At a site, the log entry of each message that it sent.
         report: At a site that has finished, its model selection report.
@@ -34,7 +35,10 @@ class RunStatus:
 
 
 def read_status(folder: Path) -> RunStatus:
-    """The status of the run in a coordinator's or a site's folder."""
+    """The status of the run in a coordinator's or a site's folder, or the roster in a `ca.crt`."""
+    if folder.is_file():
+        credentials.client_tls_context(folder)  # Refuses any other file.
+        return RunStatus(fingerprints(folder))
     if (folder / MESSAGES).exists():
         lines = (folder / MESSAGES).read_text("utf-8").splitlines()
         # A line that an interruption cut short is skipped.

@@ -19,8 +19,8 @@ class Payload:
 
     Attributes:
         kind: The step that it belongs to, such as `count` or `train`.
-        metadata: Counts, losses and the run configuration, as JSON data.
-        arrays: Model weights, or updates to them.
+        metadata: The run configuration, sums and mask keys, as JSON data.
+        arrays: Model weights in a request, and masked values in a reply.
     """
 
     kind: str
@@ -48,7 +48,7 @@ class Payload:
 
 
 Answer = Callable[[Payload], Payload]
-"""A function that returns a site's reply. The same request always gets the same reply, so resending is safe."""
+"""A function that returns a site's reply. Resending a request is safe."""
 
 
 class Sites(Protocol):
@@ -66,8 +66,8 @@ class Sites(Protocol):
         Args:
             request: What to send.
             only: The sites to send it to. By default, all of them.
-            min_replies: How many replies are enough once the timeout has passed. By default this is the quorum. With no
-                quorum either, it waits for every site, however long that takes.
+            min_replies: How many replies are enough once the timeout has passed. By default, it waits for every
+                site, however long that takes.
         """
 
 

@@ -1,6 +1,6 @@
 """The encoder, code system and cues that the coordinator and every site load from their own disk."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +10,7 @@ from crossward.errors import CrosswardError
 from crossward.federation.protocol.run_config import RunConfig, digest
 from crossward.icd.system import CodeSystem
 from crossward.models.settings import NO_ENCODER, Averaging, Recipe, Schedule, Settings, Task
+from crossward.tasks.train.resume import FORMAT_1_RELEASE, cue_identity
 
 if TYPE_CHECKING:
     from crossward.encoding.encoder import Encoder
@@ -36,6 +37,7 @@ class LocalResources:
         share_word_embeddings: Whether this party agrees to train and send the word embeddings.
         version: The installed version of crossward.
         unused_encoder: The encoder that was loaded to compute its digest, until `encoder()` hands it over.
+        encoder_width: The length of the encoder's embeddings, or 0 without an encoder.
     """
 
     settings: Settings
@@ -43,10 +45,12 @@ class LocalResources:
     share_word_embeddings: bool = False
     version: str = version("crossward")
     unused_encoder: "Encoder | None" = field(init=False, default=None)
+    encoder_width: int = field(init=False)
     _encoder_metadata: dict[str, Any] = field(init=False)
 
     def __post_init__(self) -> None:
         self.unused_encoder = self.encoder()
+        self.encoder_width = self.unused_encoder.width if self.unused_encoder else 0
         self._encoder_metadata = encoder_facts(self.unused_encoder, fine_tuned=False)
 
     @property
@@ -86,6 +90,18 @@ class LocalResources:
             punctuation=settings.punctuation,
             chinese=settings.chinese,
         )
+
+    def run_identity(self, schedule: Schedule) -> dict[str, Any]:
+        """What identifies a run in a checkpoint: its configuration, without what an upgrade of crossward changes."""
+        cues = digest(cue_identity(self.settings.cues))
+        return replace(self.run_config(schedule), crossward=FORMAT_1_RELEASE, cues=cues).to_data()
+
+    def upgraded(self, stored: RunConfig) -> RunConfig:
+        """A configuration from this party's own checkpoint, with the installed version and its built-in cues."""
+        languages = " ".join(source for source in self.settings.cues if source in LANGUAGES)
+        same_languages = not self.settings.cues or languages == stored.languages
+        cues = digest(self.cues(stored).to_data()) if same_languages else stored.cues
+        return replace(stored, crossward=self.version, cues=cues)
 
     def mismatch(self, config: RunConfig) -> str | None:
         """The first key of `MISMATCHES` on which `config` differs from these resources, or None."""

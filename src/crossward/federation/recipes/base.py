@@ -2,26 +2,26 @@
 
 Throughout, `sums` is the sites' counts added together, as JSON data: `notes` is the number of training rows, `labels`
 has the count of each label, and a recipe may add more keys. `weights` are the network's, trained in the rounds. The
-`scorer` is a small model that is fitted after them.
+`scorer` is a small model that is fitted after them. `totals` are what a secure sum adds up, in the form that
+`Contribution.totals` describes.
 """
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from crossward.federation.protocol.resources import LocalResources
 from crossward.federation.protocol.run_config import RunConfig
 from crossward.metrics.confusion import ConfusionCounts
 from crossward.models.folder import Arrays
 from crossward.models.model import Trained
-from crossward.models.profile import Profile
-from crossward.models.settings import NO_ENCODER
+from crossward.models.settings import NO_ENCODER, Averaging
 
 if TYPE_CHECKING:
     from crossward.encoding.training_loop import Learner
@@ -42,12 +42,14 @@ class SiteResult:
     """The final state of a run, which every site receives and builds the shared model from.
 
     Attributes:
+        sites: The names of the sites that were summed.
         sums: The sites' summed counts.
         weights: The averaged network weights. Empty without an encoder.
         scorer: The averaged scorer weights. Empty if the recipe has no scorer.
-        validation: The sites' summed validation statistics.
+        validation: The sites' summed validation totals.
     """
 
+    sites: list[str]
     sums: Data
     weights: Arrays
     scorer: Arrays
@@ -62,6 +64,17 @@ class RecipeBase:
         self.settings, self.cues = config.settings(resources.settings), resources.cues(config)
         self.facts = resources.metadata(config)
 
+    def has_a_row_for_each_label(self, weight: str) -> bool:
+        """Whether the array named `weight` has one row for each label, in sorted order."""
+        return False
+
+    def carried_over(self, weights: Arrays, labels: list[str], fresh: Arrays, fresh_labels: list[str]) -> Arrays:
+        """The `weights` of `labels`, rearranged for `fresh_labels`. A new label keeps its rows of `fresh`."""
+        _, old_rows, new_rows = np.intersect1d(labels, fresh_labels, return_indices=True)
+        for name in filter(self.has_a_row_for_each_label, fresh):
+            fresh[name][new_rows] = weights[name][old_rows]
+        return {name: (fresh if self.has_a_row_for_each_label(name) else weights)[name] for name in fresh}
+
 
 class ServerRecipe(RecipeBase, ABC):
     """The server side of a recipe, which works on sums and weights and never sees a note.
@@ -71,30 +84,21 @@ class ServerRecipe(RecipeBase, ABC):
 
     scorer_rounds = 0
 
-    def add_sums(self, first: Data, second: Data) -> Data:
-        """The sum of two results of `ClientRecipe.count`."""
-        labels: Counter[str] = Counter(first["labels"]) + Counter(second["labels"])
-        return {"notes": first["notes"] + second["notes"], "labels": dict(sorted(labels.items()))}
-
-    def add_validations(self, first: Data, second: Data) -> Data:
-        """The sum of two results of `ClientRecipe.validate`."""
-        return (Profile.from_data(first) + Profile.from_data(second)).to_data()
+    def sums(self, totals: Data) -> Data:
+        """The sums, from the summed results of `ClientRecipe.count`."""
+        return totals
 
     @abstractmethod
     def first_weights(self, sums: Data) -> Arrays:
         """The network's weights before the first round. Empty without an encoder."""
-
-    def has_a_row_for_each_label(self, weight: str) -> bool:
-        """Whether the array named `weight` has one row for each label, in sorted order."""
-        return False
 
     def blank_scorer(self) -> Arrays:
         """Arrays with the names and shapes of the scorer's weights. Empty if the recipe has no scorer."""
         return {}
 
     @abstractmethod
-    def score(self, validation: Data, pooled: Data) -> float:
-        """The shared model's F1 on one site's `validation`, with any threshold set from all sites' `pooled` one."""
+    def score(self, validation: Data) -> float:
+        """The shared model's F1, from the summed results of `ClientRecipe.validate`."""
 
     @abstractmethod
     def model(self, result: SiteResult) -> Trained:
@@ -104,10 +108,15 @@ class ServerRecipe(RecipeBase, ABC):
 class ClientRecipe(RecipeBase, ABC):
     """The client side of a recipe, which works on one site's data.
 
-    Only the learner's weights and loss, and the results of `count`, `prepare`, `fit_scorer` and `validate`, may leave
-    the site. The `counted` arguments say whether this site's counts are included in `sums`.
+    Only the learner's weights and loss, and the results of `patients_by_code`, `count`, `prepare`, `fit_scorer` and
+    `validate`, may leave the site, and only in a secure sum. The `counted` arguments say whether this site's counts are
+    included in `sums`.
     """
 
+    rows: int
+    """The number of training rows."""
+    label_counts: Counter[str]
+    """The number of training rows with each label."""
     groups: NDArray[np.intp]
     """The patient number of each validation row, for the bootstrap."""
 
@@ -116,9 +125,20 @@ class ClientRecipe(RecipeBase, ABC):
     ) -> None:
         super().__init__(config, resources)
 
+    def patients_by_code(self) -> Counter[str]:
+        """How many patients of the training rows have each code. Empty if the labels are not codes."""
+        return Counter()
+
     @abstractmethod
-    def count(self) -> Data:
-        """This site's contribution to the sums."""
+    def count(self, codes: Collection[str]) -> Data:
+        """This site's totals for the sums. A coder counts only the `codes` that may be shared."""
+
+    def share(self, sums: Data, weight: str = "") -> ArrayLike:
+        """This site's weight in the average of an array: its share of the rows, or of each label's for by-code rows."""
+        if self.plan.averaging == Averaging.BY_CODE and self.has_a_row_for_each_label(weight):
+            counts = [(self.label_counts[label], total) for label, total in sorted(sums["labels"].items())]
+            return [count / max(total, count, 1) for count, total in counts]
+        return self.rows / max(int(sums["notes"]), self.rows)
 
     @abstractmethod
     def learner(self, sums: Data, counted: bool) -> "Learner | None":
@@ -134,7 +154,7 @@ class ClientRecipe(RecipeBase, ABC):
 
     @abstractmethod
     def validate(self, sums: Data, learner: "Learner | None", scorer: Arrays) -> Data:
-        """The shared model's validation statistics at this site, as sums that can be added across sites."""
+        """The shared model's validation statistics at this site, as totals."""
 
     @abstractmethod
     def choices(
@@ -154,7 +174,7 @@ class ClientRecipe(RecipeBase, ABC):
 
 
 def federated_metadata(config: RunConfig, state: Data) -> Data:
-    """The manifest entries that describe a federated run, from its `sums` and its list of `counted` sites."""
-    size = {"sites": len(state["counted"]), "notes": state["sums"]["notes"]}
+    """The manifest entries that describe a federated run, from its `sums` and its list of `sites`."""
+    size = {"sites": len(state["sites"]), "notes": state["sums"]["notes"]}
     rounds = {"rounds": config.rounds, "epochs_a_round": config.epochs, "averaging": config.averaging}
     return size if config.encoder == NO_ENCODER else size | rounds

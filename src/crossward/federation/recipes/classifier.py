@@ -1,6 +1,7 @@
 """The assertion model in federated form. Without an encoder, each site fits cue weights and these are averaged."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -13,11 +14,11 @@ from crossward.assertion.training.validation import Validation
 from crossward.federation.protocol.resources import LocalResources
 from crossward.federation.protocol.run_config import RunConfig
 from crossward.federation.recipes.base import Choice, ClientRecipe, Data, RecipeBase, ServerRecipe, SiteResult
+from crossward.federation.recipes.profiles import profile_totals, summed_profile
 from crossward.metrics.confusion import ConfusionCounts
 from crossward.models.checkpoint import Checkpoint
 from crossward.models.folder import Arrays
 from crossward.models.model import Trained
-from crossward.models.profile import Profile
 from crossward.models.settings import NO_ENCODER, Recipe
 
 if TYPE_CHECKING:
@@ -39,16 +40,12 @@ class _ClassifierRecipe(RecipeBase):
 
     def calibrate(self, model: AssertionModel, validation: Data) -> Trained:
         """The model, calibrated on the given validation statistics."""
-        profile = Profile.from_data(validation["profile"])
+        profile = summed_profile(validation["profile"])
         return calibrated(model, Validation.from_data(validation["scores"]), profile, self.facts)
 
 
 class ClassifierServer(_ClassifierRecipe, ServerRecipe):
     """The server side of the assertion model."""
-
-    def add_validations(self, first: Data, second: Data) -> Data:
-        scores = Validation.from_data(first["scores"]) + Validation.from_data(second["scores"])
-        return {"profile": super().add_validations(first["profile"], second["profile"]), "scores": scores.to_data()}
 
     def first_weights(self, sums: Data) -> Arrays:
         classes_in(sums["labels"])  # Raises unless the sites have at least two classes between them.
@@ -64,7 +61,7 @@ class ClassifierServer(_ClassifierRecipe, ServerRecipe):
     def blank_scorer(self) -> Arrays:
         return {"cue_weights": initial_weights()} if self.plan.encoder == NO_ENCODER else {}
 
-    def score(self, validation: Data, pooled: Data) -> float:
+    def score(self, validation: Data) -> float:
         return Validation.from_data(validation["scores"]).macro_f1()
 
     def model(self, result: SiteResult) -> Trained:
@@ -84,10 +81,11 @@ class ClassifierClient(_ClassifierRecipe, ClientRecipe):
         super().__init__(config, resources, examples, validation)
         self._trainer = trainer = AssertionTrainer(examples, validation, self.encoder, self.cues, self.settings)
         self._profile = trainer.profile()
+        self.rows, self.label_counts = len(trainer.training), Counter(self._profile.labels)
         self.groups = related(trainer.validation)
 
-    def count(self) -> Data:
-        return {"notes": len(self._trainer.training), "labels": dict(sorted(self._profile.labels.items()))}
+    def count(self, codes: Collection[str]) -> Data:
+        return {"notes": self.rows, "labels": self.label_counts}
 
     def learner(self, sums: Data, counted: bool) -> "Learner | None":
         return self._trainer.learner(classes_in(sums["labels"])) if self.encoder else None
@@ -97,7 +95,7 @@ class ClassifierClient(_ClassifierRecipe, ClientRecipe):
 
     def validate(self, sums: Data, learner: Any, scorer: Arrays) -> Data:
         scores = self._trainer.validate(self.classifier(sums, learner.weights() if learner else scorer))
-        return {"profile": self._profile.to_data(), "scores": scores.to_data()}
+        return {"profile": profile_totals(self._profile, self.equipment.encoder_width), "scores": scores.to_data()}
 
     def choices(
         self, result: SiteResult, counted: bool, learner: Any, shared: Trained

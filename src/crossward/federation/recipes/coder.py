@@ -1,7 +1,7 @@
 """The default coder's federated recipe. `base.py` describes each method."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -22,12 +22,14 @@ from crossward.errors import CrosswardError
 from crossward.federation.protocol.resources import LocalResources
 from crossward.federation.protocol.run_config import RunConfig
 from crossward.federation.recipes.base import Choice, ClientRecipe, Data, RecipeBase, ServerRecipe, SiteResult
+from crossward.federation.recipes.profiles import profile_totals, shared_coder_profile, summed_profile
+from crossward.federation.recipes.rare_codes import code_facts, frequent_codes, patients_by_code
 from crossward.metrics.confusion import ConfusionCounts
 from crossward.models.checkpoint import Checkpoint
 from crossward.models.folder import Arrays
 from crossward.models.model import Trained
-from crossward.models.profile import Profile
-from crossward.models.training_sites import LEAST_REST, TrainingSites
+from crossward.models.profile import LEAVE_ONE_SITE_OUT
+from crossward.models.training_sites import LEAST_REST
 from crossward.notes.reading import Note
 
 if TYPE_CHECKING:
@@ -36,28 +38,33 @@ if TYPE_CHECKING:
 _SCORER_ROUNDS = 4
 
 
-class SharedCoder(ServerRecipe):
-    """The server's part: it adds the sites' counts, and builds the shared coder from the averaged weights."""
+class _CoderRecipe(RecipeBase):
+    """What the server and the sites both know about the coder's weights."""
+
+    def has_a_row_for_each_label(self, weight: str) -> bool:
+        return weight.endswith((".offsets", ".biases"))
+
+
+class SharedCoder(_CoderRecipe, ServerRecipe):
+    """The server's part: it builds the shared coder from the summed counts and the averaged weights."""
 
     scorer_rounds = _SCORER_ROUNDS
 
-    def add_sums(self, one: Data, other: Data) -> Data:
-        return _sums(_counts(one) + _counts(other))
+    def sums(self, totals: Data) -> Data:
+        terms = Counts.from_counters(totals).to_data()
+        return {"notes": terms.pop("notes"), "labels": terms.pop("codes"), "terms": terms}
 
     def first_weights(self, sums: Data) -> Arrays:
         learner = self._learner(sums)
         return learner.weights() if learner else {}
 
-    def has_a_row_for_each_label(self, weight: str) -> bool:
-        return weight.endswith((".offsets", ".biases"))
-
     def blank_scorer(self) -> Arrays:
         names = _feature_names(self._trainer)
         return Scorer.initial(np.zeros((1, len(names)), np.float32), names, 0).weights
 
-    def score(self, validation: Data, pooled: Data) -> float:
-        of_site, of_all = (Profile.from_data(data).validation["codes"] for data in (validation, pooled))
-        return of_site.f1(of_all.calibration(), of_all.best_threshold())
+    def score(self, validation: Data) -> float:
+        histogram = summed_profile(validation).validation["codes"]
+        return histogram.f1(histogram.calibration(), histogram.best_threshold())
 
     def model(self, result: SiteResult) -> Trained:
         if learner := self._learner(result.sums):
@@ -66,7 +73,8 @@ class SharedCoder(ServerRecipe):
         if scorer.feature_names == FORMAT_1_FEATURES:
             sources = [source for source in sources if source.name in FORMAT_1_SOURCES]
         parts = _counts(result.sums), learner.predictor() if learner else None, scorer
-        return calibrated(self._trainer.builtin, sources, *parts, Profile.from_data(result.validation), self.facts)
+        profile = shared_coder_profile(result, self._trainer.builtin.system)
+        return calibrated(self._trainer.builtin, sources, *parts, profile, self.facts | code_facts(result.sums))
 
     def _learner(self, sums: Data) -> "AttentionLearner | None":
         return self._trainer.learner(
@@ -78,7 +86,7 @@ class SharedCoder(ServerRecipe):
         return _new_trainer(self, Corpus.empty(cross_fitted=self.plan.cross_fitted))
 
 
-class LocalCoder(ClientRecipe):
+class LocalCoder(_CoderRecipe, ClientRecipe):
     """A site's part: it counts, trains and validates on the site's own notes."""
 
     def __init__(
@@ -87,12 +95,17 @@ class LocalCoder(ClientRecipe):
         super().__init__(plan, equipment, examples, validation)
         self._trainer = _new_trainer(self, Corpus.of(examples, validation, plan.seed, cross_fitted=plan.cross_fitted))
         corpus = self._trainer.corpus
+        self.rows, self.label_counts = len(examples), corpus.code_counts(corpus.trained())
+        self._patients = patients_by_code(examples)
         self.groups = corpus.validating if corpus.patients is None else corpus.patients[corpus.validating]
         self._held_out: OutOfFoldCandidates
-        self._unseen_sites: list[OutOfFoldCandidates] = []
+        self._unseen_sites: list[OutOfFoldCandidates]
 
-    def count(self) -> Data:
-        return _sums(self._shareable)
+    def patients_by_code(self) -> Counter[str]:
+        return self._patients
+
+    def count(self, codes: Collection[str]) -> Data:
+        return self._shareable.only(codes, self._trainer.builtin.system).to_counters()
 
     def learner(self, sums: Data, counted: bool) -> "AttentionLearner | None":
         return self._trainer.learner(
@@ -101,9 +114,15 @@ class LocalCoder(ClientRecipe):
 
     def prepare(self, sums: Data, counted: bool, learner: Any) -> Arrays:
         trainer, others = self._trainer, self._others(sums, counted)
-        self._held_out = trainer.held_out(trainer.counts(SHAREABLE, others), learner)
+
+        def as_shared(counts: Counts) -> Counts:
+            """Apply the rule on rare codes to a fold's counts, or the scorer would never see what it does to a code."""
+            return counts.only(frequent_codes(counts.codes, among=sums["labels"]), trainer.builtin.system)
+
+        self._held_out = trainer.held_out(list(map(as_shared, trainer.counts(SHAREABLE, others))), learner)
+        self._unseen_sites = []
         if others.notes >= LEAST_REST * sums["notes"]:
-            self._unseen_sites = [trainer.as_unseen_site(trainer.corpus.validating, others, learner)]
+            self._unseen_sites = [trainer.as_unseen_site(trainer.corpus.validating, as_shared(others), learner)]
         return Scorer.initial(self._held_out.features, self._held_out.feature_names, self.plan.seed).weights
 
     def fit_scorer(self, scorer: Arrays, seed: int) -> Arrays:
@@ -111,19 +130,16 @@ class LocalCoder(ClientRecipe):
 
     def validate(self, sums: Data, learner: Any, scorer: Arrays) -> Data:
         profile = self._trainer.profile(self._held_out, _scorer(scorer, self._trainer), self._unseen_sites)
-        return replace(profile, sites=TrainingSites()).to_data()  # its own sites' names are not sent
+        return profile_totals(profile, self.equipment.encoder_width, (LEAVE_ONE_SITE_OUT,))
 
     def choices(
         self, result: SiteResult, counted: bool, learner: Any, shared: Trained
     ) -> Iterator[tuple[Choice, Trained, ConfusionCounts]]:
         assert isinstance(shared.model, TrainedCoder)
         yield Choice.SHARED, shared, self._held_out.confusion(shared.model)
-        self.adapt(learner)
-        if learner:  # Average with the shared weights, since one epoch at a small site forgets as much as it learns.
-            learner.load_weights(
-                {name: (array + result.weights[name]) / 2 for name, array in learner.weights().items()}
-            )
         others = self._others(result.sums, counted)
+        if learner:
+            learner = self._adapted_learner(result, others)
         counts = [replace(local + others, local=local) for local in self._trainer.counts(STORED)]
         yield (
             Choice.ADAPTED,
@@ -134,13 +150,24 @@ class LocalCoder(ClientRecipe):
         untuned = _new_trainer(self, self._trainer.corpus) if self.plan.fine_tune else self._trainer
         yield Choice.LOCAL_ONLY, *train_alone(untuned, self.settings, Checkpoint(), self.facts)
 
+    def _adapted_learner(self, result: SiteResult, others: Counts) -> "AttentionLearner":
+        """Return a learner that is adapted to this site, and has rows for its rare codes too."""
+        learner = self.learner({"notes": others.notes + self.rows, "labels": others.codes + self.label_counts}, True)
+        assert learner is not None
+        shared = self.carried_over(result.weights, sorted(result.sums["labels"]), learner.weights(), learner.codes)
+        learner.load_weights(shared)
+        self.adapt(learner)
+        # Average with the shared weights, since one epoch at a small site forgets as much as it learns.
+        learner.load_weights({name: (array + shared[name]) / 2 for name, array in learner.weights().items()})
+        return learner
+
     def _others(self, sums: Data, counted: bool) -> Counts:
         """Return the other sites' counts: the sums, without this site's part if it was `counted` in them."""
         counts, vocabulary = _counts(sums), self._trainer.builtin.index.vocabulary
         # By sending a person's name as a phrase, a coordinator could learn from the replies whether notes have it.
         if not all(vocabulary.is_official(word) for phrase in counts.phrases for word in phrase.split()):
             raise CrosswardError("The coordinator sent a phrase that is not made of the code system's words.")
-        return counts - self._shareable if counted else counts
+        return counts - self._shareable.only(counts.codes, self._trainer.builtin.system) if counted else counts
 
     @cached_property
     def _shareable(self) -> Counts:
@@ -178,11 +205,6 @@ def _seen_by_head(corpus: Corpus, sums: Data, *, counted: bool) -> list[tuple[in
             )
         )
     return seen
-
-
-def _sums(counts: Counts) -> Data:
-    terms = counts.to_data()
-    return {"notes": terms.pop("notes"), "labels": terms.pop("codes"), "terms": terms}
 
 
 def _counts(sums: Data) -> Counts:

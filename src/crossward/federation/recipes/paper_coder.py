@@ -1,6 +1,8 @@
 """The federated recipe for the federated ICD-10 paper's coder, over the union of the sites' codes."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -14,13 +16,14 @@ from crossward.encoding.training_loop import load_weights, weights_of
 from crossward.federation.protocol.resources import LocalResources
 from crossward.federation.protocol.run_config import RunConfig
 from crossward.federation.recipes.base import Choice, ClientRecipe, Data, RecipeBase, ServerRecipe, SiteResult
+from crossward.federation.recipes.profiles import profile_totals, shared_coder_profile, summed_profile
+from crossward.federation.recipes.rare_codes import code_facts, patients_by_code
 from crossward.icd.system import CodeSystem
 from crossward.metrics.confusion import ConfusionCounts
 from crossward.models.checkpoint import Checkpoint
 from crossward.models.folder import Arrays
 from crossward.models.histogram import Calibration
 from crossward.models.model import Trained
-from crossward.models.profile import Profile
 from crossward.notes.reading import Note
 from crossward.notes.splits import group_numbers
 
@@ -38,6 +41,9 @@ class _PaperRecipe(RecipeBase):
         encoder = self.equipment.encoder()
         assert encoder is not None
         return encoder
+
+    def has_a_row_for_each_label(self, weight: str) -> bool:
+        return weight.startswith("head.")
 
     def network(self, sums: Data) -> PaperNetwork:
         return new_network(
@@ -57,15 +63,16 @@ class SharedPaperCoder(_PaperRecipe, ServerRecipe):
         start_from_definitions(network, sorted(sums["labels"]), self.system, self.settings)
         return weights_of(network)
 
-    def has_a_row_for_each_label(self, weight: str) -> bool:
-        return weight.startswith("head.")
-
-    def score(self, validation: Data, pooled: Data) -> float:
-        return Profile.from_data(validation).validation["codes"].f1(Calibration(), PaperCoder.threshold)
+    def score(self, validation: Data) -> float:
+        return summed_profile(validation).validation["codes"].f1(Calibration(), PaperCoder.threshold)
 
     def model(self, result: SiteResult) -> Trained:
         load_weights(network := self.network(result.sums), result.weights)
-        return finished(self.coder(result.sums, network), Profile.from_data(result.validation), self.facts)
+        return finished(
+            self.coder(result.sums, network),
+            shared_coder_profile(result, self.system),
+            self.facts | code_facts(result.sums),
+        )
 
 
 class LocalPaperCoder(_PaperRecipe, ClientRecipe):
@@ -77,24 +84,33 @@ class LocalPaperCoder(_PaperRecipe, ClientRecipe):
         super().__init__(plan, equipment, examples, validation)
         self._notes = examples, validation
         self._trainer = trainer = PaperTrainer(examples, validation, self.system, self.encoder, self.settings)
+        self.rows, self.label_counts = len(trainer.trained), Counter(trainer.code_counts())
         self.groups = group_numbers([note.patient for note in trainer.notes])[trainer.validating]
 
-    def count(self) -> Data:
-        return {"notes": len(self._trainer.trained), "labels": self._trainer.code_counts()}
+    def patients_by_code(self) -> Counter[str]:
+        return patients_by_code(self._trainer.trained)
+
+    def count(self, codes: Collection[str]) -> Data:
+        labels = Counter({code: count for code, count in self.label_counts.items() if code in codes})
+        return {"notes": self.rows, "labels": labels}
 
     def learner(self, sums: Data, counted: bool) -> PaperLearner:
         return self._trainer.learner(self.network(sums), sorted(sums["labels"]))
 
     def validate(self, sums: Data, learner: Any, scorer: Arrays) -> Data:
-        return self._trainer.profile(learner.validate()[0]).to_data()
+        return profile_totals(self._trainer.profile(learner.validate()[0]), self.equipment.encoder_width)
 
     def choices(
         self, result: SiteResult, counted: bool, learner: Any, shared: Trained
     ) -> Iterator[tuple[Choice, Trained, ConfusionCounts]]:
         yield Choice.SHARED, shared, learner.validate()[1]
+        sums = result.sums | {"labels": dict(self.label_counts) | result.sums["labels"]}
+        learner, codes = self.learner(sums, counted), sorted(sums["labels"])  # With this site's rare codes too.
+        start_from_definitions(learner.network, codes, self.system, replace(self.settings, fine_tune=False))
+        learner.load_weights(self.carried_over(result.weights, sorted(result.sums["labels"]), learner.weights(), codes))
         self.adapt(learner)
         histogram, confusion = learner.validate()
-        adapted = finished(self.coder(result.sums, learner.network), self._trainer.profile(histogram), self.facts)
+        adapted = finished(self.coder(sums, learner.network), self._trainer.profile(histogram), self.facts)
         yield Choice.ADAPTED, adapted, confusion
         del self.encoder
         untuned = PaperTrainer(*self._notes, self.system, self.encoder, self.settings)

@@ -1,4 +1,4 @@
-"""The coordinator's history of a run, which `federate status` shows."""
+"""The coordinator's history of a run, which `federate status` shows. It has no figure of any one site."""
 
 import json
 from dataclasses import asdict, dataclass, field
@@ -18,11 +18,12 @@ class History:
     rounds_planned: int
     state: str = "starting"
     waiting_for: list[str] = field(default_factory=list)
-    notes: dict[str, int] = field(default_factory=dict)
+    rows: int | None = None
+    """The number of training rows at all the sites together."""
     steps: list[dict[str, Any]] = field(default_factory=list)
-    """For each request: its name, missing and refused sites, bytes each way, seconds, and any validation loss."""
-    scores: dict[str, float] = field(default_factory=dict)
-    """The shared model's F1 on each site's validation data."""
+    """For each step: its name, the sites that were left out, bytes each way, seconds, and any validation loss."""
+    score: float | None = None
+    """The shared model's F1 on all the sites' validation data together."""
     delivered: list[str] = field(default_factory=list)
     """The sites that have received the final model."""
 
@@ -33,4 +34,10 @@ class History:
     @classmethod
     def read(cls, folder: Path) -> Self | None:
         """The history in a coordinator's folder, or None if the run has not started."""
-        return cls(**json.loads((folder / _FILE_NAME).read_bytes())) if (folder / _FILE_NAME).exists() else None
+        return cls.from_data(json.loads((folder / _FILE_NAME).read_bytes())) if (folder / _FILE_NAME).exists() else None
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> Self:
+        """The stored history. Format 1 had each site's `notes` and `scores`, of which only the total is kept."""
+        total: dict[str, Any] = {"rows": sum(data["notes"].values()) or None} if "notes" in data else {}
+        return cls(**{name: value for name, value in data.items() if name not in ("notes", "scores")} | total)

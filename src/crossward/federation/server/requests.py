@@ -1,89 +1,85 @@
-"""Sending one request to the sites and checking their replies, so that an invalid one is never averaged in."""
+"""Sending one request to the sites, and turning their refusals and failures into errors that name them."""
 
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from crossward.errors import CrosswardError
-from crossward.federation.protocol.messages import Payload, Sites, array_problem
+from crossward.federation.protocol.messages import Payload, Sites
+from crossward.federation.protocol.refusals import EXPLANATIONS
 from crossward.federation.protocol.resources import MISMATCHES
-from crossward.models.folder import Arrays
+from crossward.federation.secure_sum.receiver import ExpiredError
 from crossward.progress import log
-
-_MALFORMED_REPLY_ERRORS = (ValueError, TypeError, KeyError, AttributeError, IndexError, OverflowError)
-
-MetadataCheck = Callable[[dict[str, Any]], object]
 
 
 class UnpreparedError(Exception):
     """Raised when a site has been restarted and must be sent the shared weights again."""
 
 
-@dataclass(frozen=True, slots=True)
-class Requester:
-    """Sends requests to the sites, and requires valid replies from `quorum` of them, or from all if it is None."""
+@dataclass(slots=True)
+class Step:
+    """One step of a run, which may take several requests. It counts their bytes and seconds for the history.
 
+    Attributes:
+        name: What messages call the step.
+        sites: The connection to the sites.
+        members: The sites to ask.
+    """
+
+    name: str
     sites: Sites
-    quorum: int | None
+    members: Sequence[str]
+    _sent: int = 0
+    _received: int = 0
+    _started: float = field(default_factory=time.monotonic)
 
-    def ask(
-        self, step: dict[str, Any], request: Payload, like: Arrays, check: MetadataCheck
-    ) -> Iterator[tuple[str, Payload]]:
-        """Yield (site name, reply) for each valid reply.
+    def ask(self, request: Payload, quorum: int | None = None) -> Iterator[tuple[str, Payload]]:
+        """Yield (site name, reply) for each site that accepts the request.
 
         Args:
-            step: The history entry for this request. The missing sites, the bytes and the seconds are added to it.
             request: What to send.
-            like: Arrays with the names and shapes that a reply must have.
-            check: Called with a reply's metadata. It rejects the reply by returning False or by raising.
+            quorum: How many sites are enough. With None, it waits for all the members, however long that takes.
 
         Raises:
-            CrosswardError: Too few sites sent a valid reply.
+            CrosswardError: Too few sites accepted the request.
         """
-        started, names = time.monotonic(), self.sites.names
-        answered, refused, received = [], {}, 0
-        for name, reply in self.sites.ask(request):
-            received += reply.size
+        needed, accepted, problems = quorum or len(self.members), 0, {}
+        self._sent += request.size * len(self.members)
+        for name, reply in self.sites.ask(request, only=self.members, min_replies=needed):
+            self._received += reply.size
             if reply.kind == "unprepared" and request.kind in ("fit_scorer", "validate"):
                 raise UnpreparedError
-            if problem := _reply_problem(request, reply, like, check):
-                refused[name] = problem
-                if len(names) - len(refused) < (self.quorum or len(names)):
-                    break
-                log.warning("The site %s %s Continuing without it.", name, problem)
-            else:
-                answered.append(name)
+            if reply.kind == "expired" and request.kind in ("sum", "sketch"):
+                raise ExpiredError
+            if reply.kind == request.kind:
+                accepted += 1
                 yield name, reply
+            else:
+                problems[name] = _problem(reply)
+                if len(self.members) - len(problems) < needed:
+                    break
+                log.warning("The site %s %s Continuing without it.", name, problems[name])
             del reply
-        if len(answered) < (self.quorum or len(names)):
-            causes = "\n".join(f"The site {name} {problem}" for name, problem in refused.items())
-            raise CrosswardError(f"{causes}\nOnce that is fixed, run the same command to resume from {step['name']}.")
-        step |= {
-            "missing": [name for name in names if name not in answered],
-            "refused": refused,
-            "bytes_sent": request.size * len(names),
-            "bytes_received": received,
-            "seconds": round(time.monotonic() - started, 1),
+        if accepted < needed:
+            causes = "".join(f"The site {name} {problem}\n" for name, problem in problems.items())
+            raise CrosswardError(f"{causes}Once that is fixed, run the same command to resume from {self.name}.")
+
+    def record(self) -> dict[str, Any]:
+        """The step's entry in the history."""
+        return {
+            "name": self.name,
+            "missing": [name for name in self.sites.names if name not in self.members],
+            "bytes_sent": self._sent,
+            "bytes_received": self._received,
+            "seconds": round(time.monotonic() - self._started, 1),
         }
 
 
-def _reply_problem(request: Payload, reply: Payload, like: Arrays, check: MetadataCheck) -> str | None:
-    """Why a reply is refused, as the end of a sentence that starts with the site's name, or None if it is valid."""
+def _problem(reply: Payload) -> str:
+    """Why a site did not accept a request, as the end of a sentence that starts with its name."""
     if reply.kind == "mismatch":
         return MISMATCHES.get(str(reply.metadata.get("of")), MISMATCHES["crossward"])
-    if reply.kind != request.kind:
-        return "failed. Only its own operator can see why."
-    if problem := array_problem(reply.arrays, like):
-        return f"sent an update with {problem}, which was refused."
-    try:
-        valid = _are_finite(reply.metadata) and check(reply.metadata) is not False
-    except _MALFORMED_REPLY_ERRORS:
-        valid = False
-    return None if valid else "sent invalid counts, which were refused."
-
-
-def _are_finite(data: Any) -> bool:
-    if isinstance(data, dict | list | tuple):
-        return all(map(_are_finite, data.values() if isinstance(data, dict) else data))
-    return not isinstance(data, float | int) or abs(data) < 1e15
+    if reply.kind == "refused" and (reason := str(reply.metadata.get("reason"))) in EXPLANATIONS:
+        return EXPLANATIONS[reason]
+    return "failed. Only its own operator can see why."

@@ -16,8 +16,11 @@ from crossward.federation.protocol.messages import Payload, parse_payload
 from crossward.federation.protocol.resources import LocalResources
 from crossward.federation.protocol.run_config import RunConfig, digest
 from crossward.federation.recipes.base import Choice
+from crossward.federation.recipes.rare_codes import require_patient_ids
+from crossward.federation.secure_sum.sender import MIN_SITES, Membership
 from crossward.federation.server.coordinator import MODEL, Coordinator
 from crossward.federation.simulation.evaluation import Simulation, score_models
+from crossward.files import make_private_folder
 from crossward.icd.system import CodeSystem
 from crossward.models.checkpoint import Checkpoint
 from crossward.models.folder import check_replaceable
@@ -62,6 +65,7 @@ def simulate(
     layout: Layout | None = None,
     code_system: str | Path | CodeSystem | None = None,
     icd_version: int | None = None,
+    one_row_per_patient: bool = False,
 ) -> Simulation:
     """Simulate a federation, and compare it with training at each site alone and with training on the pooled data.
 
@@ -79,6 +83,7 @@ def simulate(
         layout: Which columns to read, if they cannot be recognized by their names.
         code_system: A code system, or the file to load one from. By default, the built-in one.
         icd_version: Which ICD revision (9 or 10) of the code system's table is meant.
+        one_row_per_patient: Declares that each row is another patient. Coded notes without patient ids need it.
 
     Returns:
         Every model's score on each site's test rows.
@@ -96,9 +101,13 @@ def simulate(
 
     if system and (uncoded := [site for site, rows in by_site.items() if not any(note.codes for note in rows)]):
         raise CrosswardError(f"No note of the site {uncoded[0]} has a code. Leave it out with --where.")
-    proposed = LocalResources(settings, system, schedule.share_word_embeddings).run_config(schedule)
-    data_digest = dataset.digest(*by_site.values())
-    run = [proposed.to_data(), settings.fine_tune, settings.batch_tokens, list(by_site), data_digest]
+    for site, rows in by_site.items() if system and not one_row_per_patient else ():
+        require_patient_ids(rows, f"The site {site}")
+    if len(by_site) < MIN_SITES:
+        log.warning("Two real sites could work out each other's counts and updates, and would need --min-sites 2.")
+    identity = LocalResources(settings, system, schedule.share_word_embeddings).run_identity(schedule)
+    run = [identity, settings.fine_tune, settings.batch_tokens, list(by_site), dataset.digest(*by_site.values())]
+    make_private_folder(out / "work")
     work = out / "work" / digest(run)[:8]
     config, reports = federate(by_site, dataset, settings, schedule, work, folders)
     copy_model(work / "coordinator" / MODEL, out / "global")
@@ -130,7 +139,10 @@ def federate(
         return LocalResources(settings, dataset.system, schedule.share_word_embeddings)
 
     coordinator = Coordinator(work / "coordinator", load_resources(), schedule, list(by_site))
-    sites = {name: Site(work / "sites" / folders[name], load_resources(), rows, []) for name, rows in by_site.items()}
+    sites = {
+        name: Site(work / "sites" / folders[name], load_resources(), rows, [], Membership(name, None, min_sites=2))
+        for name, rows in by_site.items()
+    }
     coordinator.run(LocalSites(sites))
     reports = {}
     for name in sorted(sites):

@@ -40,7 +40,6 @@ def serve(
     site_keys: Mapping[str, str],
     *,
     listen: tuple[str, int],
-    quorum: int | None,
     timeout: float,
     on_waiting: Callable[[Sequence[str]], None],
 ) -> Iterator[Sites]:
@@ -50,11 +49,10 @@ def serve(
         folder: The coordinator's folder, which contains its certificates.
         site_keys: Each site's public key, by site name. No other key is accepted.
         listen: The IP address and port on which to publish Flower's Fleet API.
-        quorum: How many replies are enough once a request has timed out. With None, every site is waited for.
-        timeout: How many seconds after sending a request the quorum starts to apply.
+        timeout: How many seconds after sending a request its `min_replies` are enough.
         on_waiting: Called with the sites that have not replied yet, whenever they change.
     """
-    _check_sites(site_keys, quorum)
+    _check_sites(site_keys)
     credentials.check_certificates(folder)
     with ExitStack() as stack:
         home = stack.enter_context(lock_folder(folder, "serve"))
@@ -71,14 +69,12 @@ def serve(
         with reporting_failure(home.log("superlink")):
             nodes = api.get("/nodes").raise_for_status().json()
             task = stack.enter_context(runtime.perform(runtime.claim(TaskType.SERVER_APP)))
-        yield GridSites(SuperLinkClient(task, api, nodes, home.log("superlink")), quorum, timeout, on_waiting)
+        yield GridSites(SuperLinkClient(task, api, nodes, home.log("superlink")), timeout, on_waiting)
 
 
-def _check_sites(site_keys: Mapping[str, str], quorum: int | None) -> None:
+def _check_sites(site_keys: Mapping[str, str]) -> None:
     if not site_keys:
         raise CrosswardError("There are no sites. Add the public key of each.")
-    if quorum is not None and not 1 <= quorum <= len(site_keys):
-        raise CrosswardError(f"The quorum is {quorum}. Give one from 1 to the number of sites, {len(site_keys)}.")
     site_of_key: dict[str, str] = {}
     for name, line in site_keys.items():
         key = credentials.to_openssh(credentials.parse_site_key(line, f"The key of {name}"))

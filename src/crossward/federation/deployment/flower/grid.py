@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from crossward.federation.protocol.messages import Payload
 from crossward.progress import log
 
 _OFFLINE_TIMEOUT = 10  # Seconds to wait for a site that missed the last request. A live SuperNode polls every 3.
+_QUIET_SECONDS = 10  # How long the same sites may keep a request waiting before they are named.
 _MESSAGE_TTL = timedelta(days=365).total_seconds()  # Flower's default would drop a request after twelve hours.
 
 
@@ -85,7 +87,6 @@ class GridSites:
     """The `Sites` of a deployment. Replies stay in the SuperLink until they are collected, in order of site name."""
 
     link: SuperLinkClient
-    quorum: int | None
     timeout: float
     on_waiting: Callable[[Sequence[str]], None]
     _offline: set[str] = field(default_factory=set)
@@ -99,11 +100,11 @@ class GridSites:
         self, request: Payload, *, only: Sequence[str] | None = None, min_replies: int | None = None
     ) -> Iterator[tuple[str, Payload]]:
         asked = self.names if only is None else sorted(only)
-        needed = self.quorum if min_replies is None else min_replies
-        may_miss = 0 if needed is None else len(asked) - needed
+        may_miss = 0 if min_replies is None else len(asked) - min_replies
         pending = self.link.send(request, asked)
         sent_at = time.monotonic()
         reported: list[str] = []
+        name_them_at = inf
         try:
             while pending:
                 states = self._resend_lost(request, pending)
@@ -118,6 +119,10 @@ class GridSites:
                     continue
                 if missing != reported:
                     self.on_waiting(reported := missing)
+                    name_them_at = waited + _QUIET_SECONDS * (request.kind != "hello")
+                if missing and waited >= name_them_at:
+                    log.info("Waiting for %s.", ", ".join(missing))
+                    name_them_at = inf
                 if (first := min(pending)) in missing:
                     time.sleep(min(0.1 + waited / 50, 1))
                 else:

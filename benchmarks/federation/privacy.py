@@ -1,0 +1,125 @@
+"""What the shared model shows of its patients, and what fixed-point sums and the rule on rare codes cost."""
+
+import json
+from collections import defaultdict
+from contextlib import nullcontext
+from unittest.mock import patch
+
+import numpy as np
+from safetensors.numpy import load_file
+from sklearn.metrics import roc_auc_score
+
+from benchmarks.federation.gains import OUT, shared_model
+from benchmarks.harness import MINILM, kept
+from benchmarks.remembering import read_each_note_once
+from crossward import Coder, CodeSystem, Settings
+from crossward.coding.code_systems import load_code_system
+from crossward.coding.results import CareSetting
+from crossward.federation.recipes import rare_codes
+from crossward.federation.secure_sum import fixed_point
+from crossward.metrics.bootstrap import with_intervals
+from crossward.metrics.confusion import ConfusionCounts
+from crossward.tasks.datasets.choice import dataset_for
+
+FINE_STEP = 2.0**-50
+
+
+def exact_sums():
+    """Sums whose rounding is far below float32's. Masks cancel exactly, so rounding is all that masking can cost."""
+
+    def encode(update, share):
+        return np.rint((update.T * np.asarray(share, np.float64)).T / FINE_STEP).astype(np.int64).view(np.uint64)
+
+    def decode(total):
+        return (total.view(np.int64) * FINE_STEP).astype(np.float32)
+
+    return patch.multiple(fixed_point, encode_update=encode, decode_update=decode, REAL_STEP=2.0**-36)
+
+
+VARIANTS = {
+    "default": nullcontext,
+    "without the rule on rare codes": lambda: patch.object(rare_codes, "MIN_PATIENTS", 1),
+    "with exact sums": exact_sums,
+}
+
+
+def linking(model, notes):
+    """How often a code's nearest learned vector is that of another code of one of its patients, and by chance."""
+    codes = json.loads((model / "attention.json").read_text())["codes"]
+    offsets = load_file(model / "attention.safetensors")["offsets"]
+    unit = offsets / np.maximum(np.linalg.norm(offsets, axis=1, keepdims=True), 1e-12)
+    nearest = (unit @ unit.T - 3 * np.eye(len(codes))).argmax(1)
+    patients = defaultdict(set)
+    for note in notes:
+        for code in note.codes:
+            patients[code].add(note.patient)
+    together = np.array([[a != b and bool(patients[a] & patients[b]) for b in codes] for a in codes])
+    sizes, result = np.array([len(patients[code]) for code in codes]), {"rows": len(codes)}
+    for name, rows in {"1 or 2 patients": sizes < 3, "3 or 4 patients": (sizes >= 3) & (sizes < 5)}.items():
+        result[name] = {"rows": int(rows.sum())}
+        if rows.any():
+            linked, chance = together[rows, nearest[rows]].mean(), together[rows].sum(1).mean() / (len(codes) - 1)
+            result[name] |= {"linked": round(float(linked), 3), "chance": round(float(chance), 3)}
+    return result
+
+
+def scored(coder, notes):
+    """For each note: its true, assigned and right codes, and the scores of two tests of membership."""
+    rows = []
+    for note, _, codes in coder.proposals(notes, CareSetting.INPATIENT, 100):
+        probability = {code.code: code.probability for code in codes}
+        assigned = {code for code in probability if probability[code] >= coder.model.threshold}
+        loss = np.mean([-np.log(max(probability.get(code, 0), 1e-3)) for code in note.codes])
+        known = np.mean([code in coder.model.seen for code in note.codes])
+        rows.append([len(assigned & set(note.codes)), len(assigned), len(note.codes), -float(loss), float(known)])
+    return rows
+
+
+def measure(variant, dataset, notes, test, settings, out):
+    with VARIANTS[variant]():
+        model = shared_model(dataset, notes, settings, out)
+    coder, members = Coder.load(model), notes[:: len(notes) // len(test)]
+    result = {"test": scored(coder, test)}
+    if variant != "with exact sums":
+        scores = np.array(scored(coder, members) + result["test"])[:, 3:]
+        is_member = np.arange(len(scores)) < len(members)
+        aucs = [round(roc_auc_score(is_member, column), 3) for column in scores.T]
+        result["membership AUC"] = dict(zip(("by loss", "by known codes"), aucs, strict=True))
+        if settings.encoder != "none":
+            result["linking"] = linking(model, notes)
+    return result
+
+
+def rare_code_cost(data):
+    """English CodiEsp without an encoder, and with all of ICD-10-CM."""
+    compare(data, load_code_system(None), Settings(encoder="none"), list(VARIANTS)[:2], OUT / "rare-codes")
+
+
+def leakage(data):
+    """English CodiEsp with all-MiniLM-L6-v2 frozen. The code system has only the corpus's codes, to embed fewer."""
+    read_each_note_once()
+    full = load_code_system(None)
+    notes = [note for split in ("train", "test") for note in dataset_for(full).read(data / f"codiesp-en/{split}.csv")]
+    codes = sorted({code for note in notes for code in note.codes})
+    system = CodeSystem.from_rows("CodiEsp's codes", [(code, full.describe(code) or code) for code in codes], 10)
+    compare(data, system, Settings(encoder=MINILM), list(VARIANTS), OUT / "leakage")
+
+
+def compare(data, system, settings, variants, folder):
+    corpus, dataset = data / "codiesp-en", dataset_for(system)
+    notes, test = dataset.read(corpus / "train.csv"), dataset.read(corpus / "test.csv", training=False)
+    confusion = {}
+    for variant in variants:
+        out = folder / variant.replace(" ", "-")
+        arguments = variant, dataset, notes, test, settings, out
+        result = kept(out / "result.json", lambda arguments=arguments: measure(*arguments))
+        confusion[variant] = ConfusionCounts.of_counts(*np.array(result.pop("test"))[:, :3].T)
+        print(variant, f"F1 {confusion[variant].f1()[0]:.3f}", json.dumps(result), flush=True)
+
+    def statistic(weights):
+        f1 = {variant: counts.f1(weights) for variant, counts in confusion.items()}
+        return f1 | {f"default less {variant}": f1["default"] - f1[variant] for variant in list(f1)[1:]}
+
+    values, intervals = with_intervals(statistic, dataset.groups(test))
+    for name, value in values.items():
+        print(f"{name}: {value:.4f} ({intervals[name][0]:.4f} to {intervals[name][1]:.4f})")
