@@ -134,6 +134,7 @@ def test_a_snippet_holds_250_characters_with_any_guard_and_keeps_its_words(befor
     [
         ({}, "--export fhir --out out.ndjson", "no column of them"),
         ({"patient": ["p", ""]}, "--export omop --out out.csv", "row 2 has none"),
+        ({"patient": ["p", "1.23457E+11"]}, "--export fhir --out out.ndjson", "a spreadsheet rounded"),
         ({"patient": ["p", "q"]}, "--export fhir --out out.csv", ".ndjson"),
         ({"patient": ["p", "q"]}, "--format fhir --out out.ndjson", "--export fhir"),
     ],

@@ -29,6 +29,8 @@ SAME_TWO_NOTES = {
     "psql.txt": " id | patient |    text\n----+---------+------------\n  1 | P1      | Has gout.\n"
     "  2 | P2      | Has asthma.\n(2 rows)\n\n",
     "sqlcmd.txt": "id|pat_id|text\n--|------|----\n1|P1|Has gout.\n2|P2|Has asthma.\n\n(2 row(s) affected)\n",
+    "resaved.csv": '"id","mrn","text"\n"--","--","--"\n1,P1,Has gout.\n2,P2,Has asthma.\n"(2 rows affected)",,\n',
+    "totals.csv": "id,patient,text\n1,P1,Has gout.\n2,P2,Has asthma.\nTotal,2,\n",
     "pages.csv": "id,patient,text\n1,P1,Has gout.\n\ufeffid,patient,text\n2,P2,Has asthma.\n",
     "excel.csv": "sep=;\nid;patient;text\n1;P1;Has gout.\n2;P2;Has asthma.\n",
     "lines.txt": FRAME.to_json(orient="records", lines=True),

@@ -22,6 +22,7 @@ HTML = {
     "<dl><dt>Family history<dd>Colon cancer<dt>Problems<dd>Gout</dl>": "M10 Z80",
     "<h2>Family history</h2><p>Colon cancer</p><h2>Today's problems</h2><p>Gout</p>": "M10 Z80",
     "<p>Denies:</p><ul><li>asthma<li>pneumonia</ul><p>Gout</p>": "M10",
+    "<h3>No pneumonia</h3><ul><li>Gout</ul>": "M10",
     "<ol><li><p>No pneumonia</p></li><li>gout</li></ol>": "M10",
     "<table><tr><td>No fever</td><td>Pneumonia</td></tr></table>": "J18",
     "<table><tr><th>Relative<th>Condition<tr><td>Mother<td>Colon cancer</table><p>Gout</p>": "M10 Z80",
@@ -132,11 +133,15 @@ def test_a_word_document_keeps_its_headings_lists_and_tables_in_order(notes_in):
     assert note.text == "Family history:\nMother\tColon cancer\n\nToday:\n• No pneumonia\nGout\nHypothyroidism"
 
 
-def word_file(body, prolog=""):
+def zipped(part, content):
     with zipfile.ZipFile(stream := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        namespace = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
-        archive.writestr("word/document.xml", f"{prolog}<w:document {namespace}><w:body>{body}</w:body></w:document>")
+        archive.writestr(part, content)
     return stream.getvalue()
+
+
+def word_file(body, prolog=""):
+    namespace = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
+    return zipped("word/document.xml", f"{prolog}<w:document {namespace}><w:body>{body}</w:body></w:document>")
 
 
 @pytest.mark.parametrize(
@@ -182,6 +187,12 @@ def test_a_denial_runs_over_a_page_break_and_a_gap_ends_a_paragraph(notes_in, ca
     assert categories(*notes_in("a.pdf", pdf(*pages))) == "M10 Z80"
 
 
+def test_a_pdfs_large_lines_are_headings_and_its_wide_gaps_divide_cells(notes_in):
+    placed = [(16, 72, 700, b"Today"), (11, 72, 680, b"No fever"), (11, 300, 680, b"Gout"), (11, 72, 666, b"Asthma")]
+    page = b" ".join(b"BT /F1 %d Tf %d %d Td (%s) Tj ET" % piece for piece in [*placed, (11, 300, 666, b"No")])
+    assert [note.text for note in notes_in("a.pdf", pdf(page))] == ["Today:\nNo fever\nGout\nAsthma: No"]
+
+
 def test_a_scan_that_has_been_through_ocr_is_read(notes_in):
     assert [note.text for note in notes_in("a.pdf", pdf(SCAN + b"3 Tr " + written(b"Gout")))] == ["Gout"]
 
@@ -192,6 +203,7 @@ def test_a_scanned_page_among_others_is_reported(notes_in, caplog):
 
 
 ENTITY = '<!DOCTYPE a [<!ENTITY a SYSTEM "secret.txt">]>'
+FAR_ODS_CELL = '<table:table-row table:number-rows-repeated="9999999"><table:table-cell office:value="1"/>'
 REFUSED = {
     "scan.pdf": (lambda: pdf(SCAN), "scan.pdf is a PDF without a text layer"),
     "fax.pdf": (lambda: pdf(SCAN + written(b"FAX page 1 of 1")), "without a text layer"),
@@ -203,6 +215,8 @@ REFUSED = {
     "old.docx": (lambda: b"\xd0\xcf\x11\xe0Zorvath", "not DOCX"),
     "deep.xml": (lambda: "<a>" * 3000 + "</a>" * 3000, "limit of 2,000 levels"),
     "deep.html": (lambda: "<div>" * 3000 + "Zorvath", "limit of 2,000 levels"),
+    "tables.html": (lambda: "<table><tr><td>" * 200, "limit of 100 levels"),
+    "far.ods": (lambda: zipped("content.xml", FAR_ODS_CELL), "limit of 2,000,000 cells"),
     "deep.rtf": (lambda: rtf("{" * 200 + "}" * 200), "limit of 100 levels"),
     "deep.json": (lambda: "[" * 100_000, "limit of 100 levels"),
     "wide.html": (lambda: "<br>" * 1_000_001, "limit of 1,000,000 elements"),

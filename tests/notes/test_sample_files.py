@@ -77,7 +77,7 @@ def test_an_export_gives_each_patient_their_own_codes(name, expected, categories
     [
         ("newline.csv", "line 3, starts with words in place of an id"),
         ("quote_swallow.tsv", "line 2, opens a quote that closes on line 4"),
-        ("far_cell2.xlsx", "reaches to cell Z1048576"),
+        ("far_cell2.xlsx", "row 1,048,576 and column 26"),
         ("deep.jsonl", "limit of 100 levels"),
     ],
 )

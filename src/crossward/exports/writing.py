@@ -14,6 +14,7 @@ from crossward.notes.writing import TABLE_FORMATS, json_line, output_format, spo
 from crossward.progress import counted, log
 
 _FORMATS = {Standard.FHIR: ("ndjson", "jsonl", "json"), Standard.OMOP: TABLE_FORMATS}
+_ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
 _NOUNS = {Standard.FHIR: "Condition", Standard.OMOP: "NOTE_NLP row"}
 
 
@@ -64,6 +65,11 @@ def _with_patient(diagnosis: Diagnosis) -> Diagnosis:
             f"{diagnosis.origin.note} has none.\n"
             "Give the notes a filled column called patient, or name one with --patient-column. "
             "For a review, then open them again with the same --db: its decisions are kept."
+        )
+    if any(map(_ROUNDED.fullmatch, (diagnosis.origin.patient, diagnosis.origin.encounter))):
+        raise CrosswardError(
+            f"Note {diagnosis.origin.note} has a patient or encounter id that a spreadsheet rounded, like 1.23E+11.\n"
+            "Export the notes again, and keep the ids as text."
         )
     return diagnosis
 

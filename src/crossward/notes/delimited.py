@@ -13,7 +13,7 @@ from crossward.notes.limits import MAX_DOCUMENT_BYTES, too_long
 
 _SEPARATORS = ",\t;|"
 _MAX_CELL = MAX_DOCUMENT_BYTES // 5  # more than a note's limit, since a cell may hold markup and pictures
-_RULE = re.compile(r"[\s,;|+]*[-=]{2}[-=\s,;|+]*")
+_RULE = re.compile(r"[\s,;|+]*+[-=]{2}[-=\s,;|+]*+")
 _CLIENT_FOOTER = re.compile(r"\(\d+ rows?(\(s\))?( affected)?\)|\d+ rows? (selected|in set).*|Completion time: \S+")
 _IDS = (*columns.ID, *columns.PATIENT, *columns.ADMISSION)
 _NAME = re.compile(r' *"?[^\W\d][\w #]*"? *')
@@ -118,7 +118,7 @@ class _Records:
                     f"opens a quote that closes on line {self._lines.number + len(others)}, and the lines between "
                     f"look like rows of their own. A stray quote would merge them into one note.\n{_QUOTE_FIX}"
                 )
-            elif (not previous and _RULE.fullmatch(first)) or _CLIENT_FOOTER.fullmatch(first.strip()):
+            elif self._is_decoration(cells, is_first=not previous):
                 continue
             elif len(cells) > 1:
                 if starts_with_id and previous and self._continues(previous, cells, first):
@@ -128,6 +128,13 @@ class _Records:
                     )
                 previous = cells
             yield cells
+
+    def _is_decoration(self, cells: Sequence[str], *, is_first: bool) -> bool:
+        """Whether a row is the dashes that a database client prints under the header, or its count of rows."""
+        filled = [cell for cell in cells if cell]
+        if is_first and self._width > 1 and any("-" in cell or "=" in cell for cell in filled):
+            return not any(cell.strip("-=+ ") for cell in cells[: max(self._text, 1) + 1])
+        return len(filled) == 1 and bool(_CLIENT_FOOTER.fullmatch(filled[0].strip()))
 
     def _without_quoting(self, problem: str) -> list[str]:
         """Return the cells of a line that is not valid CSV, if it is a whole row when its quotes are read as text."""

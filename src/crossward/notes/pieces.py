@@ -14,7 +14,7 @@ from crossward.notes.scratch import scratch_database
 from crossward.progress import counted, log
 
 _LONGER_THAN_A_LINE = 200
-_NUMBER = re.compile(r"\s*(\d{1,9})(\.0)?\s*")
+_NUMBER = re.compile(r"\s*\d{1,9}(\.\d*)?([eE]\+?0?\d)?\s*")
 
 
 class PieceJoiner:
@@ -70,12 +70,12 @@ class PieceJoiner:
     def _joined(self, pieces: Sequence[tuple[int, Row]]) -> Row:
         if len(pieces) == 1:
             return pieces[0][1]
-        by_line: dict[int, tuple[int, Row]] = {}
+        by_line: dict[float, tuple[int, Row]] = {}
         patients: dict[str, int] = {}
         for number, row in pieces:
-            if not (line := _NUMBER.fullmatch(row[self._line])):
-                raise self._error(f"row {number}, continues a note, but its {self._line} is not a whole number")
-            earlier, other = by_line.setdefault(int(line[1]), (number, row))
+            if not _NUMBER.fullmatch(row[self._line]):
+                raise self._error(f"row {number}, continues a note, but its {self._line} is not a number")
+            earlier, other = by_line.setdefault(float(row[self._line]), (number, row))
             if self._patient and (patient := row[self._patient].strip()) not in ("", "NULL"):
                 patients.setdefault(patient, number)
             if len(patients) > 1:

@@ -145,8 +145,15 @@ class NoteReader:
                 self.left_out["not matching --where"] += 1
             elif self._error_column and key_of(row[self._error_column]).lower() in ("1", "true"):
                 self.left_out["marked as an error"] += 1
+            elif self._is_total(row):
+                self.left_out["a row of totals"] += 1
             else:
                 yield self._note(number, row)
+
+    def _is_total(self, row: Row) -> bool:
+        if any(row[column].strip() for column in self.text_columns):
+            return False
+        return any(columns.is_one_of(cell, ("total", "totals", "grand total")) for cell in row.values())
 
     def _rows(self) -> Iterator[tuple[int, Row]]:
         if self._line_column and self.id_column:

@@ -82,7 +82,9 @@ def guess_format(first_lines: list[str], score_header: HeaderScorer) -> str:
 def read_single(path: Path, kind: str, name: str, layout: Layout) -> Document:
     """Return the note in a file whose format is one of `SINGLE_DOCUMENTS`."""
     with open_binary(path) as stream:
-        return content.from_bytes(read_document(stream, name), kind, name, layout.encoding)
+        if not (data := read_document(stream, name)):
+            raise CrosswardError(f"{name} is empty. Export it again.")
+    return content.from_bytes(data, kind, name, layout.encoding)
 
 
 def documents_in_lines(lines: Iterator[str], kind: str, name: str, layout: Layout) -> Iterator[Document]:

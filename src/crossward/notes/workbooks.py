@@ -4,6 +4,7 @@ import posixpath
 import re
 import zipfile
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import count, takewhile
 from pathlib import Path
 from typing import IO, Any
@@ -24,10 +25,12 @@ MAX_SHEET_CHARACTERS = 500_000_000
 NumberFormats = dict[tuple[int, int], str]
 """The format of each number that is shown with leading zeros, by its row and column counted from 0."""
 
-_CELL = re.compile(rb"<(?:\w+:)?c\s([^<>]*)(?<!/)>(?:\s*<(?:\w+:)?v>(\d{1,9})<)?")
-_PLACE = re.compile(rb"""\br=["']([A-Za-z]{1,7})(\d{1,10})""")
+_CELL = re.compile(rb"<(?:\w+:)?(c|row)(\s[^<>]*|)(?<!/)>(?:\s*<(?:\w+:)?v>(\d{1,9})<)?")
+_PLACE = re.compile(rb"""\br=["']([A-Za-z]{0,7})(\d{1,10})""")
 _STYLE = re.compile(rb"""\bs=["'](\d{1,9})""")
 _SHARED = re.compile(rb"""\bt=["']s["']""")
+_ODS_TAG = re.compile(rb"<table:(table|table-row|table-cell|covered-table-cell)(\s[^<>]*|)>")
+_REPEATED = re.compile(rb"""-repeated=["'](\d{1,18})""")
 _ZERO_PADDED = re.compile(r"(?P<whole>[A-Za-z -]*0[0 -]*0)(?:\.(?P<decimals>0*#*))?")
 
 
@@ -79,7 +82,7 @@ def _cells(sheet: CalamineSheet, start: int, formats: NumberFormats) -> Iterator
     """Yield a sheet's rows from the one that is `start` below its first filled row."""
     top, left = sheet.start or (0, 0)
     for number, row in enumerate(sheet.iter_rows()):  # It starts at the sheet's top, but at the first filled column.
-        if number >= top + start:
+        if number >= top + start and (len(row) == 1 or row.count("") < len(row)):
             yield [_as_shown(value, formats.get((number, column))) for column, value in enumerate(row, left)]
 
 
@@ -102,6 +105,8 @@ def _inspect(file: Path | IO[bytes], name: str, sheet: str | None) -> dict[str, 
     with zipfile.ZipFile(file) as archive:
         check_archive(archive, name)
         parts = set(archive.namelist())
+        if "content.xml" in parts:
+            _scan_ods(_blocks(archive, "content.xml", b">"), name)
         if "xl/workbook.xml" not in parts:
             return {}
         targets = {key: target for key, _, target in relationships(archive, "xl/workbook.xml", name)}
@@ -149,30 +154,55 @@ def _blocks(archive: zipfile.ZipFile, part: str, tag_end: bytes) -> Iterator[byt
 def _scan(blocks: Iterator[bytes], where: str, styles: dict[int, str], shared: list[int]) -> NumberFormats:
     """Return the formats of a sheet's padded numbers, or raise an error if the sheet is over a limit."""
     formats: NumberFormats = {}
-    column_numbers: dict[bytes, int] = {}
-    filled = characters = last_row = 0
+    filled = characters = row = column = last_row = last_column = 0
     for block in blocks:
-        for attributes, value in _CELL.findall(block):
-            filled += 1
+        for tag, attributes, value in _CELL.findall(block):
+            place = _PLACE.search(attributes)  # Without one, a row or a cell follows the one before it.
+            if tag == b"row":
+                row, column = int(place[2]) if place else row + 1, 0
+                continue
+            row, column = (int(place[2]), _column_number(place[1])) if place else (row, column + 1)
+            filled, last_row, last_column = filled + 1, max(last_row, row), max(last_column, column)
             if value and int(value) < len(shared) and _SHARED.search(attributes):
                 characters += shared[int(value)]
-            if place := _PLACE.search(attributes):
-                letters, row = place[1].upper(), int(place[2])
-                if letters not in column_numbers:
-                    column_numbers[letters] = sum(26**i * (letter - 64) for i, letter in enumerate(letters[::-1]))
-                last_row = max(last_row, row)
-                if styles and (style := _STYLE.search(attributes)) and int(style[1]) in styles:
-                    formats[row - 1, column_numbers[letters] - 1] = styles[int(style[1])]
+            if styles and (style := _STYLE.search(attributes)) and int(style[1]) in styles:
+                formats[row - 1, column - 1] = styles[int(style[1])]
         if filled > MAX_CELLS or characters > MAX_SHEET_CHARACTERS:
             raise CrosswardError(
                 f"{where} is over the limit of {MAX_CELLS:,} cells or {MAX_SHEET_CHARACTERS:,} characters. "
                 "Save it as CSV."
             )
-    area = last_row * max(column_numbers.values(), default=0)
-    if area > (limit := MAX_CELLS if filled > area / 100 else MAX_EMPTY_CELLS):
-        corner = f"{max(column_numbers, key=column_numbers.__getitem__).decode()}{last_row}"
-        raise CrosswardError(
-            f"{where} reaches to cell {corner}, which is over the limit of {limit:,} cells, filled or empty.\n"
-            "Delete any stray cell far from the table, or save the table as CSV."
-        )
+    _check_area(last_row, last_column, filled, where)
     return formats
+
+
+def _scan_ods(blocks: Iterator[bytes], name: str) -> None:
+    """Raise an error if a sheet of an ODS file is over the limit. A repeated cell counts as filled only once."""
+    filled = row = column = last_row = last_column = 0
+    for block in blocks:
+        for tag, attributes in _ODS_TAG.findall(block):
+            repeats = int(repeated[1]) if (repeated := _REPEATED.search(attributes)) else 1
+            if tag == b"table":
+                _check_area(last_row, last_column, filled, name)
+                filled = row = column = last_row = last_column = 0
+            elif tag == b"table-row":
+                row, column = row + repeats, 0
+            else:
+                column += repeats
+                if b"value" in attributes:
+                    filled, last_row, last_column = filled + 1, row, max(last_column, column)
+    _check_area(last_row, last_column, filled, name)
+
+
+def _check_area(rows: int, columns: int, filled: int, where: str) -> None:
+    if rows * columns > (limit := MAX_CELLS if filled > rows * columns / 100 else MAX_EMPTY_CELLS):
+        raise CrosswardError(
+            f"{where} reaches to row {rows:,} and column {columns:,}, which is over the limit of {limit:,} cells, "
+            "filled or empty.\nDelete any stray cell far from the table, or save the table as CSV."
+        )
+
+
+@lru_cache(1024)
+def _column_number(letters: bytes) -> int:
+    """Return the number of a column such as AB, counted from 1."""
+    return sum(26**power * (letter - 64) for power, letter in enumerate(letters.upper()[::-1]))

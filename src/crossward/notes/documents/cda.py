@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 from crossward.errors import CrosswardError
 from crossward.notes.documents import content
@@ -55,15 +56,21 @@ def cda_document(data: bytes, name: str, encoding: str | None = None) -> Documen
 def _section_lines(section: Element, name: str) -> Iterator[str]:
     """Yield the heading and narrative of a section and its subsections. Sections without narrative yield nothing."""
     governed: set[Element] = set()
+    with_narrative: set[Element] = set()
+    for narrative in section.iter("{*}text"):
+        if (owner := narrative.getparent()) is not None and local_name(owner) == "section":
+            has_text = len(narrative) or (narrative.text or "").strip()
+            ancestors = takewhile(lambda above: above not in with_narrative, owner.iterancestors("{*}section"))
+            with_narrative.update(ancestors if has_text else ())
     for part in section.iter("{*}section"):
         standard = _NOT_THE_PATIENTS.get(_value(part, "code", "code"))
         title = standard or _title(part) or _value(part, "code", "displayName")
-        narrative = part.find("{*}text")
-        text = "" if narrative is None else render(narrative, name, _role, _spaced)
+        block = part.find("{*}text")
+        text = "" if block is None else render(block, name, _role, _spaced)
         within = next(part.iterancestors("{*}section"), None) in governed
         if standard or within:
             governed.add(part)
-        if text or any("".join(map(str, inner.itertext())).strip() for inner in part.iterfind(".//{*}section/{*}text")):
+        if text or part in with_narrative:
             # A heading would end the section that governs this one.
             yield f"• {title}" if within else f"\n{title.rstrip(':') or 'Note'}:"
             yield from filter(None, [text])

@@ -39,7 +39,7 @@ def html_text(page: str, name: str) -> str:
 
     A note that is mostly plain text keeps its own line ends, and a `<` that starts no tag, as in "<normal", stays.
     """
-    check_elements(page.count("<") - page.count("</"), name)
+    check_elements(max(page.count("<") - page.count("</"), page.count("</")), name)
     page = re.sub(r"\r\n?", "\n", page.removeprefix("\ufeff"))
     closed = {tag.lower() for tag in _END_TAG.findall(page)}
 

@@ -5,12 +5,16 @@ import logging
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import median
 from typing import Any
 
 import pypdf
 from pypdf.errors import DependencyError, FileNotDecryptedError, LimitReachedError
 
 from crossward.errors import CrosswardError
+from crossward.notes.documents.typography import TableRows, as_heading
 from crossward.notes.limits import MAX_ELEMENTS, MAX_NOTE_CHARACTERS, check_elements, too_long
 from crossward.progress import counted, log
 
@@ -18,6 +22,8 @@ MAX_PAGES = 2000
 MAX_STREAM_BYTES = 10_000_000
 _MAX_STAMP = 200  # characters that a fax machine or a record system prints on a scanned page
 _PARAGRAPH_GAP = 1.6  # times the usual distance between lines
+_HEADING_SIZE = 1.15  # times the usual font size
+_CELL_GAP = 1.0  # times the font size
 _UNMAPPED = re.compile(r"[\x00-\x08\x0e-\x1f\ufffd]")
 
 # pypdf's warnings can quote a document.
@@ -67,23 +73,44 @@ def _pages(reader: pypdf.PdfReader, name: str) -> list["_Page"]:
     pages: list[_Page] = []
     length = operators = 0
     for page in reader.pages:
-        pages.append(_Page(page))
+        pages.append(_Page(page, name))
         check_elements(operators := operators + pages[-1].operators, name)
         if (length := length + len(pages[-1].text)) > MAX_NOTE_CHARACTERS:
             raise too_long(name)
     return pages
 
 
+@dataclass(slots=True)
+class _Line:
+    """A line of a page: its cells, which wide gaps divide, its height, its smallest font size, and where it ends."""
+
+    cells: list[str]
+    height: float
+    size: float
+    right: float = math.inf
+
+    def add(self, text: str, left: float, size: float) -> None:
+        if not text.strip():
+            self.cells[-1] += text
+            return
+        if left > self.right + _CELL_GAP * size:
+            self.cells.append("")
+        self.cells[-1] += text
+        self.size = min(self.size, size)
+        # A generous estimate of the width, so that a change of font in mid-sentence is not taken for a new cell.
+        self.right = left + size * sum(0.62 if character.islower() else 0.75 for character in text.strip())
+
+
 class _Page:
     """A page's text, in the order in which it is drawn, with a blank line where the page leaves a gap."""
 
-    def __init__(self, page: pypdf.PageObject) -> None:
+    def __init__(self, page: pypdf.PageObject, name: str) -> None:
         self.operators = 0
         self._picture_area, self._has_ocr = 0.0, False
-        self._lines: list[tuple[str, float, float]] = []  # text, height on the page, and font size
+        self._lines: list[_Line] = []
         self._line_ended = True
         drawn = page.extract_text(visitor_operand_before=self._see_operator, visitor_text=self._see_text)
-        self.text = self._with_gaps(drawn)
+        self.text = self._laid_out(drawn, name)
         covered = self._picture_area > abs(page.mediabox.width * page.mediabox.height) / 2
         stamped = covered and not self._has_ocr and len(self.text) < _MAX_STAMP
         self.is_scanned = stamped or (self._picture_area > 0 and not self.text)
@@ -96,18 +123,32 @@ class _Page:
 
     def _see_text(self, text: str, page: Sequence[float], line: Sequence[float], _: object, size: float) -> None:
         height = line[4] * page[1] + line[5] * page[3] + page[5]
-        scale = math.hypot(line[2], line[3]) * math.hypot(page[2], page[3])
+        left = line[4] * page[0] + line[5] * page[2] + page[4]
+        size *= math.hypot(line[2], line[3]) * math.hypot(page[2], page[3])
         for number, piece in enumerate(text.split("\n")):
             self._line_ended |= number > 0
             if piece.strip() and self._line_ended:
-                self._lines.append((piece.strip(), height, size * scale))
+                self._lines.append(_Line([""], height, size))
                 self._line_ended = False
+            if not self._line_ended:
+                self._lines[-1].add(piece, left, size)
 
-    def _with_gaps(self, drawn: str) -> str:
-        lines = [line.strip() for line in drawn.split("\n") if line.strip()]
-        if len(lines) != len(self._lines):  # A form's text is reported twice, so the heights cannot be matched.
-            return drawn.strip()
-        drops = [above[1] - below[1] for above, below in zip(self._lines, self._lines[1:], strict=False)]
-        usual = min((drop for drop, line in zip(drops, self._lines, strict=False) if drop > line[2] * 0.8), default=0)
-        gaps = ["\n\n" if drop < -usual or drop > usual * _PARAGRAPH_GAP > 0 else "\n" for drop in drops]
-        return "".join(map(str.__add__, lines, [*gaps, ""]))
+    def _laid_out(self, drawn: str, name: str) -> str:
+        lines = self._lines
+        if not lines or "".join(cell for line in lines for cell in line.cells).replace(" ", "") != re.sub(
+            "[ \n]", "", drawn
+        ):
+            return drawn.strip()  # The text inside a form object is reported twice, so its places cannot be trusted.
+        drops = [above.height - below.height for above, below in pairwise(lines)]
+        usual = min((drop for drop, line in zip(drops, lines, strict=False) if drop > line.size * 0.8), default=0)
+        body_size = median(line.size for line in lines for _ in "".join(line.cells).split())
+        table, pieces = TableRows(name), []
+        for line, drop in zip(lines, [*drops, 0], strict=True):
+            if len(line.cells) > 1:
+                text = table.text([cell.strip() for cell in line.cells])
+            else:
+                table, text = TableRows(name), line.cells[0].strip()
+            is_heading = line.size > body_size * _HEADING_SIZE
+            has_gap = not is_heading and (drop < -usual or drop > usual * _PARAGRAPH_GAP > 0)
+            pieces.append((as_heading(text) if is_heading else text) + ("\n\n" if has_gap else "\n"))
+        return "".join(pieces).strip()

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from striprtf.striprtf import rtf_to_text
 
 from crossward.errors import CrosswardError
-from crossward.notes.documents.table_rows import TableRows
+from crossward.notes.documents.typography import TableRows
 from crossward.notes.limits import MAX_NESTING, MAX_NOTE_CHARACTERS, check_elements, too_deep, too_long
 
 _START = "{\\rtf"
@@ -29,6 +29,7 @@ class _Group:
     """What holds inside one pair of braces."""
 
     skipped: bool = False
+    lists_fonts: bool = False
     hidden_by: frozenset[str] = frozenset()
 
 
@@ -47,7 +48,7 @@ def rtf_text(source: str, name: str) -> str:
     """Return the text of each RTF document in a string, and any plain text around them."""
     if _START not in source:  # Some database exports double every backslash.
         source = re.sub(r"\\(\\|[rn])", lambda escape: "\\" if escape[1] == "\\" else "\n", source)
-    check_elements(source.count("{") + source.count("\\") - source.count("\\'") - source.count("\\u"), name)
+    check_elements(source.count("{"), name)
     parts, position = [], 0
     while (start := source.find(_START, position)) >= 0:
         parts.append(source[position:start])
@@ -65,9 +66,11 @@ def _filtered(source: str, start: int, name: str) -> tuple[str, int]:
     """Return the document that begins at `start`, with only the text that a reader sees, and the offset of its end."""
     kept: list[str] = []
     groups = [_Group()]
-    length = 0
+    length = words = 0
     for token in _TOKEN.finditer(source, start):
         group, word, text = groups[-1], token[1] or token[0] * (token[0] == "\\*"), token[0]
+        if token[1] and word != "u":
+            check_elements(words := words + 1, name)
         if text == "{":
             groups.append(group)
             kept.append(text)
@@ -75,9 +78,13 @@ def _filtered(source: str, start: int, name: str) -> tuple[str, int]:
                 raise too_deep(name)
         elif text == "}":
             groups.pop()
-            kept.append("}\n")  # striprtf's patterns take quadratic time in a line's length
+            kept.append(text)
             if len(groups) == 1:
                 return "".join(kept), token.end()
+        elif word == "fonttbl" or group.lists_fonts:
+            # Only each font's number and character set are kept. striprtf takes cubic time over a malformed table.
+            groups[-1] = replace(group, lists_fonts=True)
+            kept.append({"fonttbl": text, "f": f"\n{text}", "fcharset": f"{text} font;\n"}.get(word, ""))
         elif word in _SKIPPED_GROUPS or word in _TEXT_BOXES:
             groups[-1] = replace(group, skipped=word in _SKIPPED_GROUPS)
             kept.append("\\par " * (word in _TEXT_BOXES))
@@ -88,7 +95,7 @@ def _filtered(source: str, start: int, name: str) -> tuple[str, int]:
         elif word == "plain":
             groups[-1] = replace(group, hidden_by=frozenset())
         elif not (group.skipped or word in _WRAPPERS or (group.hidden_by and word not in ("par", "f", *_REPLACED))):
-            kept.append(_REPLACED.get(word) or (text.rstrip() + " " if word else text.replace(";", ";\n")))
+            kept.append(_REPLACED.get(word) or (text.rstrip() + " " if word else text))
             if (
                 length := length + (word == "u" if word else 1 if text[0] == "\\" else len(text))
             ) > MAX_NOTE_CHARACTERS:

@@ -11,8 +11,8 @@ from typing import TypeAlias
 from lxml import etree
 
 from crossward.errors import CrosswardError
-from crossward.notes.documents.table_rows import TableRows
-from crossward.notes.limits import MAX_NOTE_CHARACTERS, check_elements, too_deep, too_long
+from crossward.notes.documents.typography import TableRows, as_heading
+from crossward.notes.limits import MAX_NESTING, MAX_NOTE_CHARACTERS, check_elements, too_deep, too_long
 
 Element: TypeAlias = etree._Element
 
@@ -127,6 +127,8 @@ class _Writer:
         self._starts.append(self._length)
         if role in (Role.HEADING, Role.CELL):
             self._pieces.append([])
+            if len(self._pieces) > MAX_NESTING:
+                raise too_deep(self._name)
         elif role is not Role.INLINE:
             self._pieces[-1].append(_NEW_LINE + _BULLET * (role is Role.ITEM))
         self._lists += role is Role.LIST
@@ -142,10 +144,8 @@ class _Writer:
         pieces = self._pieces[-1]
         if role is Role.CELL and self._rows:
             self._rows[-1].append(inner)
-        elif role is Role.HEADING and inner and inner[-1] not in ":.?!" and len(inner) < 80:
-            pieces.append(f"{_BLANK_LINE}{inner}:{_NEW_LINE}")
         elif role in (Role.HEADING, Role.CELL):
-            pieces.append(f"{_BLANK_LINE}{inner}{_NEW_LINE}")
+            pieces.append(_BLANK_LINE + (as_heading(inner) if role is Role.HEADING else inner) + _NEW_LINE)
         elif role is Role.ROW:
             row = self._tables[-1].text(self._rows.pop())
             pieces.append(row + (_BLANK_LINE if row.endswith("\n") else _NEW_LINE))

@@ -1,4 +1,4 @@
-"""Writing the rows of a table inside a note as text."""
+"""Writing a note's headings and tables as plain text."""
 
 import re
 from collections.abc import Sequence
@@ -13,6 +13,12 @@ _WHOLE_DENIAL = re.compile(r"(?:no|denies|negative for|without|sin|niega) .*\w(?
 _EMPTY_BOXES = ("☐", "[ ]")
 _LABEL = re.compile(r"[^\W\d][^:.\n]{0,50}:?")
 _FIELD = re.compile(r"[^\W\d][^:\n]{0,40}:")
+
+
+def as_heading(text: str) -> str:
+    """Return a heading with the colon that marks it as one. A denial gets none, or it would deny the lines below."""
+    is_label = 0 < len(text) < 80 and text[-1] not in ":.,?!" and not _WHOLE_DENIAL.fullmatch(text)
+    return text + ":" * is_label
 
 
 class TableRows:
