@@ -34,7 +34,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def write(**columns):
-    pd.DataFrame(columns).to_csv("notes.csv", index=False)
+    pd.DataFrame(columns).assign(patient_class="inpatient").to_csv("notes.csv", index=False)
 
 
 def table(name):

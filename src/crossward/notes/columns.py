@@ -16,7 +16,7 @@ def _names(*systems: str) -> tuple[str, ...]:
 TEXT = _names(
     "text note_text transcription report_text document_text note notes report",
     "note_txt note_body note_content note_rtf note_html rich_text clinical_note clinical_note_text full_text narrative",
-    "blob_contents blob_content blob_text long_text",
+    "blob_contents blob_content blob_text long_text event_text result_val",
     "observation_blob",
 )
 NOTE_ID = _names(
