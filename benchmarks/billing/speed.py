@@ -74,7 +74,13 @@ def main():
         print(f"| {name} | {result['seconds']:.2f} | {result['cpu_seconds']:.2f} | {result['peak_gib'] * 1024:.0f} |")
     print("\n| Ratio | Measured | Target |\n|---|---|---|")
     for name, first, second, key, target in [
-        ("Notes a second on one core, to the baseline's", "one core, baseline", "one core, now", "seconds", "0.7 or more"),
+        (
+            "Notes a second on one core, to the baseline's",
+            "one core, baseline",
+            "one core, now",
+            "seconds",
+            "0.7 or more",
+        ),
         ("Two cores to one", "one core, now", "two cores, now", "seconds", "1.7 or more"),
         ("Time for one note, to the baseline's", "one note, now", "one note, baseline", "seconds", "0.5 or less"),
         ("Memory at ten times the notes", "one core, now", "a tenth of the notes, now", "peak_gib", "flat"),

@@ -83,7 +83,7 @@ def test_an_instruction_is_given_until_a_code_that_it_names_is_there(code, met_b
         ("diabetic (peripheral) angiopathy (E08-E13 with .51-.52)", "E0851 E1152", "E1159 E119"),
         ("dysarthria (I69. with final characters -22)", "I69322", "I69320 I6922"),
         ("concussion (S06.0X- with seventh character A)", "S060X0A", "S060X0D"),
-        ("fracture (S72.- with open fracture 7th character)", "", "S72002A S72002B"),
+        ("fracture (S72.- with open fracture 7th character)", "S72002B", "S72002A"),
         ("arthritis (M05.00 to M05.8A)", "M0510", "M059"),
     ],
 )
