@@ -1,5 +1,6 @@
 """Working through chunks of notes on several cores, in order and in constant memory."""
 
+import gc
 import os
 import signal
 import threading
@@ -48,7 +49,7 @@ def _in_pool(
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
     # A forked worker would inherit the locks of torch's and the progress bar's threads.
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker, (work,))
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker, (work, gc.get_threshold()))
     submitted = ((chunk, pool.submit(_work_on, chunk)) for chunk in chunks)
     try:
         pending = deque(islice(submitted, workers * _QUEUED_CHUNKS_PER_WORKER))
@@ -62,9 +63,10 @@ def _in_pool(
         pool.shutdown(cancel_futures=True)
 
 
-def _start_worker(work: Callable[[Any], Any]) -> None:
+def _start_worker(work: Callable[[Any], Any], gc_threshold: tuple[int, int, int]) -> None:
     global _work
     _work = work
+    gc.set_threshold(*gc_threshold)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the parent too, which stops the pool.
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 

@@ -1,5 +1,6 @@
 """The `crossward` command. Each subcommand is a thin call into the library, which it imports only when it runs."""
 
+import gc
 import logging
 import signal
 import sys
@@ -9,7 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 import typer.core
 
-from crossward import __version__
+import crossward
 from crossward.cli.commands import (
     classify,
     code,
@@ -32,6 +33,8 @@ from crossward.cli.commands import (
 from crossward.cli.terminal import ErrorStream
 from crossward.errors import CrosswardError
 from crossward.progress import log
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # at Python's 700, a tenth of a short run goes to scanning the code tables
 
 typer.core.HAS_RICH = False  # Typer 0.20, which Flower pins, escapes even plain help for Rich: "\[required]".
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -59,7 +62,7 @@ app.add_typer(federate.app, name="federate")
 
 def _show_version(asked: bool) -> None:
     if asked:
-        print(f"crossward {__version__}")
+        print(f"crossward {crossward.__version__}")
         raise typer.Exit
 
 
@@ -78,6 +81,7 @@ def _crossward(
 def main(arguments: list[str] | None = None) -> None:
     """Run the command line, and exit with 2 after a user's mistake or 1 after an internal error."""
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that temporary files are removed
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         app(arguments, prog_name="crossward")
     except CrosswardError as error:
