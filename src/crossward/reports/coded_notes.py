@@ -38,13 +38,13 @@ class TextSegment(NamedTuple):
     weights: dict[int, float]
 
 
-def write_coded_notes(results: Iterable[tuple[Note, CodedNote]], path: Path, code_system: str) -> None:
+def write_coded_notes(results: Iterable[tuple[Note, CodedNote]], path: Path) -> None:
     """Write coded notes in the format that the suffix of `path` names."""
     kind = output_format(path, FORMATS)
     if kind == "html":
         from crossward.reports.pages import write_page
 
-        write_page("coded_notes.html", path, title="Suggested codes", code_system=code_system, notes=shaded(results))
+        write_page("coded_notes.html", path, title="Suggested codes", notes=shaded(results))
     elif kind == "jsonl":
         write_table((coded.to_data() for _, coded in results), path, {})
     else:

@@ -26,7 +26,4 @@ def demo_tables(demo: Demo) -> list[ReportTable]:
 def write_demo(demo: Demo, path: Path) -> None:
     """Write the demo's HTML page, and the federation's report beside it."""
     write_simulation(demo.simulation, path.parent / "federation")
-    system = demo.coded[0][1].code_system
-    write_page(
-        "demo.html", path, title="crossward demo", code_system=system, notes=shaded(demo.coded), grids=demo_tables(demo)
-    )
+    write_page("demo.html", path, title="crossward demo", notes=shaded(demo.coded), grids=demo_tables(demo))

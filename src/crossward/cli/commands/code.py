@@ -91,7 +91,7 @@ def code(
         )
         output_diagnoses(chain.from_iterable(found), export, out)
     elif out:
-        write_coded_notes(results(), out, coder.system.name)
+        write_coded_notes(results(), out)
     elif to_terminal:
         print_coded_notes(coded for _, coded in results())
     else:

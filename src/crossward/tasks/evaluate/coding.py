@@ -78,7 +78,9 @@ def evaluate(
     if column in coded.reader.text_columns:
         raise CrosswardError("--by names the notes' text, which a report must not quote. Name another column.")
     patients, values, outcomes = [], [], []
+    releases: dict[str, None] = {}
     for note, outcome in outcomes_of(coder, coded, threshold, setting, scope):
+        releases[coder.release_of(note.date).system.name] = None
         patients.append(note.patient)
         values.append(note.fields[column].strip() if column else "")
         outcomes.append(outcome)
@@ -91,7 +93,7 @@ def evaluate(
         rows_by_value[value].append(row)
     by_frequency = scores_by_code_group(outcomes, groups, lambda code: _frequency_band(seen.get(code, 0)))
     return Evaluation(
-        system.name,
+        " and ".join(releases),
         threshold,
         score(outcomes, groups),
         score([outcome.mapped(system.category) for outcome in outcomes], groups),
