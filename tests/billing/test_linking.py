@@ -23,6 +23,8 @@ import pytest
         ("Acute cystitis with hematuria", "N30.01"),
         ("Nicotine dependence, cigarettes", "F17.210"),
         ("Metastatic breast cancer to bone", "C50.919 C79.51"),
+        ("Colon cancer and liver metastases", "C18.9 C78.7"),
+        ("Prostate cancer, metastatic", "C61 C79.9"),
         ("CAD status post CABG", "I25.10 Z95.1"),
         ("Small bowel obstruction", "K56.609"),
         ("Inferior STEMI", "I21.19"),

@@ -10,7 +10,7 @@ from crossward.coding.billing.encounter import Encounter, Period
 from crossward.coding.billing.statements import DIAGNOSTIC, Role, Statement
 from crossward.coding.linking.lexicon import Kind
 from crossward.coding.linking.linker import Link, Linker, Span
-from crossward.coding.results import Check
+from crossward.coding.results import Check, Scope
 from crossward.icd.releases import Release
 
 
@@ -89,6 +89,7 @@ class Claim:
     encounter: Encounter
     release: Release
     linker: Linker
+    scope: Scope = Scope.BILLED
     period: Period | None = None
     diagnoses: list[Diagnosis] = field(default_factory=list)
 

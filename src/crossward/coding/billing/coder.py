@@ -11,7 +11,7 @@ from crossward.coding.billing.conventions.drugs import apply_drug_guidelines, dr
 from crossward.coding.billing.conventions.encounters import apply_encounter_guidelines, rule_on_statuses
 from crossward.coding.billing.conventions.excludes import apply_excludes1
 from crossward.coding.billing.conventions.injuries import apply_injury_guidelines
-from crossward.coding.billing.conventions.neoplasms import apply_neoplasm_guidelines
+from crossward.coding.billing.conventions.neoplasms import add_primary_cancer, withhold_vague_tumors
 from crossward.coding.billing.history import choose_condition_or_history
 from crossward.coding.billing.conventions.newborns import apply_newborn_guidelines
 from crossward.coding.billing.conventions.perinatal import period_of
@@ -40,7 +40,8 @@ _GUIDELINES = (
     withhold_vaguer_codes,
     apply_dominance,
     choose_condition_or_history,
-    apply_neoplasm_guidelines,
+    add_primary_cancer,
+    withhold_vague_tumors,
     apply_drug_guidelines,
     apply_injury_guidelines,
     withhold_integral_symptoms,
@@ -96,7 +97,13 @@ class BillingCoder:
         """Every condition that the patient has, billed or not. No seventh character is assumed."""
         claim = self.gathered(analyzed, given, Scope.MENTIONED)
         decide_mentioned(claim, threshold)
-        for apply in (apply_age_and_sex, apply_combinations, apply_dominance, choose_condition_or_history):
+        for apply in (
+            apply_age_and_sex,
+            apply_combinations,
+            apply_dominance,
+            choose_condition_or_history,
+            withhold_vague_tumors,
+        ):
             apply(claim)
         apply_release(claim)
         add_seventh_characters(claim, assume=False)
@@ -108,10 +115,10 @@ class BillingCoder:
         is_billed = scope == Scope.BILLED
         assumed = CareSetting.OUTPATIENT if is_billed else CareSetting.INPATIENT
         encounter = read_encounter(analyzed, statements, given, assumed)
-        claim = Claim(analyzed, statements, encounter, self.release, self.linker)
+        claim = Claim(analyzed, statements, encounter, self.release, self.linker, scope)
         claim.period = period_of(claim)
         roles = set(Role) - _unread(claim) if is_billed else set(Role)
-        mentions = list(find_mentions(claim, roles, self._understood(claim), in_prose_too=not is_billed))
+        mentions = list(find_mentions(claim, roles, self._understood(claim)))
         mentions += list(drug_mentions(claim, mentions))
         with_sequelae(claim, mentions)
         rule_on_statuses(claim, mentions)

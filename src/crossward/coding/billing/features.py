@@ -154,20 +154,21 @@ def naming_features(diagnosis: Diagnosis) -> Features:
         source = Source(best.name.source).name.lower().replace("index", "title")
         names += [source, f"{source}, {min(len(best.name.concepts), 3)} words"]
         names += ["words apart"] * bool(best.gap) + ["all of its phrase"] * best.is_alone
+        names += [f"the word {best.name.text}"] * bool(best.name.flags & NameFlag.ALONE and source == "vocabulary")
         names += [str(flag.name).lower() for flag in NameFlag if best.name.flags & flag]
     return dict.fromkeys(names, 1.0) | {"mentions": log1p(len(diagnosis.mentions) - 1)}
 
 
-def is_plainly_named(diagnosis: Diagnosis) -> bool:
-    """Whether a diagnosis is listed as one, or the note has its name in the vocabulary with no word between."""
-    links = (mention.link for mention in diagnosis.mentions if mention.link)
-    return any(_is_stated(mention) and not mention.statement.is_prose for mention in diagnosis.mentions) or any(
-        link.name.source == Source.VOCABULARY
-        and not link.gap
-        and not link.name.flags & NameFlag.ALONE
-        and kind_of(diagnosis.code) not in ("status", "encounter")
-        for link in links
-    )
+def is_plainly_named(mention: Mention, is_listed: bool) -> bool:
+    """Whether a mention surely names a condition: it is in a list of diagnoses, or is a name of the vocabulary."""
+    link = mention.link
+    if link is None:
+        return True
+    is_everyday = bool(link.name.flags & NameFlag.ALONE)
+    if is_listed or (_is_stated(mention) and not mention.statement.is_prose):
+        return not is_everyday or (link.is_alone and not mention.statement.is_prose)
+    is_condition = kind_of(mention.code) not in ("status", "encounter", "external cause")
+    return link.name.source == Source.VOCABULARY and is_condition and not (link.gap or is_everyday)
 
 
 def kind_of(code: str) -> str:

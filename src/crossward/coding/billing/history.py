@@ -6,6 +6,7 @@ from crossward.assertion.labels import Reason
 from crossward.coding.billing.claim import Claim, Mention
 from crossward.coding.billing.guideline_data import CodeTable, code_set, load
 from crossward.coding.billing.statements import Role
+from crossward.coding.results import Scope
 
 _DATA = load("history")
 _FAMILY: CodeTable[str] = CodeTable(_DATA["family"])
@@ -13,6 +14,7 @@ _PERSONAL: CodeTable[str] = CodeTable(_DATA["personal"])
 CHRONIC = code_set(_DATA["chronic"])
 """The conditions that a patient still has after "history of"."""
 _STATUS = code_set(_DATA["status"])
+_UNTELLING = code_set(_DATA["untelling"])
 _RECURRING = code_set("D12 K63.5 I21 I22 I26 I63 I82 G45 S T F1 W")
 _CUES = {name: re.compile(pattern, re.IGNORECASE) for name, pattern in _DATA["cues"].items()}
 _NUMBERS = {"a": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "few": 3, "several": 5}
@@ -49,7 +51,10 @@ def rule_on_past(claim: Claim, mention: Mention) -> None:
     """A condition that is over is coded as personal history, or not at all. A chronic one is not over."""
     if mention.code in _STATUS or mention.code in CHRONIC or not _is_over(claim, mention):
         return
-    if code := _PERSONAL.get(mention.code):
+    code = _PERSONAL.get(mention.code)
+    if claim.scope == Scope.MENTIONED and (code is None or code in _UNTELLING):
+        return
+    if code:
         mention.code = code
         mention.route.append(f"It is in the past and no longer treated, which is {code} (I.C.21.c.4).")
     else:

@@ -8,6 +8,7 @@ from crossward.coding.billing.claim import Claim, Mention
 from crossward.coding.billing.statements import DIAGNOSTIC, Role, Statement
 from crossward.coding.linking.linker import Link, Span
 from crossward.coding.linking.names import NameFlag, Source
+from crossward.coding.results import Scope
 
 _SOURCES = {
     Source.VOCABULARY: "crossward's vocabulary",
@@ -16,18 +17,18 @@ _SOURCES = {
     Source.INCLUSION_TERM: "an inclusion term of the tabular list",
 }
 _LISTS_DIAGNOSES = DIAGNOSTIC | {Role.ADMITTING, Role.COMPLAINT, Role.PAST, Role.FAMILY}
+_ADJECTIVE = re.compile(r"(?:ic|ous|ful|ed)$", re.IGNORECASE)  # "hemorrhagic" is no hemorrhage
 _TYPED_CODE = re.compile(r"(?<![\w./-])[A-Z]\d[0-9A-Z](?:\.[0-9A-Z]{1,4})?(?![\w/-]|\.\d)")
 
 
-def find_mentions(
-    claim: Claim, roles: Container[Role], context: Sequence[str], *, in_prose_too: bool = False
-) -> Iterator[Mention]:
+def find_mentions(claim: Claim, roles: Container[Role], context: Sequence[str]) -> Iterator[Mention]:
     """The mentions in the sections that have these roles.
 
     `context` has the concepts that hold for the whole note. An everyday word such as "pain" counts only in a list of
-    diagnoses, unless `in_prose_too`.
+    diagnoses, unless every condition mentioned is wanted.
     """
     analyzed, linker, text = claim.analyzed, claim.linker, claim.text
+    in_prose_too = claim.scope == Scope.MENTIONED
     coded = (Label.YES, Label.MAYBE) if claim.encounter.is_inpatient else (Label.YES,)
 
     def agree(first: Span, second: Span) -> bool:
@@ -39,11 +40,15 @@ def find_mentions(
             continue
         is_listed = statement.role in _LISTS_DIAGNOSES
         tokens = linker.tokens(text, statement.start, statement.end, correct=is_listed)
-        links = linker.link(text, tokens, context if statement.role not in (Role.FAMILY, Role.PAST) else (), agree)
+        links = linker.link(
+            text, tokens, context if statement.role not in (Role.FAMILY, Role.PAST) else (), agree, lenient=in_prose_too
+        )
         mentions = [
             Mention(link.code, link.span, statement, analyzed.assertion(*link.condition), _route(link, text), link)
             for link in links
-            if (is_listed and not statement.is_prose) or in_prose_too or not link.name.flags & NameFlag.ALONE
+            if (is_listed and not statement.is_prose)
+            or not link.name.flags & NameFlag.ALONE
+            or (in_prose_too and not _ADJECTIVE.search(text, *link.span))
         ]
         yield from _with_typed_codes(claim, statement, mentions) if is_listed else mentions
 

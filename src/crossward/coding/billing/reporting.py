@@ -50,7 +50,7 @@ def decide_mentioned(claim: Claim, threshold: float) -> None:
     is_only_a_list = _is_only_a_list(claim)
     for diagnosis in claim.reported():
         diagnosis.probability = _probability(naming_features(diagnosis), scorer()["mentioned"])
-        if is_only_a_list or is_plainly_named(diagnosis):
+        if any(is_plainly_named(mention, is_only_a_list) for mention in diagnosis.mentions):
             diagnosis.probability = max(diagnosis.probability, scorer()["threshold"])
         if diagnosis.probability < threshold:
             claim.withhold(diagnosis, "not_reported", "Its words may not name a condition here.")

@@ -64,6 +64,8 @@ class Linker:
         tokens: list[Token],
         context: Iterable[str] = (),
         agree: Callable[[Span, Span], bool] = lambda first, second: True,
+        *,
+        lenient: bool = False,
     ) -> list[Link]:
         """The codes that a statement names, in the order of its words.
 
@@ -72,10 +74,11 @@ class Linker:
             tokens: The statement's, as `tokens` gives them.
             context: Concepts that hold for the whole note, such as the patient's sex.
             agree: Whether the note asserts two spans alike, so that they may make one combination code.
+            lenient: Also match an everyday word such as "pain" amid other words.
         """
         links: list[Link] = []
         for part in _parts(tokens):
-            links += self._links(Statement(part, self.names.conditions, self.lexicon, context), agree)
+            links += self._links(Statement(part, self.names.conditions, self.lexicon, context, lenient), agree)
         return sorted(links, key=lambda link: link.condition)
 
     def tokens(self, text: str, start: int, end: int, *, correct: bool = False) -> list[Token]:

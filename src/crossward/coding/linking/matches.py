@@ -98,11 +98,12 @@ def _match(statement: Statement, name: Name, number: int, concepts: Mapping[str,
     )
     rest = [at for at in statement.phrases[number].own if not explained >> at & 1]
     is_alone = not any(kinds[at] in (Kind.OTHER, Kind.SITE) or statement.tokens[at].word == "normal" for at in rest)
-    if name.flags & NameFlag.ALONE and not is_alone:
+    if name.flags & NameFlag.ALONE and not is_alone and not (statement.is_lenient and name.source == Source.VOCABULARY):
         return None
     cost = (
         sum(_GAP_COST[kinds[at]] for at in between) + 0.03 * len(segments) + 0.1 * bool(name.flags & NameFlag.RESIDUAL)
     )
+    cost += 2.0 * bool(name.flags & NameFlag.ALONE and not is_alone)  # so that it takes only words that no name wants
     score = statement.value([*supports, *optional]) - cost + _PREFERENCE[name.source] + 0.01 * len(supports)
     return Match(name, number, concepts, required, explained, core, score, gap, is_alone)
 

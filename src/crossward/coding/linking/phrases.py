@@ -40,9 +40,18 @@ class Statement:
         conditions: The words that name a condition.
         lexicon: For the kinds of words and what they imply.
         context: Concepts that hold for the whole note, such as the patient's being pregnant, most telling first.
+        is_lenient: Whether an everyday word such as "pain" may match amid other words.
     """
 
-    def __init__(self, tokens: list[Token], conditions: Container[str], lexicon: Lexicon, context: Iterable[str]):
+    def __init__(
+        self,
+        tokens: list[Token],
+        conditions: Container[str],
+        lexicon: Lexicon,
+        context: Iterable[str],
+        is_lenient: bool = False,
+    ):
+        self.is_lenient = is_lenient
         self.tokens = tokens = _with_metastases_placed(tokens)
         _separate_treatments(tokens)
         self._lexicon = lexicon
@@ -269,7 +278,7 @@ def _with_metastases_placed(tokens: list[Token]) -> list[Token]:
     target = next((n for n in range(at, following) if rest[n].preposition in ("to", "involving")), None)
     names_the_cancer = any(token.word.endswith(("cancer", "oma")) for token in rest[at : target or following])
     if target is None and not names_the_cancer:
-        if at and following == at:  # "prostate cancer, metastatic"
+        if spread.connector == Connector.COMMA and following == at:  # "prostate cancer, metastatic"
             spread.connector, spread.is_inverted = Connector.STOP, False
         return tokens
     if target is None and any(token.word == "metastasi" for token in rest):

@@ -8,8 +8,8 @@ _SECONDARY = code_set("C77-C79 C7B")
 _NEOPLASMS = code_set("C00-C96 D00-D48 -C80.1")
 
 
-def apply_neoplasm_guidelines(claim: Claim) -> None:
-    """Give a secondary cancer its primary, and drop a tumor's vague code where an exact one is known."""
+def add_primary_cancer(claim: Claim) -> None:
+    """Give a secondary cancer its primary."""
     primaries = claim.reported(_PRIMARY) + claim.reported("Z85")
     secondaries = claim.reported(_SECONDARY)
     if secondaries and not primaries:
@@ -18,6 +18,11 @@ def apply_neoplasm_guidelines(claim: Claim) -> None:
             primary.probability = max(primary.probability, secondaries[0].probability)
     if secondaries and not primaries:
         claim.add("C80.1", secondaries, "The note names no primary, which is C80.1 (I.C.2.k).").rank -= 1
+
+
+def withhold_vague_tumors(claim: Claim) -> None:
+    """Drop a tumor's vague code where an exact one is known."""
+    primaries = claim.reported(_PRIMARY) + claim.reported("Z85")
     for vague in claim.reported("C80.1") if primaries else ():
         claim.withhold(vague, "linked", f"The primary is known: {primaries[0].code} (I.C.2.k).", primaries[0].code)
     for tumor in claim.reported("D49"):
