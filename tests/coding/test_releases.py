@@ -151,7 +151,7 @@ def test_every_excludes1_note_that_names_a_code_yields_a_range():
     assert system.exclusions(["S06.0X0A", "S06.5X0A"])
     assert system.exclusions(["S51.801A", "S52.501B"])
     assert not system.exclusions(["S51.801A", "S52.501A"])
-    assert not system.exclusions(["Z85.6", "C91.00"])
+    assert [("Z85.6", code) in system.exclusions(["Z85.6", code]) for code in ("C91.01", "C91.00")] == [True, False]
 
 
 @pytest.mark.parametrize("kept", [0, 5, -1, -4])

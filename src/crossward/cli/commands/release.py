@@ -23,9 +23,10 @@ def install(
 ) -> None:
     """Install a release of ICD-10-CM with its Alphabetic Index, for every later run to use."""
     from crossward.icd.releases import releases_folder
+    from crossward.parallel import usable_cores
     from crossward.tasks.releases import install_release
 
-    releases = install_release(source)
+    releases = install_release(source, workers=usable_cores())
     log.info("Installed in %s.", releases_folder())
     _print_releases(releases)
 

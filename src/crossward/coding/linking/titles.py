@@ -57,6 +57,7 @@ class Title(NamedTuple):
 def read_title(text: str, lexicon: Lexicon) -> Title:
     """Reduce a title or an inclusion term. Words in brackets are nonessential, and "and" between sites means "or"."""
     text = _BRACKETS.sub("", text).lower().replace("embolism and thrombosis", "embolism or thrombosis")
+    text = text.replace("familial-genetic", "familial or genetic")
 
     def concepts_in(parts: list[str]) -> frozenset[str]:
         return frozenset(concept for part in parts for concept, _ in lexicon.concepts(lexicon.tokens(part)))
