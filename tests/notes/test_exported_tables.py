@@ -110,7 +110,8 @@ def test_what_the_csv_module_writes_is_read_back(texts, separator):
     assert [row["text"] for row in rows] == texts
 
 
-NOTE = "The patient denies any history of myocardial infarction. Her mother had breast cancer. Has hypothyroidism. " * 6
+NOTE = "The patient denies any history of myocardial infarction. Has hypothyroidism. " * 7
+NOTE += "Her mother had breast cancer."
 RTF = r"{\rtf1\ansi No pneumonia\par Gout\par " + r"{\b Denies} asthma.\par " * 20 + "}"
 
 
@@ -120,10 +121,10 @@ RTF = r"{\rtf1\ansi No pneumonia\par Gout\par " + r"{\b Denies} asthma.\par " * 
         (["No pneumonia", "Gout", "", "Family history:", "Colon cancer"], "M10 Z80"),
         (["No pneumonia   ", "Gout           "], "M10"),
         (["Her mother ", "had breast cancer."], "Z80"),
-        (textwrap.wrap(NOTE, 72), "as if whole"),
-        (textwrap.wrap(NOTE, 250, drop_whitespace=False), "as if whole"),
-        ([NOTE[start : start + 255] for start in range(0, len(NOTE), 255)], "as if whole"),
-        ([NOTE[start : start + 40] for start in range(0, len(NOTE), 40)], "as if whole"),
+        (textwrap.wrap(NOTE, 72), "E03 Z80"),
+        (textwrap.wrap(NOTE, 250, drop_whitespace=False), "E03 Z80"),
+        ([NOTE[start : start + 255] for start in range(0, len(NOTE), 255)], "E03 Z80"),
+        ([NOTE[start : start + 40] for start in range(0, len(NOTE), 40)], "E03 Z80"),
         ([RTF[:25], RTF[25:100], RTF[100:]], "M10"),
         (["<p>No pneumonia</p><", "p>Gout</p>"], "M10"),
     ],
@@ -132,7 +133,7 @@ RTF = r"{\rtf1\ansi No pneumonia\par Gout\par " + r"{\b Denies} asthma.\par " * 
 def test_a_note_in_pieces_is_coded_whole(pieces, expected, names, categories):
     rows = [dict(zip(names, (7, line, piece), strict=True)) for line, piece in enumerate(pieces, 1)]
     (note,) = NoteReader(rows[::-1])
-    assert categories(note) == (categories(*NoteReader([NOTE])) if expected == "as if whole" else expected)
+    assert categories(note) == expected
 
 
 @given(st.permutations([(note, line) for note in "ab" for line in range(1, 12)]))

@@ -16,8 +16,7 @@ WITH_HEADER = ["bundle.json", "ccda.xml", "document-rtf.ndjson", "mdm.hl7", "oru
 @pytest.mark.parametrize("name", sorted(path.name for path in FORMATS.iterdir() if path.name != "i2b2-labels.csv"))
 def test_one_note_has_the_same_codes_in_every_format(name, categories):
     (note,) = NoteReader(FORMATS / name, Layout(encoding=ENCODINGS.get(name)))
-    assert categories(note).removesuffix(" Z88") == categories(*NoteReader(FORMATS / "plain.txt"))
-    assert categories(note).startswith("E03 M10")
+    assert categories(note).removesuffix(" Z88") == "E03 M10 Z80"
 
 
 @pytest.mark.parametrize("name", WITH_HEADER)

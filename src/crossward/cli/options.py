@@ -192,7 +192,11 @@ def refuse_to_overwrite(source: Path, out: Path | None) -> None:
 
 def _protect_inputs(given: Mapping[str, Any]) -> None:
     """Check a command's `--out` against every other argument and option that names a file or folder."""
+    if not (out := given.get("out")):
+        return
     for name, value in given.items():
+        # A string may name a file, as --cues does. As a folder's name it may be chance: --recipe paper --out paper.
+        kinds = (Path, str) if Path(out).suffix or name in ("encoder", "code_system") else (Path,)
         for source in value if isinstance(value, list | tuple) else [value]:
-            if name != "out" and (isinstance(source, Path) or (source and name in ("cues", "terms", "encoder"))):
-                refuse_to_overwrite(Path(source), given.get("out"))
+            if name != "out" and source and isinstance(source, kinds):
+                refuse_to_overwrite(Path(source), Path(out))
