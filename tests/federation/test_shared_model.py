@@ -66,7 +66,10 @@ def test_a_rare_code_is_still_suggested_from_its_terms_and_the_sites_own_model_k
 
 def test_notes_without_a_patient_id_add_no_patient_to_a_code():
     rows = [("a", "X"), ("a", "X"), ("b", "X"), ("", "X"), ("", "Y"), ("", "Y")]
-    assert patients_by_code([Note("", "", patient, codes=(code,)) for patient, code in rows]) == {"X": 2, "Y": 1}
+    notes = [Note("", "", patient, codes=(code,)) for patient, code in rows]
+    assert patients_by_code(notes, has_ids=True) == {"X": 2, "Y": 1}
+    assert patients_by_code(notes[3:], has_ids=True) == {"X": 1, "Y": 1}
+    assert patients_by_code(notes[3:], has_ids=False) == {"X": 1, "Y": 2}
 
 
 def test_a_site_without_patient_ids_is_refused(tmp_path):

@@ -88,7 +88,7 @@ class LocalPaperCoder(_PaperRecipe, ClientRecipe):
         self.groups = group_numbers([note.patient for note in trainer.notes])[trainer.validating]
 
     def patients_by_code(self) -> Counter[str]:
-        return patients_by_code(self._trainer.trained)
+        return patients_by_code(self._trainer.trained, has_ids=any(note.patient for note in self._notes[0]))
 
     def count(self, codes: Collection[str]) -> Data:
         labels = Counter({code: count for code, count in self.label_counts.items() if code in codes})

@@ -23,12 +23,12 @@ def require_patient_ids(notes: Sequence[Note], owner: str = "The table") -> None
         )
 
 
-def patients_by_code(notes: Sequence[Note]) -> Counter[str]:
-    """Return how many patients have each code. If no note has a patient id, each note is another patient's.
+def patients_by_code(notes: Sequence[Note], *, has_ids: bool) -> Counter[str]:
+    """Return how many patients have each code. At a site without patient ids, each note is another patient's.
 
-    Otherwise a note without an id may be any patient's, so it counts only for a code that no known patient has.
+    At one that `has_ids`, a note without an id may be any patient's, so it counts only for a code that no other has.
     """
-    if not any(note.patient for note in notes):
+    if not has_ids:
         return Counter(code for note in notes for code in note.codes)
     patients: dict[str, set[str]] = defaultdict(set)
     for note in notes:

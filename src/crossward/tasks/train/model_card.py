@@ -25,7 +25,7 @@ _LABELS = "It does hold how often each label occurred."
 _ALL_CODES = "It does hold how often each code occurred, which shows that a rare diagnosis was seen."
 _COMMON_CODES = """\
 It holds no count or learned row for a code that fewer than three patients have across the sites.
-A site without patient ids has declared that each of its rows is another patient."""
+If a site had no patient ids, it declared that each of its rows is another patient."""
 _SHARED_PHRASES = "Its phrases are made of the code system's words, and three patients of one site share each."
 _PHRASES = "It holds phrases that three patients or more share (five, for words outside the code system)."
 _PHRASES_OF_NOTES = """\
