@@ -37,7 +37,7 @@ def cached_table(name: str, build: Callable[[], tuple[Any, Mapping[str, Any]]]) 
     lines = [
         json.dumps(value, separators=(",", ":")).encode() + b"\n" for value in ([header, list(rows)], *rows.values())
     ]
-    with suppress(CrosswardError), replacing(path) as draft:  # without a cache, only the next start is slower
+    with suppress(CrosswardError), replacing(path, private=False) as draft:  # a failure only slows the next start
         draft.write_bytes(b"".join(lines))
     return _parsed(lines)
 

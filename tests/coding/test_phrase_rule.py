@@ -64,6 +64,7 @@ def test_without_a_patient_column_no_planted_word_is_stored(tmp_path, small_syst
 
 NAMED = {
     "after a title": "Mr Brown came again, visit {}.",
+    "after an abbreviated title": "Seen by Dr.Brown, visit {}.",
     "without a title": "Called Brown today, visit {}.",
     "always first": "Brown came again, visit {}.",
     "in capitals": "SEEN: BROWN, VISIT {}.",

@@ -59,7 +59,7 @@ def _period(unpacked: Unpacked) -> Period:
 
 def _stored(unpacked: Unpacked, period: Period, path: Path) -> ReleaseFolder:
     ReleaseFolder(unpacked.folder, period, unpacked.digests).write_manifest()
-    with replacing(path) as draft:
+    with replacing(path, private=False) as draft:
         draft.mkdir()
         for file in unpacked.folder.iterdir():
             shutil.copyfile(file, draft / file.name)

@@ -51,7 +51,7 @@ class LabelEmbeddings:
         )
         vectors = _unit(np.add.reduceat(by_name, np.cumsum([0, *map(len, names.values())])[:-1]))
         centred = _unit(vectors - vectors.mean(0)).astype(np.float16)
-        with suppress(CrosswardError), replacing(path) as draft:
+        with suppress(CrosswardError), replacing(path, private=False) as draft:
             draft.write_bytes(save({"vectors": centred}))
         return LabelEmbeddings(system, list(names), centred)
 

@@ -23,6 +23,7 @@ from crossward.icd.system import CodeSystem
 
 _WORD = re.compile(r"([^\W\d_]{2,})(['’]s?(?!\w))?")
 _LETTER = re.compile(r"[^\W\d_]")
+_SENTENCE_END = re.compile(r"(?:[^\W\d_]{5}|[\d)])[.!?]+ ?$")  # Even with no space after it. A title is shorter.
 
 
 def capitalization(batch: Batch) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
@@ -36,9 +37,9 @@ def capitalization(batch: Batch) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         token = analyzed.text[word.start : word.end]
         if token[:1].isupper() and (not token.isupper() or token.lower().startswith(word.written)):
             capitalized[position] = True
-            mid_sentence[position] = bool(
-                _LETTER.search(analyzed.text, analyzed.sentences[word.sentence][0], word.start)
-            )
+            start = analyzed.sentences[word.sentence][0]
+            if not _SENTENCE_END.search(analyzed.text, max(word.start - 10, 0), word.start):
+                mid_sentence[position] = bool(_LETTER.search(analyzed.text, start, word.start))
     return capitalized, mid_sentence
 
 

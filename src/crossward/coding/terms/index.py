@@ -58,7 +58,7 @@ class TermIndex:
             "vocabulary": index.vocabulary.__reduce__()[1],
             "descriptions": index.descriptions,
         }
-        with suppress(CrosswardError), replacing(path) as draft:  # without a cache, only the next start is slower
+        with suppress(CrosswardError), replacing(path, private=False) as draft:  # a failure only slows the next start
             draft.write_bytes(save(arrays, {name: json.dumps(value) for name, value in names.items()}))
         return index
 
