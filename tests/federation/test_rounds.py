@@ -192,6 +192,51 @@ def test_a_restarted_site_refuses_a_second_sum_over_other_sites(four_sites):
     assert not any(reply.arrays for reply in again.replies)
 
 
+def test_a_rare_code_is_in_no_request_log_or_file_of_the_coordinator(tmp_path, small_system, caplog):
+    caplog.set_level("DEBUG", "crossward")
+    rare = {"patient": "w", "site": "general", "text": "Has Wilson's disease.", "codes": "E83.01"}
+    federation, requests = ObservedFederation(tmp_path, small_system, Settings(encoder="none"), [*ROWS, rare]), []
+    federation.tamper = lambda request: requests.append(request.header) or request
+    federation.run()
+    public = ("code-system.json", "rules.json")
+    stored = [path.read_bytes() for path in (tmp_path / "hub").rglob("*.*") if path.name not in public]
+    kept = b"".join([*requests, *stored, caplog.text.encode()])
+    assert b"I10" in kept
+    assert b"E83" not in kept
+
+
+def test_the_names_shapes_and_types_of_a_reply_say_nothing_of_a_site(tmp_path, small_system, tiny_encoder):
+    """Two sites have too few notes for moments or a style, and one code. The third has no others to validate on."""
+    tiny = [
+        {"patient": f"{site} {visit}", "site": site, "text": f"Gout at {site}, visit {visit}.", "codes": "M10.9"}
+        for site in ("heart-centre", "lung-clinic")
+        for visit in range(5)
+    ]
+    rows = [*(row | {"site": "general"} for row in ROWS), *tiny]
+    federation = ObservedFederation(tmp_path, small_system, Settings(encoder=str(tiny_encoder), fine_tune=True), rows)
+    federation.run()
+    layouts = [
+        [(name, array.shape, array.dtype) for name, array in reply.arrays.items()] for reply in federation.replies
+    ]
+    assert layouts[0::3] == layouts[1::3] == layouts[2::3]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda request: request.arrays.update({"scorer/mean": request.arrays["scorer/mean"] * np.nan}), "NaN"),
+        (lambda request: request.arrays.update(extra=np.zeros(1, np.float32)), "do not match"),
+        (lambda request: request.metadata["sums"]["terms"]["phrases"].update(sorvatin=[3, {"I10": 3}]), "phrase"),
+    ],
+)
+def test_the_final_model_is_checked_before_a_site_uses_it(tmp_path, small_system, spoil, cause):
+    federation = ObservedFederation(tmp_path, small_system, Settings(encoder="none"))
+    federation.tamper = lambda request: (request.kind == "finish" and spoil(request)) or request
+    federation.run()
+    with pytest.raises(CrosswardError, match=f"The coordinator sent .*{cause}"):
+        federation.members["general"].finalize()
+
+
 def test_a_quorum_of_two_is_refused_and_the_run_can_begin_again_with_three(federation):
     federation.intercept = lambda name, request, reply: None if name == "general" else reply
     with pytest.raises(CrosswardError, match="does not accept a sum over so few sites"):

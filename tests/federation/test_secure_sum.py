@@ -136,9 +136,29 @@ def test_a_restarted_site_makes_the_sum_start_again_and_the_others_do_not_comput
     assert computed == [*NAMES, "west"]
 
 
-@pytest.mark.parametrize("value", [np.nan, np.inf, -129])
-def test_a_site_checks_its_own_update_and_sends_no_bad_one(value):
-    sites = Sites(lambda name: Contribution({}, {"weights": np.array([0, value], np.float32)}, lambda name: 0))
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda asked: {"offers": []}, Refusal.MALFORMED),
+        (lambda asked: {"seed": -1}, Refusal.MALFORMED),
+        (lambda asked: {"keys": {}}, Refusal.MALFORMED),
+        (lambda asked: {"keys": {name: [96] for name in asked["keys"]}}, Refusal.MALFORMED),
+        (lambda asked: {"keys": {name: [10**400] * 5 for name in asked["keys"]}}, Refusal.TOO_MANY_KEYS),
+    ],
+)
+def test_a_malformed_or_huge_request_for_sketches_is_refused(change, reason):
+    sites = Sites()
+    sites.change_request = lambda name, request: (
+        Payload("sketch", request.metadata | change(request.metadata)) if request.kind == "sketch" else request
+    )
+    with pytest.raises(RefusalError) as refusal:
+        sites.sum()
+    assert refusal.value.reason == reason
+
+
+@pytest.mark.parametrize(("value", "share"), [(np.nan, 0), (np.inf, 0), (-129, 0), (1, np.nan), (1, -0.1), (1, 1.1)])
+def test_a_site_checks_its_own_update_and_sends_no_bad_one(value, share):
+    sites = Sites(lambda name: Contribution({}, {"weights": np.array([0, value], np.float32)}, lambda name: share))
     with pytest.raises(RefusalError, match="NaN or an implausibly large value"):
         sites.sum()
     assert not sites.replies

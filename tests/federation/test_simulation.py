@@ -93,6 +93,12 @@ def test_sites_train_an_assertion_model_together(tmp_path, tiny_encoder, with_en
     assert {Classifier.load(path).classify(asked).predicted[0] for path in model_folders(tmp_path)} == {"No"}
 
 
+def test_a_site_with_one_class_and_few_mentions_is_summed_with_the_others(tmp_path):
+    rows = [row for row in mentions(range(6)) if row["site"] != "general" or row["label"] == "Yes"]
+    result = simulate(rows, mentions([9]), "site", tmp_path, Settings(encoder="none"), task="assertion")
+    assert result.shared.overall == 1
+
+
 def test_a_sites_name_stays_text_in_a_path_and_a_page(tmp_path, small_system):
     rows = [row | {"site": ["../a", "__/A", "<i>"][at % 3]} for at, row in enumerate(generated_notes(18, seed=1))]
     out = tmp_path / "out"

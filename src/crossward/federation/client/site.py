@@ -107,7 +107,8 @@ class Site:
             raise CrosswardError(f"The run recorded in {self.folder} {MISMATCHES[mismatch]}")
         self._configure(config)
         counted = self._membership.name in result.sites
-        self._prepare(result.sums, weights, counted)
+        initial_scorer = self._prepare(result.sums, weights, counted)  # This checks the weights and the phrases.
+        _checked(scorer, scorer if "counted" in metadata else initial_scorer)  # Format 1's may have fewer features.
         shared_model = server_recipe(config, self.resources).model(result)
         candidates = self._recipe.choices(result, counted, self._learner, shared_model)
         return select_model(candidates, self._recipe, self.folder, federated_metadata(config, metadata))
@@ -197,8 +198,9 @@ class Site:
         if sums != self._sums:
             self._sums, self._learner = sums, self._recipe.learner(sums, counted)
         self._prepared_key = ""
+        _checked(weights, self._learner.weights() if self._learner else {})
         if self._learner:
-            self._learner.load_weights(_checked(weights, self._learner.weights()))
+            self._learner.load_weights(weights)
 
     def _train(self, config: RunConfig, metadata: Data, weights: Arrays) -> Contribution:
         """Train for one round. Returns the validation loss before training, and the change in the weights."""

@@ -13,6 +13,7 @@ class Refusal(StrEnum):
     CHANGED_SITES = "changed sites"
     MASK_KEY = "mask key"
     OUT_OF_RANGE = "out of range"
+    MALFORMED = "malformed"
     TOO_MANY_KEYS = "too many keys"
 
 
@@ -27,6 +28,7 @@ EXPLANATIONS: dict[str, str] = {
     Refusal.MASK_KEY: "refused a mask key that was not signed for this request by a site on its roster, and sent "
     "nothing. Check that all the sites have the same ca.crt. If they do, the key or the request was altered.",
     Refusal.OUT_OF_RANGE: "computed an update with NaN or an implausibly large value, and did not send it.",
+    Refusal.MALFORMED: "refused a request for a sum that was not well formed. Install the same crossward everywhere.",
     Refusal.TOO_MANY_KEYS: "refused to build sketches of over 4 GiB, which hold some 25 million phrases and codes.",
 }
 

@@ -11,7 +11,7 @@ dropouts. One attempt at a sum has up to three requests:
 3. `sketch`, if the contribution has counts with open-ended keys. Each site replies with their masked sketches.
 
 No mask is ever revealed, so a late reply cannot be unmasked. A site takes part in sums over one set of sites only, so
-there are never two sums to subtract. The price is that a sum waits for every site of that set.
+no two sums differ by a site's part. The price is that a sum waits for every site of that set.
 
 - `fixed_point` and `sketch` turn numbers and counts into unsigned integers that add up with wraparound.
 - `contribution` does that for everything in one reply.

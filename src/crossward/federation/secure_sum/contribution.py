@@ -18,7 +18,9 @@ _CHECK = '["check"]'
 
 @dataclass(frozen=True, slots=True)
 class Contribution:
-    """One site's part of a sum. A recipe may put anything in it, as long as every site uses the same names and shapes.
+    """One site's part of a sum. A recipe may put anything in it, with the same names, shapes and types at every site.
+
+    Those are sent in the clear, so they must not depend on the data: a missing real number is 0.0, and never 0.
 
     Attributes:
         totals: Nested dicts of what is to be added up. A leaf is a number, a list or array of numbers, or a `Counter`

@@ -26,6 +26,7 @@ def encode_update(update: NDArray[np.float32], share: ArrayLike) -> NDArray[np.u
             one, which keeps the sum within the range of one update.
     """
     _check_range(update, MAX_UPDATE)
+    _check_range(2 * np.asarray(share) - 1, 1)  # From 0 to 1.
     factor = (np.asarray(share) / UPDATE_STEP).astype(np.float32)
     steps = np.asarray(update * factor.reshape(factor.shape + (1,) * (update.ndim - factor.ndim)))
     np.rint(steps, out=steps)

@@ -10,7 +10,7 @@ from crossward.federation.protocol.refusals import Refusal, RefusalError
 from crossward.federation.protocol.run_config import digest
 from crossward.federation.secure_sum.contribution import Contribution, Encoded
 from crossward.federation.secure_sum.fixed_point import MAX_SITES, OutOfRangeError
-from crossward.federation.secure_sum.sketch import table_shapes
+from crossward.federation.secure_sum.sketch import are_valid_sizes, table_shapes
 
 if TYPE_CHECKING:  # A simulation does not need the `cryptography` package.
     from crossward.federation.secure_sum.masks import Masks, Roster
@@ -78,20 +78,32 @@ class Sender:
 
     def reply(self, request: Payload) -> Payload:
         """Return the masked reply to a `sum` or `sketch` request, or `expired` if it is not of the current attempt."""
-        offers, masks = request.metadata["offers"], self._masks
+        offers, masks = request.metadata.get("offers"), self._masks
+        if not isinstance(offers, dict):
+            raise RefusalError(Refusal.MALFORMED)
         if self._encoded is None or (self._membership.roster and not masks):
             return Payload("expired")
         if masks and (offers.get(self._membership.name) != masks.offer or self._offers not in (None, offers)):
             return Payload("expired")
         self._offers, arrays, purpose = offers, self._encoded.arrays, [request.kind]
         if request.kind == "sketch":
-            keys, seed = request.metadata["keys"], request.metadata["seed"]
-            cells = sum(prod(shape) for counts in keys.values() for shape in table_shapes(counts).values())
-            if 8 * cells > _MAX_SKETCH_BYTES or any(min(counts) < 0 for counts in keys.values()):
-                raise RefusalError(Refusal.TOO_MANY_KEYS)
+            keys, seed = _sketch_parameters(request, self._encoded)
             arrays, purpose = self._encoded.sketches(keys, seed), [request.kind, keys, seed]
         return Payload(request.kind, {}, masks.apply(arrays, offers, purpose) if masks else arrays)
 
     def forget(self) -> None:
         """Free the contribution, and discard the mask key."""
         self._encoded = self._masks = self._offers = None
+
+
+def _sketch_parameters(request: Payload, encoded: Encoded) -> tuple[dict[str, list[int]], int]:
+    """Return the numbers of keys and the seed of a `sketch` request, or refuse them."""
+    keys, seed = request.metadata.get("keys"), request.metadata.get("seed")
+    if not (isinstance(keys, dict) and keys.keys() == encoded.counters.keys() and type(seed) is int):
+        raise RefusalError(Refusal.MALFORMED)
+    if not (all(map(are_valid_sizes, keys.values())) and 0 <= seed < 2**64):
+        raise RefusalError(Refusal.MALFORMED)
+    bounded = ([min(count, _MAX_SKETCH_BYTES) for count in counts] for counts in keys.values())
+    if 8 * sum(prod(shape) for counts in bounded for shape in table_shapes(counts).values()) > _MAX_SKETCH_BYTES:
+        raise RefusalError(Refusal.TOO_MANY_KEYS)
+    return keys, seed

@@ -42,6 +42,11 @@ def keys_by_width(counts: Mapping[str, int]) -> list[int]:
     return [(len(group) // _KEYS_AT_A_TIME + 1) * _KEYS_AT_A_TIME for group in _grouped(counts)]
 
 
+def are_valid_sizes(keys: object) -> bool:
+    """Return whether a request's numbers of keys could be a sum of results of `keys_by_width`."""
+    return isinstance(keys, list) and len(keys) == len(KEY_WIDTHS) and all(type(n) is int and n > 0 for n in keys)
+
+
 def table_shapes(keys: Sequence[int]) -> dict[int, tuple[int, int]]:
     """Return the shape of each table, by its key width, given the number of keys for each width."""
     return {
