@@ -4,10 +4,11 @@ A cache is a JSON Lines file: a header with the keys, then a line for each value
 asked for, so a table of tens of megabytes opens in milliseconds.
 """
 
+import gc
 import hashlib
 import json
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,13 +34,29 @@ def cached_table(name: str, build: Callable[[], tuple[Any, Mapping[str, Any]]]) 
     path = cache_folder() / f"{name}.jsonl"
     with suppress(OSError, ValueError, TypeError), path.open("rb") as stream:
         return _parsed(stream.readlines())
-    header, rows = build()
+    with collector_paused():
+        header, rows = build()
     lines = [
         json.dumps(value, separators=(",", ":")).encode() + b"\n" for value in ([header, list(rows)], *rows.values())
     ]
     with suppress(CrosswardError), replacing(path, private=False) as draft:  # a failure only slows the next start
         draft.write_bytes(b"".join(lines))
     return _parsed(lines)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Pause the garbage collector while a table is built, or training reads notes.
+
+    Their many small objects hold no cycles, but they live long enough to trigger repeated full collections.
+    """
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def version_of_files(*paths: Path) -> str:

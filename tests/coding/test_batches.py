@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from rapidfuzz import fuzz
 
 from crossward import Coder, Settings, train
+from crossward.caches import collector_paused
 from crossward.coding.ranking.margin_features import margin_features
 from crossward.coding.results import CareSetting
 from crossward.coding.scored_codes import WeightedSpan
@@ -20,7 +21,6 @@ from crossward.coding.terms.matcher import find_terms
 from crossward.coding.terms.vocabulary import spelling_key
 from crossward.coding.text.document import AttentionScore
 from crossward.coding.text.spans import SpanArray
-from crossward.coding.training.stages import collector_paused
 from crossward.tasks.datasets.synthetic import WRITTEN_NOTES, generated_notes
 
 NOTES = list(generated_notes(120, seed=1))

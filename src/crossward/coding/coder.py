@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from crossward.assertion.cues.context import Cues
+from crossward.coding.billing.coder import BillingCoder
 from crossward.coding.billing.columns import given_facts
 from crossward.coding.billing.model import BillingModel
 from crossward.coding.billing.successors import moved
@@ -143,7 +144,7 @@ class Coder:
         Args:
             date: The date as it is written, such as "2026-10-01", or an empty string for a note without one.
         """
-        return self._releases[self._release_for(date).name]
+        return self.releases[self.release_for(date).name]
 
     @property
     def scope(self) -> Scope:
@@ -258,7 +259,7 @@ class Coder:
         for name, count in outside.items():
             log.warning(
                 "%s dated outside %s, which is in force from %s to %s. `crossward release install` adds another.",
-                *(counted(count, "note"), name, *self._releases.in_force(name)),
+                *(counted(count, "note"), name, *self.releases.in_force(name)),
             )
         if doubtful:
             log.warning("%s with a date that could not be read for sure. Write YYYY-MM-DD.", counted(doubtful, "note"))
@@ -271,7 +272,7 @@ class Coder:
         """Yield notes with their releases. With `prepare`, a release's caches are built first, not by every worker."""
         prepared: set[str] = set()
         for notes_of_chunk in chunked(notes):
-            chunk = [(note, self._release_for(note.date)) for note in notes_of_chunk]
+            chunk = [(note, self.release_for(note.date)) for note in notes_of_chunk]
             for name in {release.name for _, release in chunk} - prepared if prepare else ():
                 self._predict(options, [(Note("", ""), NoteRelease(name))])
                 prepared.add(name)
@@ -288,7 +289,7 @@ class Coder:
         learned = self._learned([text.text for text in cleaned], settings, options)
         predictions = []
         for row, (_, release) in enumerate(chunk):
-            text, codes, system = cleaned[row].text, learned.get(row), self._releases[release.name].system
+            text, codes, system = cleaned[row].text, learned.get(row), self.releases[release.name].system
             if codes is not None and system is not self.model.system:
                 codes = moved(codes, text, self.model.system, system)
             if codes is None or options.scope == Scope.BILLED:
@@ -312,13 +313,25 @@ class Coder:
                 learned[row] = sorted(codes, key=lambda code: (-code.probability, code.code))
         return learned
 
-    def _release_for(self, date: str) -> NoteRelease:
+    @property
+    def cues(self) -> Cues:
+        """The cues for negation and uncertainty that the stages of billing use."""
+        return self._billing.cues
+
+    def billing_coder(self, date: str = "") -> BillingCoder | None:
+        """Return the stages of billing for a note of this date, or None if the codes are not ICD-10-CM."""
+        system = self.release_of(date).system
+        return self._billing.coder_for(system.name) if system.is_icd10cm else None
+
+    def release_for(self, date: str) -> NoteRelease:
+        """Return the name of the release for a note of this date, with any doubt about that choice."""
         if self._given:
             return release_for(date, self._given)
-        return release_for(date if self.model.system.in_force else "", self._releases, self.model.system.name)
+        return release_for(date if self.model.system.in_force else "", self.releases, self.model.system.name)
 
     @cached_property
-    def _releases(self) -> Releases:
+    def releases(self) -> Releases:
+        """The releases that this coder chooses among."""
         if self._given:
             return self._given
         system = self.model.system
@@ -327,7 +340,7 @@ class Coder:
     @cached_property
     def _billing(self) -> BillingModel:
         """The built-in coder, whose guidelines also serve a trained coder's codes."""
-        return self.model if isinstance(self.model, BillingModel) else BillingModel(self._releases, Cues.load())
+        return self.model if isinstance(self.model, BillingModel) else BillingModel(self.releases, Cues.load())
 
     @property
     def _has_encoder(self) -> bool:

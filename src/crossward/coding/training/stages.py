@@ -1,9 +1,7 @@
 """The stages of training that read one site's notes. Each returns sums or weights, which sites can add or average."""
 
-import gc
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
@@ -12,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from crossward.caches import collector_paused
 from crossward.coding.ranking.coder import TrainedCoder
 from crossward.coding.ranking.features import FeatureExtractor
 from crossward.coding.ranking.scorer import FOLDS, Scorer
@@ -33,21 +32,6 @@ from crossward.progress import counted, log, progress
 if TYPE_CHECKING:
     from crossward.coding.training.attention_learner import AttentionLearner
     from crossward.encoding.encoder import Encoder
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Pause the garbage collector while training reads notes.
-
-    A batch's many small objects hold no cycles, but they live long enough to trigger repeated full collections.
-    """
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 @dataclass(frozen=True, slots=True)
