@@ -1,5 +1,8 @@
 # The public API. lazy_loader reads this file at run time, and so do type checkers.
 from .assertion.classifier import Classifier as Classifier
+from .auditing.auditor import Auditor as Auditor
+from .auditing.results import AuditedClaim as AuditedClaim
+from .auditing.run import audit as audit
 from .coding.coder import Coder as Coder
 from .coding.results import Check as Check
 from .coding.results import CodedNote as CodedNote
@@ -16,7 +19,11 @@ from .models.settings import Settings as Settings
 from .notes.columns import Layout as Layout
 from .review.exporting import export_review as export_review
 from .review.web.serving import serve_review as serve_review
+from .search.code_search import CodeSearch as CodeSearch
+from .search.code_search import FoundCode as FoundCode
+from .search.code_search import lookup as lookup
 from .selection.run import pick as pick
+from .serving.run import serve as serve
 from .tasks.evaluate.ablation import compare as compare
 from .tasks.evaluate.assertion import AssertionEvaluation as AssertionEvaluation
 from .tasks.evaluate.coding import Evaluation as Evaluation

@@ -12,6 +12,7 @@ import typer.core
 
 import crossward
 from crossward.cli.commands import (
+    audit,
     classify,
     code,
     compare,
@@ -21,11 +22,13 @@ from crossward.cli.commands import (
     export,
     federate,
     forecast,
+    lookup,
     maps,
     mentions,
     pick,
     release,
     review,
+    serve,
     study,
     text,
     train,
@@ -41,6 +44,8 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 for command in (
     demo.demo,
     code.code,
+    audit.audit,
+    lookup.lookup,
     mentions.mentions,
     classify.classify,
     text.text,
@@ -50,6 +55,7 @@ for command in (
     compare.compare,
     review.review,
     export.export,
+    serve.serve,
     forecast.forecast,
     distance.distance,
     study.study,

@@ -76,6 +76,8 @@ CODES = (
         "labels",
     ),
 )
+SEQUENCE = ("seq_num", "seq", "sequence", "sequence_number", "diagnosis_sequence", "diag_priority", "line")
+"""In a table of codes, the column of their order on the claim."""
 ICD_VERSION = ("icd_version",)
 IS_ERROR = ("iserror",)
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain, groupby
+from math import inf
 from pathlib import Path
 
 from crossward.errors import CrosswardError
@@ -105,7 +106,8 @@ class LabelReader:
         column = table.header.required(notes.layout.codes, self._known_columns(), "--codes-column", "codes")
         note_key, label_key = _join_columns(notes, table.header)
         read = self._cell_reader(table.header, column)
-        codes: dict[str, dict[str, None]] = {}
+        sequence = table.header.find(columns.SEQUENCE)
+        codes: dict[str, dict[str, float]] = {}
         rows: Counter[str] = Counter()
         other_version: set[str] = set()
         for number, row in table.rows:
@@ -114,7 +116,10 @@ class LabelReader:
                 other_version.add(key)
                 self.left_out["of another ICD version"] += 1
             else:
-                codes.setdefault(key, {}).update(dict.fromkeys(found))
+                place = key_of(row[sequence]) if sequence else ""
+                places = codes.setdefault(key, {})
+                for code in found:
+                    places.setdefault(code, float(place) if place.isdecimal() else inf)
                 rows[key] += 1
         self._check_version(table.header, column)
 
@@ -123,7 +128,7 @@ class LabelReader:
                 key = key_of(note.fields[note_key]).removesuffix(".txt")
                 if key and key in codes:
                     rows.pop(key, None)
-                    yield replace(note, codes=tuple(codes[key]))
+                    yield replace(note, codes=tuple(sorted(codes[key], key=codes[key].__getitem__)))
                 else:
                     notes.left_out["coded in another ICD version" if key in other_version else "without labels"] += 1
             self.left_out.update({"matching no note": rows.total()} if rows else {})

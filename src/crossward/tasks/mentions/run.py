@@ -78,13 +78,15 @@ class MentionListing:
         self,
         reader: NoteReader,
         classifier: Classifier,
-        terms: Sequence[str | Path] = (),
+        terms: Sequence[str | Path] | MentionFinder = (),
         recipe: Recipe | str = Recipe.DEFAULT,
         workers: int = 1,
     ) -> None:
         self._reader, self._classifier, self._workers = reader, classifier, workers
-        lists = [terms] if isinstance(terms, str | Path) else terms
-        self._finder = MentionFinder(*lists, cues=classifier.cues, paper=Settings(recipe).recipe == Recipe.PAPER)
+        if not isinstance(terms, MentionFinder):
+            lists = [terms] if isinstance(terms, str | Path) else terms
+            terms = MentionFinder(*lists, cues=classifier.cues, paper=Settings(recipe).recipe == Recipe.PAPER)
+        self._finder = terms
         self._type_column = reader.header.find(_NOTE_TYPE)
         output_columns = _COLUMNS | classifier.columns
         written = {*reader.text_columns, *{"id"} & {reader.group_column or reader.id_column}}

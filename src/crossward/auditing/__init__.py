@@ -1,0 +1,1 @@
+"""Auditing billed claims against their notes."""

@@ -1,0 +1,1 @@
+"""An audit as tables, as a workbook and as a page."""

@@ -1,0 +1,1 @@
+"""`serve`: coding, mentions, audit and lookup as JSON over HTTP."""
