@@ -1,12 +1,13 @@
 """The built-in coder for ICD-10-CM, as `Coder` uses it: from a note to its scored codes."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from crossward.assertion.cues.context import Cues
 from crossward.coding.billing.claim import Claim, Diagnosis
 from crossward.coding.billing.coder import BillingCoder
 from crossward.coding.billing.encounter import GivenFacts
+from crossward.coding.billing.narrative import add_loose_matches, is_narrative
 from crossward.coding.billing.reporting import scorer
 from crossward.coding.billing.statements import DIAGNOSTIC
 from crossward.coding.results import Check, Scope
@@ -14,6 +15,9 @@ from crossward.coding.scored_codes import Options, Prediction, ScoredCode, Weigh
 from crossward.icd.releases import Releases
 from crossward.icd.system import CodeSystem
 from crossward.notes import dates
+
+if TYPE_CHECKING:
+    from crossward.coding.rules.coder import BuiltinCoder
 
 _MAX_EVIDENCE = 12
 _ASSUMED_SETTING = Check(
@@ -31,6 +35,7 @@ class BillingModel:
         self.threshold: float = scorer()["threshold"]
         self.seen: Mapping[str, int] = {}
         self._coders: dict[str, BillingCoder] = {}
+        self._matchers: dict[str, BuiltinCoder] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return BillingModel, (self.releases, self.cues)
@@ -60,7 +65,19 @@ class BillingModel:
             claim = coder.bill(analyzed, given, threshold, everything=bool(options.top), trained=trained)
         else:
             claim = coder.mentioned(analyzed, given, threshold)
+            if any(map(is_narrative, claim.statements)):
+                matcher = self._matcher_for(release)
+                (matches,) = matcher.predict([text], claim.encounter.setting)
+                least = threshold * matcher.threshold / self.threshold
+                add_loose_matches(claim, (scored for scored in matches if scored.probability >= least))
         return prediction_of(claim, threshold, options.scope)
+
+    def _matcher_for(self, release: str) -> "BuiltinCoder":
+        from crossward.coding.rules.coder import BuiltinCoder
+
+        if release not in self._matchers:
+            self._matchers[release] = BuiltinCoder.shipped(self.releases[release].system, self.cues)
+        return self._matchers[release]
 
 
 def prediction_of(claim: Claim, threshold: float, scope: Scope) -> Prediction:

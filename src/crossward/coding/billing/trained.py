@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from crossward.assertion.labels import PRESENT
+from crossward.assertion.labels import Assertion
 from crossward.coding.billing.claim import Claim, Diagnosis, Mention
 from crossward.coding.billing.statements import Role, Statement
 from crossward.coding.scored_codes import ScoredCode
@@ -22,7 +22,9 @@ def adopt(claim: Claim, scored_codes: Iterable[ScoredCode], threshold: float) ->
         )
         diagnosis = min(under, key=lambda diagnosis: diagnosis.objection is not None, default=None)
         if diagnosis is None:
-            diagnosis = Diagnosis(scored.code, _mentions(claim, scored), ["The trained coder suggests it."], rank=-9.0)
+            diagnosis = Diagnosis(
+                scored.code, mentions_of(claim, scored), ["The trained coder suggests it."], rank=-9.0
+            )
             claim.diagnoses.append(diagnosis)
         elif len(scored.code) > len(diagnosis.code):
             diagnosis.code = scored.code
@@ -35,9 +37,12 @@ def adopt(claim: Claim, scored_codes: Iterable[ScoredCode], threshold: float) ->
             claim.withhold(diagnosis, "not_reported", "It is not billable, and the note does not complete it (I.B.2).")
 
 
-def _mentions(claim: Claim, scored: ScoredCode) -> list[Mention]:
+def mentions_of(claim: Claim, scored: ScoredCode) -> list[Mention]:
+    """A mention for each span of another coder's evidence."""
+    assertion = Assertion(scored.reason.label, scored.reason, None)
+
     def statement_at(offset: int) -> Statement:
         around = (statement for statement in claim.statements if offset < statement.end)
         return next(around, Statement(0, 0, Role.NARRATIVE, 0, 0, opens_item=False, is_prose=True))
 
-    return [Mention(scored.code, span[:2], statement_at(span.start), PRESENT, []) for span in scored.evidence]
+    return [Mention(scored.code, span[:2], statement_at(span.start), assertion, []) for span in scored.evidence]
