@@ -92,7 +92,7 @@ def test_a_range_is_narrowed_as_its_words_say(note, named, not_named):
 
 
 def test_code_gives_the_same_checks_for_its_own_order():
-    (note,) = Coder.load().code("Anemia in chronic kidney disease.")
+    (note,) = Coder.load().code([{"text": "Anemia in chronic kidney disease.", "date": "2026-05-01"}])
     expected = checks_of(note.assigned, note.assigned, CodeSystem.builtin())
     assert {each.code: list(each.checks) for each in note.codes} == expected
-    assert "manifestation" in [check.kind for check in expected["D63.1"]]
+    assert note.assigned == ["N18.9", "D63.1"]  # The manifestation follows its disease.

@@ -5,6 +5,7 @@ from functools import lru_cache
 from crossward.coding.billing.claim import Claim, Diagnosis
 from crossward.coding.billing.guideline_data import code_set, load
 from crossward.coding.linking.lexicon import Connector
+from crossward.coding.results import Check
 
 _DATA = load("symptoms")
 SYMPTOMS = code_set(_DATA["symptoms"])
@@ -20,7 +21,9 @@ def withhold_integral_symptoms(claim: Claim) -> None:
     """Take off the claim each symptom that a reported diagnosis explains."""
     reported = claim.reported()
     diseases = [diagnosis for diagnosis in reported if diagnosis.code not in SYMPTOMS and diagnosis.code[0] != "Z"]
-    for symptom in claim.reported(SYMPTOMS):
+    for symptom in claim.affirmed(SYMPTOMS):
+        if symptom.objection and symptom.objection.kind != "not_reported":
+            continue
         for disease in diseases:
             is_explained = (
                 is_integral(symptom.code, disease.code)
@@ -28,8 +31,8 @@ def withhold_integral_symptoms(claim: Claim) -> None:
                 and not _is_elsewhere(claim, symptom, disease)
             )
             if is_explained or _is_put_down_to(symptom, disease):
-                claim.withhold(symptom, "integral", f"It is integral to {disease.code} (I.B.5).", disease.code)
-                disease.rank = max(disease.rank, symptom.rank)
+                disease.rank = disease.rank if symptom.objection else max(disease.rank, symptom.rank)
+                symptom.objection = Check("integral", f"It is integral to {disease.code} (I.B.5).", disease.code)
                 break
     for vague in claim.reported(_VAGUE):
         statements = {mention.statement for mention in vague.mentions[:1]}

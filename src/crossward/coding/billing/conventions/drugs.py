@@ -71,12 +71,14 @@ def _harms(
         return
     if poisoning and not drugs and not conditions and _CUES["overdose"].fullmatch(poisoning[0]):
         drugs = [DrugName(*poisoning.span(), _UNNAMED, "")]
+    less = _CUES["underdosing"].search(text, statement.start, statement.end) if drugs else None
+    is_underdosed = less is not None and claim.analyzed.assertion(*less.span()).label == Label.YES
     effects = [mention for mention in conditions if mention.code not in _NOT_AN_EFFECT]
     for drug in drugs:
         before, after = text[statement.start : drug.start], text[drug.end : statement.end]
         is_medicine = drug.stem < "T51"
         is_cause = _CUES["caused_by"].search(before) or _CUES["induced"].match(after)
-        if _CUES["underdosing"].search(before + after) and is_medicine and not poisoning:
+        if is_underdosed and is_medicine and not poisoning:
             character = "6"
         elif poisoning and not _CUES["as_prescribed"].search(before + after):
             character = _intent(claim, statement)
@@ -89,7 +91,7 @@ def _harms(
             continue
         if code := _with_character(claim, drug.stem, character):
             step = f"The table of drugs gives {code} for {_MEANINGS[character]} (I.C.19.e.5)."
-            assertion = claim.analyzed.assertion(drug.start, drug.end)
+            assertion = PRESENT if character == "6" else claim.analyzed.assertion(drug.start, drug.end)
             yield Mention(code, (drug.start, drug.end), statement, assertion, [step])
             _recode_effects(conditions, character, code)
 
