@@ -1,6 +1,9 @@
 import pytest
 
 from crossward import Classifier
+from crossward.assertion.cues.context import Cues
+from crossward.coding.results import CareSetting
+from crossward.coding.rules.coder import BuiltinCoder
 from crossward.review.actions import RefusedError
 from crossward.review.search import CodeSearch
 
@@ -69,9 +72,47 @@ def test_the_principal_diagnosis_is_always_first(opened):
         view = review.do("add", "I12.9")
         assert (accepted(view), view["codes"][0]["principal"]) == (["N18.30", "I12.9", "M10.9"], True)
         assert [warning["kind"] for warning in view["codes"][0]["warnings"]] == ["code_first"]
-        view = review.do("later", "N18.30")
+        for move in (("later", "N18.30"), ("earlier", "I12.9")):
+            with pytest.raises(RefusedError, match=r"To put I12\.9 first"):
+                review.do(*move)
+        view = review.do("principal", "I12.9")
         assert accepted(view) == ["I12.9", "N18.30", "M10.9"]
-        assert not any(row["principal"] or row["warnings"] for row in view["codes"][:3])
+        assert not any(row["warnings"] for row in view["codes"][:3])
+
+
+def test_a_note_that_has_lost_its_principal_diagnosis_is_finished_only_on_purpose(opened):
+    with opened([""]) as review:
+        for step in (("add", "M10.9"), ("add", "I10"), ("principal", "I10")):
+            review.do(*step)
+        (warning,) = review.do("reject", "I10")["codes"][0]["warnings"]
+        with pytest.raises(RefusedError, match="No code is the principal"):
+            review.do("finish")
+        review.do("override", warning=warning["name"])
+        assert review.do("finish")["finished"]
+
+
+@pytest.mark.parametrize(("setting", "marks"), [("inpatient", ["1", "", "1", ""]), ("outpatient", [""] * 4)])
+def test_a_code_on_the_installed_list_is_marked_exempt_for_an_inpatient(opened, monkeypatch, setting, marks):
+    monkeypatch.setattr("crossward.icd.releases.Release.is_poa_exempt", lambda release, code: code.startswith("Z"))
+    with opened([""], setting=CareSetting(setting)) as review:
+        steps = [("Z79.01", None), ("I10", "Z79.01"), ("Z79.4", "I10"), ("I10", "Z79.4")]
+        views = [review.do("add", code, replaces=old) for code, old in steps]
+    assert [view["codes"][0]["present_on_admission"] for view in views] == marks
+
+
+def test_undoing_another_reviewers_change_gives_the_note_back_to_who_finished_it(opened):
+    with opened([""]) as review:
+        review.do("finish")
+        review.do("query", text="")
+    with opened([""], reviewer="coder-2") as review:
+        review.do("add", "I10")
+        assert review.do("finish")["finished_by"] == "coder-2"
+        undone = [review.do("undo") for _ in range(3)]
+    assert [(view["undone"]["do"], view["finished_by"]) for view in undone] == [
+        ("finish", None),
+        ("add", "coder-1"),
+        ("query", "coder-1"),
+    ]
 
 
 def test_a_more_specific_code_takes_over_the_evidence_marks_and_place(opened):
@@ -114,7 +155,7 @@ def test_denied_family_and_uncertain_mentions_are_marked_at_the_offsets_as_given
     ("cells", "label", "reason"),
     [
         ({}, "No", "family"),
-        ({"label": "yes"}, "Yes", "present"),
+        ({"label": "yes"}, "Yes", None),
         ({"label": "No", "predicted": "No", "reason": "hypothetical"}, "No", "hypothetical"),
     ],
 )
@@ -128,7 +169,7 @@ def test_a_mention_is_proposed_the_tables_answer_or_else_the_cues(opened, cells,
 
 @pytest.fixture(scope="module")
 def search(coder):
-    search = CodeSearch(coder.model)
+    search = CodeSearch(BuiltinCoder.shipped(coder.system, Cues.load()))
     yield search
     search.close()
 

@@ -19,7 +19,7 @@ NOTES = [
 
 @pytest.fixture
 def reviewed(opened, db):
-    with opened(NOTES) as review:
+    with opened(NOTES, setting="inpatient") as review:
         review.do("reject", "J45.909")
         review.do("accept_rest")
         review.do("principal", "J18.9")
@@ -39,7 +39,7 @@ def conditions(db):
 @pytest.mark.parametrize("name", ["out.csv", "out.xlsx", "out.jsonl", "out.parquet"])
 def test_train_reads_the_finished_notes_with_the_coders_codes(run, reviewed, name):
     result = run("export", "--db", reviewed, "--format", "csv", "--out", out := reviewed.with_name(name))
-    assert "Left out 1 note: begun, but not finished" in result.err
+    assert "Left out 1 note: started, but not finished" in result.err
     notes = list(CodedNotes(out, None, None, CodeSystem.builtin()))
     assert [(note.id, note.patient, note.codes) for note in notes] == [("1", "p1", ("J18.9", "M10.9")), ("2", "p2", ())]
     kept = [
@@ -65,7 +65,9 @@ def test_reviewed_conditions_are_confirmed_unless_uncertain_and_replace_the_unre
     ]
     assert (found[0].recorder.display, "principal" in found[0].note[0].text) == ("coder-1", True)
     (notes := reviewed.with_name("notes.jsonl")).write_text(json.dumps(NOTES[0]))
-    assert {condition.id for condition in found} < {row["id"] for row in run("code", notes, "--export", "fhir").rows}
+    assert {condition.id for condition in found} < {
+        row["id"] for row in run("code", notes, "--setting", "inpatient", "--export", "fhir").rows
+    }
 
 
 def test_reviewed_note_nlp_rows_carry_the_coders_marks(reviewed):
@@ -76,7 +78,7 @@ def test_reviewed_note_nlp_rows_carry_the_coders_marks(reviewed):
 
 
 def test_a_code_on_a_relatives_words_is_exported_only_if_the_coder_overrules_that_reading(opened, db):
-    with opened([{"patient": "p", "text": "Mother had gout."}]) as review:
+    with opened([{"patient": "p", "text": "Mother had gout."}], scope="mentioned") as review:
         review.do("reject_rest")
         (warning,) = review.do("add", "M10.9", evidence=(11, 15))["codes"][0]["warnings"]
         with pytest.raises(CrosswardError, match="has a warning"):
@@ -144,10 +146,10 @@ def test_picked_mentions_are_labelled_exported_and_read_for_training(opened, db)
     ("command", "cause"),
     [
         ("export --db missing.db --out out.csv", "is not a file"),
-        ("export --db notes.csv --out out.csv", "no database of"),
+        ("export --db notes.csv --out out.csv", "not a database of"),
         ("export --db notes.csv --out notes.csv", "overwrite the review"),
         ("review missing.csv --db new.db", "could not be read"),
-        ("review notes.csv --db notes.csv", "no database of"),
+        ("review notes.csv --db notes.csv", "not a database of"),
         ("review notes.csv --db new.db --task assertion", "no column of diseases"),
     ],
 )

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from crossward import Classifier, Coder, CrosswardError
+from crossward import Classifier, Coder, CrosswardError, export_review
 from crossward.review.note_task import NoteTask
 from crossward.review.prefetching import MAX_PREFETCHED, Prefetcher
 from crossward.review.session import open_session
@@ -33,7 +33,7 @@ def test_a_decision_is_in_the_file_with_who_when_and_which_model_by_the_time_it_
     with opened(NOTES) as review:
         review.do("accept", "M10.9")
         ((reviewer, at, model, system),) = query(db, "SELECT reviewer, at, model, code_system FROM decisions")
-    assert (reviewer, model, system) == ("coder-1", "first", "ICD-10-CM 2026-04")
+    assert (reviewer, model, system) == ("coder-1", "first", "ICD-10-CM FY2027")
     assert before <= datetime.fromisoformat(at) <= datetime.now(UTC)
 
 
@@ -85,6 +85,35 @@ def test_a_changed_text_does_not_inherit_decisions_and_a_repeated_row_is_counted
     assert "Left out 1 row: the same id and text" in caplog.text
 
 
+@pytest.mark.parametrize("column", ["site", "patient"])
+def test_rows_without_ids_that_differ_only_in_another_column_keep_their_decisions_when_sorted(opened, column):
+    rows = [{"text": "Well.", column: name} for name in ("east", "west", "north")]
+    with opened(rows) as review:
+        review.do("finish")
+    with opened(rows[::-1]) as review:
+        assert [row["finished"] for row in review.worklist()["rows"]] == [False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("patient", "later", "exported"),
+    [
+        ("", ["Seen today. Slept well. Addendum."], 1),
+        ("", ["Seen today. Slept badly."], 2),
+        ("p", ["Seen today. Slept well. Addendum."], 1),
+        ("p", ["Another note of the same stay."], 2),
+        ("p", ["Seen today. Slept well. Addendum.", "Seen today. Slept well."], 2),
+    ],
+)
+def test_only_a_later_text_of_the_same_note_replaces_it_in_the_export(
+    opened, db, monkeypatch, patient, later, exported
+):
+    monkeypatch.setattr("crossward.review.importing._FIRST_BATCH_SIZE", 1)
+    for texts in (["Seen today. Slept well."], later):
+        with opened([{"id": "1", "patient": patient, "text": text} for text in texts]) as review:
+            review.do("finish", on=review.worklist()["anchor"])
+    assert export_review(db, db.with_name("out.csv")) == exported
+
+
 def test_half_an_emoji_keeps_its_offset(opened):
     with opened([{"id": "\ud83d", "text": "\ud83d\x00 Gout.", "site": "\ud83d"}]) as review:
         assert review.do("accept", "M10.9")["codes"][0]["evidence"] == ((3, 7, 1),)
@@ -105,7 +134,7 @@ def test_the_database_and_its_journal_are_the_owners_alone(opened, db):
 def test_another_programs_file_is_refused_and_left_as_it_is(opened, db, make):
     make(db)
     before = db.read_bytes(), db.stat().st_mode
-    with pytest.raises(CrosswardError, match="no database of"), opened(NOTES):
+    with pytest.raises(CrosswardError, match="not a database of"), opened(NOTES):
         pass
     assert (db.read_bytes(), db.stat().st_mode) == before
 

@@ -1,6 +1,8 @@
 """What release 0.1.0 stored opens whole and scores no worse, however much matching and cues have changed."""
 
 import json
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
@@ -36,7 +38,13 @@ def test_a_review_reopens_and_exports_every_decision(review, table, model):
     def interrupt(address):
         raise KeyboardInterrupt
 
+    def stored():
+        with closing(sqlite3.connect(f"reviews/{review}.db")) as database:
+            return [database.execute(query).fetchall() for query in ("SELECT * FROM decisions", "SELECT * FROM items")]
+
+    before = stored()
     crossward.serve_review(table, f"reviews/{review}.db", model, reviewer="coder-2", on_ready=interrupt)
+    assert stored() == before
     assert crossward.export_review(f"reviews/{review}.db", "exported.csv") == 4
     expected = pd.read_csv(f"expected/review-{review}.csv")
     pd.testing.assert_frame_equal(pd.read_csv("exported.csv")[expected.columns], expected)

@@ -64,6 +64,8 @@ class ReviewInfo:
     principal: bool = False
     present_on_admission: str = ""
     queried: bool = False
+    label_only: bool = False
+    """Whether the reviewer gave only Yes, No or Maybe, so that the diagnosis's `reason` stands for its label alone."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,10 +95,9 @@ def coded_diagnoses(
     note: Note, coded: CodedNote, origin: Origin, model: str, icd_version: int | None
 ) -> Iterator[Diagnosis]:
     """Yield an unreviewed diagnosis for each code assigned to a note."""
-    offsets = dict(note.parts)
     for suggestion in coded.codes:
         if suggestion.assigned:
-            spans = ((offsets.get(span.note or "", 0), span) for span in suggestion.evidence)
+            spans = ((note.part_offset(span.note, span.start, span.text), span) for span in suggestion.evidence)
             quotes = tuple(Quote.of(note, offset + span.start, offset + span.end) for offset, span in spans)
             coding = Coding(suggestion.code, coded.code_system, icd_version, suggestion.billable)
             name = suggestion.description or suggestion.code

@@ -32,6 +32,7 @@ COLUMNS: dict[str, type] = {
 _MAX_LENGTH = 250
 _NO_CONCEPT = 0
 _EXISTS = {Label.YES: "Y", Label.NO: "N", Label.MAYBE: None}
+_TEMPORAL = {Reason.HISTORICAL: "past", Reason.PRESENT: "present"}
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 
 
@@ -41,6 +42,7 @@ def note_nlp_rows(diagnoses: Iterable[Diagnosis]) -> Iterator[dict[str, Any]]:
     foreign_ids = cut = 0
     for diagnosis in diagnoses:
         at = datetime.fromisoformat(diagnosis.review.at) if diagnosis.review else now
+        label_only = diagnosis.review and diagnosis.review.label_only
         for quote in diagnosis.quotes or [Quote(diagnosis.origin.note, None, "", "", "")]:
             words = quote.words or diagnosis.name
             foreign_ids += diagnosis.origin.numbered or not re.fullmatch("[0-9]+", quote.note)
@@ -58,7 +60,7 @@ def note_nlp_rows(diagnoses: Iterable[Diagnosis]) -> Iterator[dict[str, Any]]:
                 "nlp_date": at.date().isoformat(),
                 "nlp_datetime": f"{at:%Y-%m-%d %H:%M:%S}",
                 "term_exists": _EXISTS[diagnosis.reason.label],
-                "term_temporal": {Reason.HISTORICAL: "past", Reason.PRESENT: "present"}.get(diagnosis.reason),
+                "term_temporal": None if label_only else _TEMPORAL.get(diagnosis.reason),
                 "term_modifiers": _modifiers(diagnosis),
             }
     if foreign_ids:
@@ -87,10 +89,15 @@ def _fitted(text: str) -> str:
 
 def _modifiers(diagnosis: Diagnosis) -> str:
     reason, coding, review = diagnosis.reason, diagnosis.coding, diagnosis.review
-    pairs = {
+    assertion = {
         "negation": reason is Reason.NEGATED,
         "subject": "family" if reason is Reason.FAMILY else "patient",
         "conditional": reason is Reason.HYPOTHETICAL,
+    }
+    # A bare No may be a denial, another person's disease or a risk, so none of them is claimed.
+    unexplained = review and review.label_only and reason.label is Label.NO
+    pairs = {
+        **({} if unexplained else assertion),
         "uncertain": reason is Reason.UNCERTAIN,
         "code": coding and coding.code,
         "code_system": coding and coding.system,

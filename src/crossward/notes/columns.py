@@ -78,6 +78,7 @@ CODES = (
 )
 SEQUENCE = ("seq_num", "seq", "sequence", "sequence_number", "diagnosis_sequence", "diag_priority", "line")
 """In a table of codes, the column of their order on the claim."""
+NOTE_TYPE = ("note_type", "category", "note_class_source_value", "note_source_value", "note_class_concept_id")
 ICD_VERSION = ("icd_version",)
 IS_ERROR = ("iserror",)
 

@@ -76,6 +76,14 @@ class Note:
         note_id, offset = self.parts[bisect_right(self.parts, span.start, key=lambda part: part[1]) - 1]
         return note_id, Span(span.start - offset, span.end - offset, span.text)
 
+    def part_offset(self, note_id: str | None, start: int, words: str) -> int:
+        """Return the offset in this record of the note that has this id, and these words at `start`.
+
+        Several notes of a record may share an id. For a single note, the offset is 0.
+        """
+        offsets = (offset for name, offset in self.parts if name == note_id)
+        return next((offset for offset in offsets if self.text.startswith(words, offset + start)), 0)
+
 
 class NoteReader:
     """A one-pass iterable over the notes of a table. `left_out` counts the skipped rows, by reason.

@@ -57,9 +57,10 @@ class MarkOnAdmission(_Action):
 
 
 class Override(_Action):
-    """Override a warning, with an optional reason."""
+    """Override a warning, with an optional reason. If the warning's `code` is given, that code is accepted first."""
 
     do: Literal["override"]
+    code: Code | None = None
     warning: Remark
     reason: Remark = ""
 

@@ -8,9 +8,10 @@ from crossward.coding.checks import checks_of
 from crossward.notes.cleaning import clean
 from crossward.progress import counted
 from crossward.review.actions import Action, Add, MarkOnAdmission, OnCode, OnItem, Override, RefusedError
-from crossward.review.checking import Checker
-from crossward.review.storage.annotations import AnnotationState, CodeEntry
+from crossward.review.checking import NO_PRINCIPAL, Checker
+from crossward.review.storage.annotations import AnnotationState, CodeEntry, PresentOnAdmission
 
+_EXEMPT: PresentOnAdmission = "1"
 _NEVER_FIRST = ("manifestation", "external_cause")
 
 
@@ -19,12 +20,14 @@ class Editor:
     """Applies a reviewer's actions to one note.
 
     `suggested` holds every code that the model listed. Those in `assigned` are above its threshold, and must be
-    accepted or rejected before the note is finished.
+    accepted or rejected before the note is finished. Its `principal` diagnosis becomes the note's when it is accepted,
+    unless the reviewer has chosen another.
     """
 
     text: str
     suggested: Mapping[str, CodeEntry]
     assigned: frozenset[str]
+    principal: str | None
     checker: Checker
 
     def apply(self, state: AnnotationState, action: Action) -> AnnotationState:
@@ -37,13 +40,15 @@ class Editor:
         changed = self._dispatch(state, action)
         if changed == state:
             return state
-        warnings = self.checker.warnings(changed)
-        return replace(
+        rejected = [entry.code for entry in changed.rejected]
+        changed = replace(
             changed,
-            principal=changed.principal if [changed.principal] == changed.codes[:1] else None,
-            overrides={name: reason for name, reason in changed.overrides.items() if name in warnings},
+            principal=changed.principal if changed.principal in changed.codes else None,
+            needs_principal=changed.needs_principal or bool(state.principal) or self.principal in rejected,
             finished=False,
         )
+        warnings = self.checker.warnings(changed)
+        return replace(changed, overrides={name: why for name, why in changed.overrides.items() if name in warnings})
 
     def undecided(self, state: AnnotationState) -> list[CodeEntry]:
         """Return the assigned suggestions that are neither accepted nor rejected."""
@@ -62,9 +67,9 @@ class Editor:
                 return _reject(state, self.undecided(state))
             case OnCode(do="principal", code=code):
                 first = _move(self._accept(state, [self._find_entry(state, code)]), code, 0)
-                return replace(first, principal=None if state.principal == code else code)
+                return replace(first, principal=code)
             case OnCode(code=code):
-                return _move(state, code, max(_index_of(state, code) + (1 if action.do == "later" else -1), 0))
+                return _step(state, code, 1 if action.do == "later" else -1)
             case MarkOnAdmission(code=code, value=value):
                 entry = replace(self._find_entry(state, code), present_on_admission=value)
                 return _update(self._accept(state, [entry]), entry)
@@ -72,9 +77,15 @@ class Editor:
                 return self._add(state, self._new_entry(action))
             case Add(replaces=str(old)):
                 return self._replace(state, self._find_entry(state, old), self._new_entry(action))
-            case Override(warning=name, reason=reason) if name in self.checker.warnings(state):
-                return replace(state, overrides=state.overrides | {name: reason.strip()})
+            case Override():
+                return self._override(state, action)
         raise RefusedError("That does not apply to this note.")
+
+    def _override(self, state: AnnotationState, action: Override) -> AnnotationState:
+        accepted = self._accept(state, [self._find_entry(state, action.code)] if action.code else [])
+        if action.warning not in self.checker.warnings(accepted):
+            raise RefusedError("That warning is about a code that is not accepted. Decide that one first.", action.code)
+        return replace(accepted, overrides=state.overrides | {action.warning: action.reason.strip()})
 
     def _finish(self, state: AnnotationState) -> AnnotationState:
         if state.finished:
@@ -85,6 +96,8 @@ class Editor:
                 waiting[0].code,
             )
         for name, code in self.checker.warnings(state).items():
+            if name.startswith(NO_PRINCIPAL.kind) and name not in state.overrides:
+                raise RefusedError(NO_PRINCIPAL.message, code)
             if name not in state.overrides:
                 raise RefusedError(f"{code} has a warning. Fix it, or press O to override it.", code)
         return replace(state, finished=True)
@@ -98,8 +111,17 @@ class Editor:
     def _accept(self, state: AnnotationState, entries: Iterable[CodeEntry]) -> AnnotationState:
         for entry in entries:
             if entry.code not in state.codes:
+                if not entry.present_on_admission and self.checker.is_poa_exempt(entry.code):
+                    entry = replace(entry, present_on_admission=_EXEMPT)
                 state = _insert(state, entry, self._insertion_index(state, entry.code))
+                state = self._as_suggested(state, entry.code, entry.code)
         return state
+
+    def _as_suggested(self, state: AnnotationState, code: str, suggested: str) -> AnnotationState:
+        """Make a newly accepted code the principal diagnosis, if it stands for the suggested one and there is none."""
+        if suggested != self.principal or state.principal in state.codes:
+            return state
+        return replace(_move(state, code, 0), principal=code)
 
     def _insertion_index(self, state: AnnotationState, code: str) -> int:
         """Return the index at which to insert a newly accepted code.
@@ -108,9 +130,9 @@ class Editor:
         diagnosis.
         """
         codes = [*state.codes, code]
-        checks = checks_of(codes, codes, self.checker.rules.system)
+        checks = checks_of(codes, codes, self.checker.release.system)
         may_be_first = not any(
-            check.kind in _NEVER_FIRST for check in checks_of([code], [code], self.checker.rules.system)[code]
+            check.kind in _NEVER_FIRST for check in checks_of([code], [code], self.checker.release.system)[code]
         )
         for position, accepted in enumerate(state.codes):
             for check in checks[accepted]:
@@ -120,18 +142,18 @@ class Editor:
 
     def _new_entry(self, action: Add) -> CodeEntry:
         """Build the entry for a code that the reviewer adds, with the assertion of any selected evidence."""
-        rules = self.checker.rules
-        code = rules.system.spell(action.code)
-        if not rules.system.entry(code):
-            raise RefusedError(f"{code} is not in {rules.system.name}.")
+        rules, system = self.checker.rules, self.checker.release.system
+        code = system.spell(action.code)
+        if not system.entry(code):
+            raise RefusedError(f"{code} is not in {system.name}.")
         if action.evidence is None:
-            return CodeEntry(code, rules.system.describe(code))
+            return CodeEntry(code, system.describe(code))
         start, end = action.evidence
         if not 0 <= start < end <= len(self.text):
             raise RefusedError("The selected words are not in this note.")
         cleaned = clean(self.text)
         reason = rules.cues.read(cleaned.text).assertion(*cleaned.locate(start, end)).reason
-        return CodeEntry(code, rules.system.describe(code), reason, ((start, end, 1.0),))
+        return CodeEntry(code, system.describe(code), reason, ((start, end, 1.0),))
 
     def _add(self, state: AnnotationState, entry: CodeEntry) -> AnnotationState:
         """Accept an added code. If it is already listed, its evidence is kept after the newly selected evidence."""
@@ -142,18 +164,26 @@ class Editor:
             evidence = tuple({span[:2]: span for span in (*entry.evidence, *known.evidence)}.values())
             affirmed = entry.evidence and entry.assertion is Reason.PRESENT
             entry = replace(known, evidence=evidence, assertion=Reason.PRESENT if affirmed else known.assertion)
-        return _update(self._accept(state, [entry]), entry)
+        return _update(state, entry) if entry.code in state.codes else self._accept(state, [entry])
 
     def _replace(self, state: AnnotationState, old: CodeEntry, new: CodeEntry) -> AnnotationState:
-        """Replace a code. The new code inherits the old one's evidence, present-on-admission value and position."""
+        """Replace a code. The new code inherits the old one's evidence, present-on-admission value and position.
+
+        If it was already accepted, it keeps its own evidence too, and the earlier of the two positions.
+        """
         if new.code == old.code:
             return self._accept(state, [old])
-        without = _reject(state, [old])
-        new = replace(old, code=new.code, description=new.description, probability=None)
-        if new.code in state.codes or old.code not in state.codes:
-            return self._add(without, new)
+        exempt = self.checker.is_poa_exempt
+        inherited = "" if exempt(old.code) or exempt(new.code) else old.present_on_admission
+        new = replace(old, code=new.code, description=new.description, probability=None, present_on_admission=inherited)
+        added = self._add(_reject(state, [old]), new)
+        if old.code not in state.codes:
+            return self._as_suggested(added, new.code, old.code)
+        entry = added.accepted[_index_of(added, new.code)]
+        on_admission = inherited or entry.present_on_admission
+        position = min(state.codes.index(code) for code in (old.code, new.code) if code in state.codes)
         principal = new.code if state.principal == old.code else state.principal
-        return replace(_insert(without, new, _index_of(state, old.code)), principal=principal)
+        return replace(_insert(added, replace(entry, present_on_admission=on_admission), position), principal=principal)
 
 
 def _index_of(state: AnnotationState, code: str) -> int:
@@ -175,6 +205,18 @@ def _insert(state: AnnotationState, entry: CodeEntry, position: int) -> Annotati
 
 def _move(state: AnnotationState, code: str, position: int) -> AnnotationState:
     return _insert(state, state.accepted[_index_of(state, code)], position)
+
+
+def _step(state: AnnotationState, code: str, by: int) -> AnnotationState:
+    """Move a code up or down by one place, unless that would displace the principal diagnosis."""
+    moved = _move(state, code, max(_index_of(state, code) + by, 0))
+    if state.principal and moved.codes[0] != state.principal:
+        raise RefusedError(
+            f"{state.principal} is the principal diagnosis, which is always first. "
+            f"To put {moved.codes[0]} first, select it and press P.",
+            code,
+        )
+    return moved
 
 
 def _update(state: AnnotationState, entry: CodeEntry) -> AnnotationState:

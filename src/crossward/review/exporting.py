@@ -56,7 +56,7 @@ def export_review(db: str | Path, out: str | Path, format: ExportFormat | str = 
         output_format(out)
     with closing(Store(Path(db))) as store:
         noun = "note" if store.task is Task.CODES else "mention"
-        finished, queried, started = store.snapshot()
+        finished, queried, started, outdated = store.snapshot()
         if not finished:
             raise CrosswardError(f"{db} has no finished {noun} yet. In `crossward review`, Enter finishes one.")
         if standard:
@@ -68,6 +68,8 @@ def export_review(db: str | Path, out: str | Path, format: ExportFormat | str = 
         log.warning("Left out %s: started, but not finished.", counted(started, noun))
     if queried:
         log.warning("Exported %s with an open query to the physician.", counted(queried, noun))
+    if outdated:
+        log.warning("Exported %s with an earlier text, since the latest is not finished.", counted(outdated, noun))
     return finished
 
 
@@ -102,11 +104,11 @@ def _write_rows(store: Store, out: Path) -> None:
 
 
 def _is_superseded(column: str, item: Item) -> bool:
-    """Return whether an input column is left out because the export has the same value, or a new label."""
+    """Return whether an input column is left out because the export has the same value, or it is an empty label."""
     name, cell = plain(column), item.cells[column].strip()
     if name == "patient":
         return cell == item.origin.patient or not item.origin.patient
-    return name == "label" if item.disease else (name == "id" and cell in (item.origin.note, ""))
+    return (name == "label" and not cell) if item.disease else (name == "id" and cell in (item.origin.note, ""))
 
 
 def _cells(item: Item, decision: Decision) -> dict[str, Any]:
@@ -137,10 +139,10 @@ def _diagnoses(item: Item, decision: Decision) -> Iterator[Diagnosis]:
     state, source, queried = decision.state, decision.source, decision.state.query is not None
     if item.disease:
         row: dict[str, Any] = {name: item.cells.get(name, "") for name in ("name", "note_start")}
-        row |= {"text": item.text, "start": item.disease[0], "end": item.disease[1], "reason": state.reason}
-        yield mentioned_diagnosis(
-            row, item.origin, source.model, ReviewInfo(decision.reviewer, decision.at, queried=queried)
-        )
+        reason = state.reason or next(reason for reason in Reason if reason.label is state.label)
+        row |= {"text": item.text, "start": item.disease[0], "end": item.disease[1], "reason": reason}
+        review = ReviewInfo(decision.reviewer, decision.at, queried=queried, label_only=state.reason is None)
+        yield mentioned_diagnosis(row, item.origin, source.model, review)
     for rank, entry in enumerate(state.accepted, 1):
         marks = rank, entry.code == state.principal, entry.present_on_admission, queried
         yield Diagnosis(

@@ -1,49 +1,19 @@
 """Importing a table into the worklist in a background thread, so that the page can open at once."""
 
-import hashlib
-import json
 import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from crossward.assertion.mentions.reader import MentionReader
 from crossward.errors import CrosswardError
-from crossward.exports.origins import MENTION_NOTE_ID, OriginReader
-from crossward.icd.system import CodeSystem
-from crossward.notes.columns import Layout
-from crossward.notes.dates import DateWatch
-from crossward.notes.reading import NoteReader, report_left_out
+from crossward.notes.reading import report_left_out
 from crossward.progress import counted, log
+from crossward.review.revisions import is_revision
 from crossward.review.storage.annotations import Item
-from crossward.review.storage.store import KeyedItem, Store
+from crossward.review.storage.identity import Identities, digest_of, note_start
+from crossward.review.storage.store import Store
 from crossward.review.worklist import Worklist
 
 _FIRST_BATCH_SIZE, _BATCH_SIZE = 25, 200
-
-
-def note_items(reader: NoteReader, system: CodeSystem) -> Iterator[Item]:
-    """Yield a review item for each note, and warn of notes dated outside the code system's release."""
-    origins, dates = OriginReader(reader.header, reader.layout), DateWatch(system.name, system.in_force)
-    for note in reader:
-        dates.see(note.date)
-        cells = {_storable(column): _storable(cell) for column, cell in note.fields.items()}
-        parts = tuple((_storable(name), offset) for name, offset in note.parts)
-        origin = origins.of_note(cells, _storable(note.id), _storable(note.patient))
-        yield Item(origin, _storable(note.text), cells, _storable(note.date), parts)
-    dates.warn()
-    report_left_out(reader.left_out)
-
-
-def mention_items(reader: MentionReader, layout: Layout) -> Iterator[Item]:
-    """Yield a review item for each mention. The label column is stored as `label`, whatever its name."""
-    origins = OriginReader(reader.header, layout, MENTION_NOTE_ID)
-    mention_columns = {reader.text_column, reader.disease_column, reader.label_column, *reader.offset_columns}
-    for number, mention in enumerate(reader, 1):
-        given = {column: cell for column, cell in mention.cells.items() if column not in mention_columns}
-        given |= {"label": mention.cells[reader.label_column]} if reader.label_column else {}
-        cells = {_storable(column): _storable(cell) for column, cell in given.items()}
-        yield Item(origins.of(cells, str(number)), _storable(mention.text), cells, disease=(mention.start, mention.end))
-    reader.report()
 
 
 class Importer:
@@ -90,30 +60,43 @@ class Importer:
 
     def _read(self, items: Iterable[Item]) -> None:
         repeats: Counter[str] = Counter()
-        for batch in _batches(_with_keys(items, repeats)):
+        identities = Identities()
+        for batch in _batches(_without_repeats(items, repeats)):
             if self._stopping.is_set():
                 return
-            self._worklist.extend(self._store.add(batch))
+            numbers = self._store.add(batch, identities)
+            self._worklist.extend(zip(numbers, batch, strict=True))
+            for earlier, later in self._worklist.namesakes(numbers):
+                if is_revision(self._store.item(earlier), self._store.item(later)):
+                    self._store.link(earlier, later)
             self._listed += len(batch)
             self._first_batch_listed.set()
         report_left_out(repeats, "row")
-        if rewritten := self._worklist.rewritten():
+        self._worklist.unlink_listed()
+        revised, unrelated = self._worklist.rewritten()
+        if revised:
+            log.warning(
+                "%s with a text that has changed since it was reviewed. The earlier decisions are filled in, to be "
+                "checked and finished again.",
+                counted(revised, self._noun),
+            )
+        if unrelated:
             log.warning(
                 "%s with the id of a decided one, but another text. The decisions stay with the earlier text, and "
                 "the new one is open.",
-                counted(rewritten, self._noun),
+                counted(unrelated, self._noun),
             )
 
 
-def _batches(keyed: Iterator[KeyedItem]) -> Iterator[list[KeyedItem]]:
+def _batches(items: Iterator[Item]) -> Iterator[list[Item]]:
     """Yield batches, the first of them small so that the page opens quickly.
 
     If a row after the first batch is invalid, the rows before it are yielded before the error is raised.
     """
     batch, size = [], _FIRST_BATCH_SIZE
     try:
-        for keyed_item in keyed:
-            batch.append(keyed_item)
+        for item in items:
+            batch.append(item)
             if len(batch) == size:
                 yield batch
                 batch, size = [], _BATCH_SIZE
@@ -124,39 +107,13 @@ def _batches(keyed: Iterator[KeyedItem]) -> Iterator[list[KeyedItem]]:
     yield batch
 
 
-def _with_keys(items: Iterable[Item], repeats: Counter[str]) -> Iterator[KeyedItem]:
-    """Yield each item with the key that identifies it when the table is opened again, in any row order.
-
-    The key is a hash of the text and the note's id, or of the text and the patient if there is no id. Exact repeats are
-    skipped and counted in `repeats`.
-    """
-    occurrences: Counter[bytes] = Counter()
-    seen: set[bytes] = set()
-
-    def key_of(digest: bytes) -> bytes:
-        occurrences[digest] += 1
-        return digest + occurrences[digest].to_bytes(4)
-
+def _without_repeats(items: Iterable[Item], repeats: Counter[str]) -> Iterator[Item]:
+    """Skip each item that repeats an earlier one's id, patient and text, and count it in `repeats`."""
+    seen: set[tuple[bytes, str, str]] = set()
     for item in items:
-        origin = item.origin
-        name = json.dumps([None if origin.numbered else origin.note, item.disease])
-        digest = hashlib.blake2b((name + item.text).encode(), digest_size=16).digest()
-        patient_digest = digest + json.dumps([origin.patient, item.cells.get("note_start")]).encode()
-        if patient_digest in seen and not origin.numbered:
+        identity = digest_of(item), item.origin.patient, note_start(item.cells)
+        if identity in seen and not item.origin.numbered:
             repeats["the same id and text as an earlier one"] += 1
-            continue
-        seen.add(patient_digest)
-        key_without_patient = key_of(digest)
-        yield KeyedItem(
-            key_of(patient_digest) if origin.numbered and origin.patient else key_without_patient,
-            key_without_patient,
-            item,
-        )
-
-
-def _storable(text: str) -> str:
-    """Return text that SQLite can store.
-
-    Each lone surrogate becomes one question mark, so that offsets are unchanged.
-    """
-    return text if text.isascii() else text.encode(errors="replace").decode()
+        else:
+            seen.add(identity)
+            yield item

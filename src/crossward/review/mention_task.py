@@ -9,19 +9,22 @@ from crossward.assertion.labels import Label, Reason
 from crossward.assertion.mentions.instances import LABELS, MentionRow
 from crossward.notes.columns import plain
 from crossward.review.actions import Action, GiveLabel, RefusedError
+from crossward.review.items import label_in
+from crossward.review.source_notes import SourceNotes
 from crossward.review.storage.annotations import AnnotationState, Item, ModelInfo
 
 _FROM_THE_TABLE = "the table"
-_LABELS = {label.casefold(): label for label in Label}
-_DEFAULT_REASONS = {Label.YES: Reason.PRESENT, Label.NO: Reason.NEGATED, Label.MAYBE: Reason.UNCERTAIN}
 
 
 @dataclass(frozen=True, slots=True)
 class SuggestedLabel:
-    """The label suggested for a mention, with its reason, its cue and the name of the model that gave it."""
+    """The label suggested for a mention, with its cue and the name of the model that gave it.
+
+    `reason` is None if only the label is known. `probabilities` are the trained model's, whoever gave the label.
+    """
 
     label: Label
-    reason: Reason
+    reason: Reason | None
     cue: str | None
     probabilities: dict[Label, float]
     model: str
@@ -30,12 +33,13 @@ class SuggestedLabel:
 class MentionTask:
     """The `ReviewTask` for mentions.
 
-    The suggestion comes from a trained model if there is one, then from the table's `label` or `predicted` column, then
-    from the cues.
+    The suggestion is the table's own `label`, so that confirming never changes one. Otherwise it comes from a trained
+    model, then from the table's `predicted` column, then from the cues. A `label` that only repeats `predicted`, as
+    `pick` writes it, counts as predicted.
     """
 
-    def __init__(self, classifier: Classifier, name: str) -> None:
-        self._classifier, self._name = classifier, name
+    def __init__(self, classifier: Classifier, name: str, notes: SourceNotes | None = None) -> None:
+        self._classifier, self._name, self._notes = classifier, name, notes
         self._cues = classifier.cues or Cues.load()
 
     def source(self, suggested: SuggestedLabel | None = None) -> ModelInfo:
@@ -44,21 +48,19 @@ class MentionTask:
     def suggest(self, item: Item) -> SuggestedLabel:
         assert item.disease
         cells = {plain(column): cell.strip() for column, cell in item.cells.items()}
-        given = (_LABELS.get(cells.get(column, "").casefold()) for column in ("label", "predicted"))
-        label = None if self._classifier.model else next(filter(None, given), None)
-        if label and label == cells.get("predicted") and cells.get("reason") in list(Reason):
-            reason = Reason(cells["reason"])
+        given, predicted = label_in(cells, "label"), label_in(cells, "predicted")
+        label = None if self._classifier.model and given in (None, predicted) else given or predicted
+        if label and label is predicted and cells.get("reason") in list(Reason):
+            reason, cue = Reason(cells["reason"]), cells.get("cue") or None
             if reason.label is label:
-                return SuggestedLabel(label, reason, cells.get("cue") or None, {}, _FROM_THE_TABLE)
+                return SuggestedLabel(label, _if_grounded(reason, cue), cue, {}, _FROM_THE_TABLE)
         instance = MentionRow(item.text, *item.disease, cells.get("section", "")).target(self._cues)
         (prediction,) = self._classifier.answers([instance])
-        assertion = prediction.assertion
+        assertion, probabilities = prediction.assertion, dict(zip(LABELS, prediction.probabilities, strict=False))
         if label and label is not assertion.label:
-            return SuggestedLabel(label, _DEFAULT_REASONS[label], None, {}, _FROM_THE_TABLE)
-        probabilities = dict(zip(LABELS, prediction.probabilities, strict=False))
-        return SuggestedLabel(
-            assertion.label, assertion.reason, assertion.cue.text if assertion.cue else None, probabilities, self._name
-        )
+            return SuggestedLabel(label, None, None, probabilities, _FROM_THE_TABLE)
+        cue = assertion.cue.text if assertion.cue else None
+        return SuggestedLabel(assertion.label, _if_grounded(assertion.reason, cue), cue, probabilities, self._name)
 
     def apply(self, item: Item, suggested: SuggestedLabel, state: AnnotationState, action: Action) -> AnnotationState:
         """Return the state after a label is given. Finishing a mention without a label confirms the suggested one."""
@@ -67,13 +69,21 @@ class MentionTask:
         label = action.label if isinstance(action, GiveLabel) else state.label or suggested.label
         if label is state.label:
             return state
-        reason = suggested.reason if label is suggested.label else _DEFAULT_REASONS[label]
-        return replace(state, label=label, reason=reason, finished=True)
+        return replace(state, label=label, reason=suggested.reason if label is suggested.label else None, finished=True)
 
     def view(self, item: Item, suggested: SuggestedLabel, state: AnnotationState) -> dict[str, Any]:
+        context = self._notes and self._notes.around(item)
         return {
             "disease": item.disease,
             "section": next((cell for column, cell in item.cells.items() if plain(column) == "section"), ""),
             "label": state.label,
+            "given": next(iter(item.given), None),
             "proposed": suggested,
+            "context": context,
+            "notice": "This sentence was not found in --notes." if self._notes and not context else None,
         }
+
+
+def _if_grounded(reason: Reason, cue: str | None) -> Reason | None:
+    """Return the reason, unless it is a denial that no words support: a model that says No does not say why."""
+    return None if reason is Reason.NEGATED and not cue else reason

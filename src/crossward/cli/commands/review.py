@@ -11,7 +11,6 @@ from typer import Argument, Option
 
 from crossward.cli import options
 from crossward.cli.mention_rows import load_classifier
-from crossward.coding.results import CareSetting
 from crossward.models.settings import Task
 from crossward.notes.columns import Layout
 from crossward.progress import log
@@ -19,7 +18,7 @@ from crossward.progress import log
 
 @options.expanding(layout=options.layout_options)
 def review(
-    notes: Annotated[Path, Argument(metavar="NOTES", help="Notes to code, or a table of mentions to label.")],
+    table: Annotated[Path, Argument(metavar="NOTES", help="Notes to code, or a table of mentions to label.")],
     *,
     db: Annotated[Path, Option(metavar="FILE", help="Where the decisions are kept. Give it again to resume.")],
     model: options.Model = None,
@@ -29,10 +28,12 @@ def review(
     task: Annotated[
         Task | None, Option(help="Code notes or label mentions. Inferred from the model or the columns, if left out.")
     ] = None,
+    notes: Annotated[
+        Path | None, Option(metavar="FILE", help="The notes that the mentions came from, to show each inside its note.")
+    ] = None,
     threshold: options.Threshold = None,
-    setting: Annotated[
-        CareSetting, Option(help="Which guidelines apply to uncertain diagnoses.")
-    ] = CareSetting.INPATIENT,
+    scope: options.CodingScope = None,
+    setting: options.Setting = None,
     port: Annotated[int, Option(min=0, max=65535, metavar="N", help="On 127.0.0.1. With 0, any free one.")] = 0,
     browser: Annotated[bool, Option(help="From a terminal, open the page in your browser.")] = True,
     code_system: options.CodeSystemFile = None,
@@ -46,9 +47,9 @@ def review(
     from crossward.review.web.serving import serve_review, task_of
     from crossward.tasks.datasets.labelled_mentions import refuse_coding_options
 
-    of_mentions = (task or task_of(notes, model, layout)) is Task.ASSERTION
+    of_mentions = (task or task_of(table, model, layout)) is Task.ASSERTION
     if of_mentions:
-        refuse_coding_options(threshold=threshold, code_system=code_system, icd_version=icd_version)
+        refuse_coding_options(threshold=threshold, scope=scope, code_system=code_system, icd_version=icd_version)
     chosen = (
         load_classifier(model, device, cues)
         if of_mentions
@@ -63,14 +64,16 @@ def review(
                 _open_in_browser(address, Path(private, "review.html"))
 
         serve_review(
-            notes,
+            table,
             db,
             chosen,
             model_label=model_name(model),
             reviewer=reviewer,
             setting=setting,
+            scope=scope,
             threshold=threshold,
             layout=layout,
+            notes=notes,
             port=port,
             on_ready=announce,
         )

@@ -1,5 +1,6 @@
 """The records of a review: the items under review, and the decisions made on them."""
 
+import json
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
@@ -17,7 +18,11 @@ PresentOnAdmission: TypeAlias = Literal["", "Y", "N", "U", "W", "1"]
 class Item:
     """One thing to review: a note to code or, if `disease` gives offsets, a mention to label.
 
-    `cells` holds the other columns of its row, and `parts` the id and offset of each note in a grouped record.
+    Attributes:
+        cells: The other columns of its row.
+        parts: The id and offset of each note in a grouped record.
+        headings: The date and type of each of those notes.
+        given: The labels that the table has for it: a note's codes, or a mention's Yes, No or Maybe.
     """
 
     origin: Origin
@@ -26,11 +31,13 @@ class Item:
     date: str = ""
     parts: tuple[tuple[str, int], ...] = ()
     disease: tuple[int, int] | None = None
+    headings: tuple[str, ...] = ()
+    given: tuple[str, ...] = ()
 
     @property
     def note(self) -> Note:
-        """The item as a `Note`, for the coder."""
-        return Note(self.origin.note, self.text, self.origin.patient, parts=self.parts)
+        """The item as a `Note`."""
+        return Note(self.origin.note, self.text, self.origin.patient, self.date, fields=self.cells, parts=self.parts)
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,10 +60,13 @@ class AnnotationState:
     accepted: tuple[CodeEntry, ...] = ()
     rejected: tuple[CodeEntry, ...] = ()
     principal: str | None = None
+    needs_principal: bool = False
+    """Whether the note has had a principal diagnosis, or was suggested one. To lack one is then a warning."""
     overrides: dict[str, str] = field(default_factory=dict)
     """The reason given for each warning that was overridden, by its kind and codes."""
     label: Label | None = None
     reason: Reason | None = None
+    """None if only the label is known, as when the reviewer corrected the proposed one."""
     query: str | None = None
     """What to ask the physician. An empty string flags the item without a question."""
     finished: bool = False
@@ -86,6 +96,12 @@ class Decision:
     at: str
     source: ModelInfo
     action: str
+    """The action as JSON."""
     state: AnnotationState
     undoes_to: int | None
     """The version that an undo restores: 0 for the initial state, or None if nothing is left to undo."""
+
+    @property
+    def do(self) -> str:
+        """The kind of action, such as "accept" or "undo"."""
+        return str(json.loads(self.action)["do"])

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from crossward.errors import CrosswardError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _APPLICATION = int.from_bytes(b"xwrv")
-_SCHEMA = f"""
+_FORMAT_1 = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS review (task TEXT NOT NULL);
 -- Small rows, since the worklist scans them. The last four columns repeat the item's latest decision.
@@ -45,9 +45,23 @@ CREATE TABLE IF NOT EXISTS decisions (
     PRIMARY KEY (item, version)
 );
 PRAGMA application_id = {_APPLICATION};
-PRAGMA user_version = {FORMAT_VERSION};
+PRAGMA user_version = 1;
 COMMIT;
 """
+_FORMAT_2 = """
+BEGIN IMMEDIATE;
+-- Each item that is a later text of a note, with the item that was that note's first text.
+CREATE TABLE IF NOT EXISTS revisions (
+    item INTEGER PRIMARY KEY REFERENCES items,
+    original INTEGER NOT NULL REFERENCES items
+);
+CREATE INDEX IF NOT EXISTS revisions_by_original ON revisions (original);
+CREATE INDEX IF NOT EXISTS decided_by_id ON items (id, patient) WHERE version > 0;
+PRAGMA user_version = 2;
+COMMIT;
+"""
+_MIGRATIONS = (_FORMAT_1, _FORMAT_2)
+"""The script that makes each format from the one before. Two processes may run one at the same time."""
 # A commit is on the disk when it returns, and what is sorted or searched never reaches a temporary file.
 _PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON", "temp_store = MEMORY", "foreign_keys = ON")
 
@@ -102,8 +116,8 @@ def _prepare(connection: sqlite3.Connection, path: Path, create: bool) -> None:
             file.chmod(0o600)
     for setting in _PRAGMAS:
         connection.execute(f"PRAGMA {setting}")
-    if not tables:
-        connection.executescript(_SCHEMA)
+    for script in _MIGRATIONS[version if tables else 0 :]:
+        connection.executescript(script)
 
 
 def _not_a_review(path: Path) -> CrosswardError:

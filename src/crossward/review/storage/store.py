@@ -5,7 +5,7 @@ import sqlite3
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from crossward.errors import CrosswardError
 from crossward.models.settings import Task
 from crossward.review.storage.annotations import AnnotationState, Decision, Item, ModelInfo
 from crossward.review.storage.database import connect, translate_errors
+from crossward.review.storage.identity import Identities
 
 _ITEM, _STATE = TypeAdapter(Item), TypeAdapter(AnnotationState)
 _DECISION_COLUMNS = "version, reviewer, at, model, code_system, icd_version, action, sheet, undoes_to"
@@ -30,13 +31,16 @@ class MissingError(CrosswardError):
     """No item has this number."""
 
 
-class KeyedItem(NamedTuple):
-    """An item with the key that identifies it in the database."""
+class Snapshot(NamedTuple):
+    """The numbers of items that an export covers."""
 
-    key: bytes
-    earlier_key: bytes
-    """Its key if it was first read without its patient."""
-    item: Item
+    finished: int
+    queried: int
+    """Finished, with an open query."""
+    started: int
+    """Started, but not finished."""
+    outdated: int
+    """Finished, but with a later text that is not."""
 
 
 class Store:
@@ -63,17 +67,24 @@ class Store:
         with self._lock, translate_errors(self.path), self._connection:
             yield self._connection
 
-    def add(self, keyed: Iterable[KeyedItem]) -> list[int]:
+    def add(self, items: Iterable[Item], identities: Identities) -> list[int]:
         """Insert items and return their numbers.
 
-        An item whose key already exists keeps its decisions, and its other columns are updated.
+        An item that is already stored keeps its decisions, and its other columns are updated.
         """
-        rows = [(*keyed_item, _ITEM.dump_json(keyed_item.item, exclude={"text"}).decode()) for keyed_item in keyed]
+        rows = [(item, _ITEM.dump_json(item, exclude={"text"}).decode()) for item in items]
         numbers = []
+
+        def stored(digest: bytes) -> Iterator[tuple[bytes, Item]]:
+            found = database.execute(
+                "SELECT key, about FROM items JOIN contents ON item = number WHERE key > ? AND key < ? ORDER BY number",
+                (digest, digest + b"\xff" * 32),
+            )
+            return ((key, _item(about, "")) for key, about in found)
+
         with self.transaction() as database:
-            for key, earlier_key, item, metadata in rows:
-                if key != earlier_key:
-                    database.execute("UPDATE OR IGNORE items SET key = ? WHERE key = ?", (key, earlier_key))
+            for item, metadata in rows:
+                key = identities.key(item, stored)
                 (number,) = database.execute(
                     "INSERT INTO items (key, id, patient, preview) VALUES (?, ?, ?, ?) "
                     "ON CONFLICT (key) DO UPDATE SET id = excluded.id, patient = excluded.patient RETURNING number",
@@ -121,27 +132,73 @@ class Store:
                 (number, *columns, _STATE.dump_json(state).decode(), decision.undoes_to),
             )
 
-    def snapshot(self) -> tuple[int, int, int]:
+    def cause(self, number: int, decision: Decision) -> Decision:
+        """Return the decision itself or, for an undo, the one whose result it restored."""
+        restored = decision.do == "undo" and decision.undoes_to is not None
+        return (restored and self.decision(number, (decision.undoes_to or 0) + 1)) or decision
+
+    def finishing(self, number: int, decision: Decision) -> Decision:
+        """Return the decision that finished an item, given one after which it is finished.
+
+        A later query or undo does not change who finished it.
+        """
+        while (decision := self.cause(number, decision)).do == "query":
+            if not (earlier := self.decision(number, decision.version - 1)):
+                break
+            decision = earlier
+        return decision
+
+    def link(self, earlier: int, later: int) -> None:
+        """Record that one item is a later text of another."""
+        with self.transaction() as database:
+            database.execute(
+                "INSERT OR IGNORE INTO revisions "
+                "VALUES (?2, coalesce((SELECT original FROM revisions WHERE item = ?1), ?1))",
+                (earlier, later),
+            )
+
+    def other_texts(self, number: int) -> tuple[int | None, bool]:
+        """Return the item that is this note's last decided earlier text, if any, and whether it has a later text."""
+        with self.transaction() as database:
+            earlier, later = database.execute(
+                "WITH first (number) AS (SELECT coalesce((SELECT original FROM revisions WHERE item = ?1), ?1)) "
+                "SELECT max(number) FILTER (WHERE number < ?1 AND version > 0), max(number) > ?1 FROM items "
+                "WHERE number IN (SELECT number FROM first UNION SELECT item FROM revisions WHERE original IN first)",
+                [number],
+            ).fetchone()
+        return earlier, bool(later)
+
+    def snapshot(self) -> Snapshot:
         """Take the snapshot that `finished` reads, so that later decisions do not affect an export.
 
-        Returns:
-            The numbers of finished items, of finished items with an open query, and of started but unfinished items.
+        Of the texts of one note, it leaves out those before the last that is finished.
         """
         with self.transaction() as database:
-            database.execute("CREATE TEMP TABLE frozen AS SELECT * FROM items WHERE version > 0")
-            finished, queried, begun = database.execute(
-                "SELECT total(finished), total(finished AND queried), total(NOT finished) FROM frozen"
+            database.execute(
+                "CREATE TEMP TABLE frozen AS SELECT * FROM ("
+                "SELECT items.*, max(number) OVER texts AS latest, "
+                "max(number) FILTER (WHERE finished) OVER texts AS last_finished "
+                "FROM items LEFT JOIN revisions ON item = number "
+                "WINDOW texts AS (PARTITION BY coalesce(original, number))"
+                ") WHERE version > 0 AND number >= coalesce(last_finished, 0)"
+            )
+            counts = database.execute(
+                "SELECT total(finished), total(finished AND queried), total(NOT finished), "
+                "total(finished AND number < latest) FROM frozen"
             ).fetchone()
-        return int(finished), int(queried), int(begun)
+        return Snapshot(*map(int, counts))
 
     def finished(self) -> Iterator[tuple[Item, Decision]]:
-        """Yield each finished item of the snapshot with its decision, in the order of import."""
+        """Yield each finished item of the snapshot, in the order of import.
+
+        Its decision is the one that finished it, with the latest state, since a query may have been changed since.
+        """
         with self.transaction() as database:
             versions = database.execute("SELECT number, version FROM frozen WHERE finished ORDER BY number").fetchall()
         for number, version in versions:
-            decision = self.decision(number, version)
-            assert decision
-            yield self.item(number), decision
+            last = self.decision(number, version)
+            assert last
+            yield self.item(number), replace(self.finishing(number, last), state=last.state)
 
     def _resolve_task(self, task: Task | None) -> Task:
         """Return the database's task. An empty database takes the given one, and any other must match it."""

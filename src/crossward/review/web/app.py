@@ -10,6 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 
+from crossward.assertion.labels import Label
 from crossward.errors import CrosswardError
 from crossward.review.actions import Action, RefusedError
 from crossward.review.session import Session
@@ -55,8 +56,9 @@ def create_app(session: Session, auth: AuthMiddleware) -> FastAPI:
         show: StatusFilter = StatusFilter.ALL,
         find: SearchText = "",
         around: Annotated[int | None, Query(ge=1, le=_MAX_NUMBER)] = None,
+        label: Label | None = None,
     ) -> dict[str, Any]:
-        return session.worklist(show, find, around)
+        return session.worklist(show, find, around, label)
 
     @app.get("/api/items/{number}")
     def item(number: Number) -> dict[str, Any]:

@@ -12,7 +12,7 @@ import uvicorn
 from crossward.assertion.classifier import Classifier
 from crossward.assertion.mentions.reader import DISEASE
 from crossward.coding.coder import Coder
-from crossward.coding.results import CareSetting
+from crossward.coding.results import CareSetting, Scope
 from crossward.errors import CrosswardError
 from crossward.exports.model_names import BUILT_IN, model_name
 from crossward.models.folder import ModelFolder
@@ -35,9 +35,11 @@ def serve_review(
     *,
     model_label: str | None = None,
     reviewer: str | None = None,
-    setting: CareSetting | str = CareSetting.INPATIENT,
+    setting: CareSetting | str | None = None,
+    scope: Scope | str | None = None,
     threshold: float | None = None,
     layout: Layout | None = None,
+    notes: Source | None = None,
     port: int = 0,
     on_ready: Callable[[str], object] = print,
 ) -> None:
@@ -50,9 +52,12 @@ def serve_review(
         model_label: The model's name, recorded with each decision. It is required only if `model` is a trained model
             that is already loaded.
         reviewer: The name recorded with each decision. By default, the login name.
-        setting: "inpatient" or "outpatient", which decides whether uncertain diagnoses are coded.
+        setting: "inpatient" or "outpatient", which decides whether uncertain diagnoses are coded. By default it is
+            taken from each note's row or its headers.
+        scope: "billed" or "mentioned", as in `Coder.code`.
         threshold: The probability from which a code is suggested. By default, the model's.
         layout: How to read the table.
+        notes: For a table of mentions, the notes that they came from. Each mention is then shown inside its note.
         port: The port to listen on. With 0, a free one is chosen.
         on_ready: Called with the page's URL, which includes the access token.
     """
@@ -70,8 +75,10 @@ def serve_review(
         name,
         layout=layout,
         reviewer=reviewer,
-        setting=CareSetting(setting),
+        setting=CareSetting(setting) if setting else None,
+        scope=Scope(scope) if scope else None,
         threshold=threshold,
+        notes=notes,
     )
     with _listening(port) as listener, _fast_thread_switching(), opened as session:
         auth = AuthMiddleware(listener.getsockname()[1])

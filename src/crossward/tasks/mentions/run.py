@@ -18,7 +18,7 @@ from crossward.assertion.mentions.reader import kept_as
 from crossward.assertion.words import WORD
 from crossward.errors import CrosswardError
 from crossward.models.settings import Recipe, Settings
-from crossward.notes.columns import Layout
+from crossward.notes.columns import NOTE_TYPE, Layout
 from crossward.notes.reading import Note, NoteReader, key_of, report_left_out
 from crossward.notes.tables import Source, text_or_source
 from crossward.progress import counted, log
@@ -33,7 +33,6 @@ _COLUMNS: dict[str, type] = {
     **dict.fromkeys(["start", "end", "note_start", "note_end"], int),
     **dict.fromkeys(["name", "specialty", "section"], str),
 }
-_NOTE_TYPE = ("note_type", "category", "note_class_source_value", "note_source_value", "note_class_concept_id")
 _MAX_PAPER_TOKENS = 512
 _MAX_CONTEXT = 5000  # characters on each side of a disease
 _BATCH_SIZE = 64  # mentions classified together; a note without any counts as one
@@ -87,7 +86,7 @@ class MentionListing:
             lists = [terms] if isinstance(terms, str | Path) else terms
             terms = MentionFinder(*lists, cues=classifier.cues, paper=Settings(recipe).recipe == Recipe.PAPER)
         self._finder = terms
-        self._type_column = reader.header.find(_NOTE_TYPE)
+        self._type_column = reader.header.find(NOTE_TYPE)
         output_columns = _COLUMNS | classifier.columns
         written = {*reader.text_columns, *{"id"} & {reader.group_column or reader.id_column}}
         # A note's column called `label` is renamed, so that it is not mistaken for the mention's label.

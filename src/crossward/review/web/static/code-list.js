@@ -2,18 +2,22 @@
 
 import { button, element, percent, tag } from "./dom.js";
 import { ASSERTIONS } from "./text.js";
+import { ON_ADMISSION } from "./wording.js";
 
-export const ON_ADMISSION = new Map([
-  ["", "POA not set"],
-  ["Y", "POA Y: yes"],
-  ["N", "POA N: no"],
-  ["U", "POA U: unknown"],
-  ["W", "POA W: undetermined"],
-  ["1", "POA exempt"],
-]);
+const DECIDING = ["accept", "reject", "principal", "present_on_admission", "override", "add"];
+const BLANK = { description: "", assertion: "present", probability: null, evidence: [], warnings: [], route: [], remarks: [], reminders: [] };
 
-export const isOpen = (row) => !row.verdict && !row.unlikely;
+export const isOpen = (row) => !row.verdict && !row.unlikely && !row.saving;
 export const standing = (row) => row.warnings.filter((warning) => warning.override === null);
+
+/** The saved rows, with a row for each code that is being added. A row is `saving` if a pending action decides it. */
+export function withPending(rows, actions) {
+  const deciding = new Set(actions.filter((action) => DECIDING.includes(action.do)).flatMap(({ code, replaces }) => [code, replaces]));
+  const rest = actions.some((action) => action.do.endsWith("_rest"));
+  const added = [...deciding].filter((code) => code && !rows.some((row) => row.code === code));
+  const all = [...rows, ...added.map((code) => ({ ...BLANK, code }))];
+  return all.map((row) => ({ ...row, saving: deciding.has(row.code) || (rest && isOpen(row)) }));
+}
 
 /** The rows in the order in which they are shown, by heading. */
 export function grouped(rows) {
@@ -21,23 +25,26 @@ export function grouped(rows) {
   return {
     "Your codes, in order": rows.filter((row) => row.verdict === "accepted"),
     Suggested: others.filter((row) => !row.unlikely),
-    "Less likely": others.filter((row) => row.unlikely),
+    "In the table, but not suggested": others.filter((row) => row.unlikely && row.given),
+    "Less likely": others.filter((row) => row.unlikely && !row.given && !row.left_out),
+    "Left out by the guidelines": others.filter((row) => row.unlikely && !row.given && row.left_out),
   };
 }
 
-/** `on` has a function for each button, which acts on the selected row. */
-export function codeList(rows, selected, on) {
+/** The item is `labelled` if the table has codes for it. `on` has a function for each button of the selected row. */
+export function codeList(rows, selected, { labelled, setting }, on) {
   const none = rows.length ? "None yet. Press A to accept a suggestion." : "Nothing was suggested. Press / to add a code.";
   return Object.entries(grouped(rows)).flatMap(([heading, members], index) => {
     if (index > 0 && !members.length) return [];
-    const items = members.map((row, index) => codeRow(row, index + 1, row.code === selected, on));
+    const items = members.map((row, index) => codeRow({ ...row, labelled, setting }, index + 1, row.code === selected, on));
     const list = items.length ? element("ol", { ariaLabel: heading }, items) : element("p", { className: "empty" }, none);
     return [element("h3", {}, heading), list];
   });
 }
 
 function codeRow(row, rank, selected, on) {
-  const [sign, state] = { accepted: [`${rank}`, `Accepted, number ${rank}`], rejected: ["✕", "Rejected"] }[row.verdict] ?? ["○", "Undecided"];
+  const signs = { accepted: [`${rank}`, `Accepted, number ${rank}`], rejected: ["✕", "Rejected"], saving: ["…", "Saving"] };
+  const [sign, state] = signs[row.saving ? "saving" : row.verdict] ?? ["○", "Undecided"];
   const onclick = (event) => !event.target.closest("button, select, details") && on.select(row.code);
   const node = element(
     "li",
@@ -46,22 +53,28 @@ function codeRow(row, rank, selected, on) {
     element("b", {}, row.code),
     element("span", {}, element("span", { className: "description" }, row.description), tags(row)),
     element("span", { className: "chance", title: "The model's probability" }, chance(row)),
+    row.left_out && row.verdict !== "accepted" && element("p", { className: "reason" }, row.left_out),
     (selected || row.verdict || !row.unlikely) && row.warnings.map(warning),
-    selected && [...row.remarks, ...row.reminders].map(reminder),
+    selected && row.remarks.map((message) => element("p", { className: "warning" }, message)),
+    selected && row.route.length > 0 && element("p", { className: "reason route" }, row.route.join(" ")),
+    selected && row.reminders.map(reminder),
     selected && tools(row, on),
   );
   node.dataset.code = row.code;
   return node;
 }
 
-const chance = ({ probability }) => (probability === null ? "added" : percent(probability));
+const chance = ({ probability, given, left_out }) => (left_out ? "" : probability !== null ? percent(probability) : given ? "" : "added");
 
-function tags({ assertion, principal, present_on_admission, remarks }) {
+function tags({ assertion, principal, suggested_principal, present_on_admission, remarks, labelled, setting, given, unlikely, verdict }) {
+  const first = setting === "outpatient" ? "first-listed" : "principal";
   return [
-    principal && tag("★ principal", "principal"),
+    principal && tag(`★ ${first}`, "principal"),
+    suggested_principal && !verdict && tag(`☆ ${first}`),
     present_on_admission && tag(ON_ADMISSION.get(present_on_admission).split(":")[0]),
     assertion !== "present" && tag(ASSERTIONS[assertion] ?? "history", assertion),
-    remarks.length > 0 && tag("against a convention", "uncertain"),
+    labelled && (verdict || !unlikely) && tag(given ? "in the table" : "not in the table", given ? "given" : ""),
+    remarks.length > 0 && (verdict || !unlikely) && tag("check", "uncertain"),
   ];
 }
 
@@ -80,11 +93,11 @@ function tools(row, on) {
     { className: "tools" },
     !accepted && button("Accept", "A", on.accept),
     row.verdict !== "rejected" && button("Reject", "R", on.reject),
-    accepted && standing(row).length > 0 && button("Override", "O", on.override),
+    standing(row).length > 0 && button("Override", "O", on.override),
     button("Specify", "S", on.specify),
     row.evidence.length > 1 && button(`Evidence (${row.evidence.length})`, "E", on.evidence),
     accepted && [
-      button(row.principal ? "Not principal" : "Principal", "P", on.principal),
+      !row.principal && button("Principal", "P", on.principal),
       onAdmission(row, on),
       arrow("↑", "Move up (Shift+↑)", on.earlier),
       arrow("↓", "Move down (Shift+↓)", on.later),

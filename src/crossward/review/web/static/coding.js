@@ -1,123 +1,132 @@
 // Coding a note: which code is selected, and what each key does to it.
+// The selection moves as the key is pressed, before its decision is saved, so the next key acts on what is shown.
 
-import { codeList, grouped, isOpen, ON_ADMISSION, standing } from "./code-list.js";
+import { codeList, grouped, isOpen, standing, withPending } from "./code-list.js";
 import { button, byId, fill } from "./dom.js";
-import { browse, closePicker, openPicker } from "./picker.js";
-import { closePrompt, describePrompt, openPrompt } from "./prompt.js";
+import { browse, openPicker } from "./picker.js";
+import { drafts, explain, openPrompt } from "./prompt.js";
 import { drawText, nextEvidence, selectedWords, shade } from "./text.js";
+import { ON_ADMISSION } from "./wording.js";
+
+const STILL_CHANGING = "The page was still changing. Close this, look at the selected code, and press the key again.";
 
 export function codingTask(review) {
   let selected = null;
-  const rows = () => Object.values(grouped(review.item.codes)).flat();
+  let scrolledTo = null; // The text scrolls to a code's evidence only when that code is newly selected.
+  const rows = () => Object.values(grouped(withPending(review.item.codes, review.pending))).flat();
   const current = () => rows().find(({ code }) => code === selected);
-  const warned = () => rows().filter((row) => row.verdict === "accepted" && standing(row).length);
 
-  /** Return a key handler that acts on whichever code is selected when the queued key runs. */
-  const onCode = (act) => (value) => review.inTurn(() => current() && act(current(), value));
+  /** Return a key handler that acts on the code that is shown selected. */
+  const onCode = (act) => (value) => review.takesKeys() && current() && act(current(), value);
 
-  function draw(item, arrived) {
-    if (arrived || !current()) selected = (rows().find(isOpen) ?? rows()[0])?.code;
-    const shown = item.codes.filter((row) => row.verdict === "accepted" || isOpen(row) || row.code === selected);
-    drawText(item, shown.flatMap((row) => row.evidence.map(([start, end]) => [start, end])), selectAt);
-    fill(byId("choices"), codeList(item.codes, selected, on));
+  function draw(item, arrived, code) {
+    const all = rows();
+    const wanted = [code, !arrived && selected].map((code) => all.find((row) => row.code === code));
+    selected = (wanted.find(Boolean) ?? all.find(isOpen) ?? all[0])?.code;
+    const shown = all.filter((row) => row.verdict === "accepted" || isOpen(row) || row.code === selected);
+    const tints = item.finished ? [] : (item.revision?.added ?? []).map(([start, end]) => [start, end, "added"]);
+    drawText({ ...item, tints }, shown.flatMap((row) => row.evidence.map(([start, end]) => [start, end])), selectAt);
+    fill(byId("choices"), codeList(all, selected, item, on));
     byId("choices").querySelector('[aria-current="true"]')?.scrollIntoView({ block: "nearest" });
-    shade(current()?.evidence ?? []);
+    shade(current()?.evidence ?? [], arrived || scrolledTo !== selected);
+    scrolledTo = selected;
   }
 
-  function select(code) {
-    selected = code;
-    review.draw();
-  }
+  const select = (code) => review.draw(false, code);
 
-  /** Clicking the same words again selects the next code that has them as evidence. */
+  /** Clicking the same words again selects the next code that has them as evidence. The text stays where it is. */
   function selectAt(offset) {
-    review.inTurn(() => {
-      const resting = rows().filter((row) => row.evidence.some(([start, end]) => start <= offset && offset < end));
-      if (resting.length) select(resting[(resting.indexOf(current()) + 1) % resting.length].code);
-    });
+    const resting = rows().filter((row) => row.evidence.some(([start, end]) => start <= offset && offset < end));
+    const next = resting[(resting.findIndex(({ code }) => code === selected) + 1) % resting.length];
+    if (next) select((scrolledTo = next.code));
   }
 
   function step(by) {
-    review.inTurn(() => select((rows()[rows().indexOf(current()) + by] ?? current())?.code));
+    if (review.takesKeys()) select(rows()[rows().findIndex(({ code }) => code === selected) + by]?.code);
   }
 
-  /** The selection goes on to the next undecided suggestion or, after the last, to a warning. */
-  async function decide(action, done) {
-    const below = rows().slice(rows().indexOf(current()) + 1).map(({ code }) => code);
-    await review.save(action, done, () => {
-      const open = rows().filter(isOpen);
-      selected = (open.find(({ code }) => below.includes(code)) ?? open[0] ?? warned()[0] ?? current())?.code;
-    });
+  /** Save, and select the next undecided suggestion. */
+  function decide(action, saved) {
+    const codes = rows().map(({ code }) => code);
+    const below = codes.slice(codes.indexOf(selected) + 1);
+    review.save(action, saved);
+    const open = rows().filter(isOpen);
+    select((open.find(({ code }) => below.includes(code)) ?? open[0])?.code);
   }
+
+  function choose(action) {
+    review.save({ do: "add", ...action });
+    select(action.code);
+  }
+
+  const onKeysLost = (keys) => review.ignore(`Not applied, since the search had not finished: ${keys.join(" ")}.`);
 
   function add() {
     const words = selectedWords();
-    openPicker(words ? `Code “${words.words}”` : "Add a code", words?.words ?? "", (code) =>
-      review.inTurn(() => {
-        const evidence = words?.number === review.item.number ? words.offsets : null;
-        getSelection().removeAllRanges();
-        return review.save({ do: "add", code, evidence }, `${code} added`, () => (selected = code));
-      }),
-    );
+    const chosen = (code) => {
+      getSelection().removeAllRanges();
+      choose({ code, evidence: words?.number === review.item.number ? words.offsets : null });
+    };
+    openPicker(words ? `Code “${words.words}”` : "Add a code", words?.words ?? "", chosen, onKeysLost);
   }
 
   function specify() {
-    const replace = ({ code: replaces }, code) =>
-      review.save({ do: "add", code, replaces }, `${code} in place of ${replaces}`, () => (selected = code));
-    openPicker("Replace", "", onCode(replace));
-    review.inTurn(() => (current() ? browse(selected, selected, `Replace ${selected}`) : closePicker()));
+    if (!review.takesKeys()) return explain("Nothing to replace", STILL_CHANGING);
+    if (!current()) return explain("Nothing to replace", "No code is selected. Close this, and press / to add one.");
+    const replaces = selected;
+    openPicker(`Replace ${replaces}`, "", (code) => choose({ code, replaces }), onKeysLost);
+    browse(replaces);
   }
 
+  /** From a decided code without a warning, it goes to the first accepted code that has one. */
   function override() {
-    let name = null;
-    openPrompt("Override this warning", "Why? You may leave it empty.", (reason) =>
-      review.inTurn(() => name && decide({ do: "override", warning: name, reason }, "Warning overridden")),
-    );
-    review.inTurn(() => {
-      const row = warned().includes(current()) ? current() : warned()[0];
-      if (!row) {
-        closePrompt();
-        return review.refuse("No accepted code has a warning.");
-      }
-      const [warning] = standing(row);
-      const denied = ["negated", "family", "hypothetical"].includes(warning.kind);
-      const meaning = denied ? " To override says that the patient does have it." : "";
-      name = warning.name;
-      select(row.code);
-      describePrompt(`${row.code}: ${warning.message}${meaning}`);
+    if (!review.takesKeys()) return explain("Nothing to override", STILL_CHANGING);
+    const others = current()?.verdict ? rows().filter((row) => row.verdict === "accepted") : [];
+    const row = [current(), ...others].find((row) => row && standing(row).length);
+    if (!row) return explain("Nothing to override", `${selected ?? "This note"} has no warning.`);
+    const [{ name, kind, message }] = standing(row);
+    const denied = ["negated", "family", "hypothetical"].includes(kind);
+    const draft = `${review.item.number} ${name}`;
+    const question = {
+      title: row.verdict === "accepted" ? "Override this warning" : `Accept ${row.code}, and override its warning`,
+      about: `${row.code}: ${message}${denied ? " To override says that the patient does have it." : ""}`,
+      label: "Why? You may leave it empty.",
+      words: drafts.get(draft),
+    };
+    select(row.code);
+    openPrompt(question, (reason) => {
+      drafts.set(draft, reason);
+      decide({ do: "override", code: row.code, warning: name, reason }, () => drafts.delete(draft));
     });
   }
 
-  const markOnAdmission = ({ code }, value) =>
-    review.save({ do: "present_on_admission", code, value }, `${code}, ${ON_ADMISSION.get(value)}`);
+  const markOnAdmission = ({ code }, value) => review.save({ do: "present_on_admission", code, value });
 
   function nextOnAdmission(row) {
+    const unsaved = review.pending.findLast((action) => action.do === "present_on_admission" && action.code === row.code);
     const values = [...ON_ADMISSION.keys()];
-    return markOnAdmission(row, values[(values.indexOf(row.present_on_admission) + 1) % values.length]);
+    markOnAdmission(row, values[(values.indexOf(unsaved?.value ?? row.present_on_admission) + 1) % values.length]);
   }
 
   const on = {
-    select: (code) => review.inTurn(() => select(code)),
-    accept: onCode(({ code }) => decide({ do: "accept", code }, `${code} accepted`)),
-    reject: onCode(({ code }) => decide({ do: "reject", code }, `${code} rejected`)),
-    principal: onCode(({ code, principal }) =>
-      review.save({ do: "principal", code }, `${code} is ${principal ? "no longer " : ""}principal`),
-    ),
-    earlier: onCode(({ code }) => review.save({ do: "earlier", code }, `${code} moved up`)),
-    later: onCode(({ code }) => review.save({ do: "later", code }, `${code} moved down`)),
+    select,
+    accept: onCode(({ code }) => decide({ do: "accept", code })),
+    reject: onCode(({ code }) => decide({ do: "reject", code })),
+    principal: onCode(({ code }) => review.save({ do: "principal", code })),
+    earlier: onCode(({ code }) => review.save({ do: "earlier", code })),
+    later: onCode(({ code }) => review.save({ do: "later", code })),
     onAdmission: onCode(markOnAdmission),
-    evidence: () => review.inTurn(() => nextEvidence()),
+    evidence: () => nextEvidence(),
     specify,
     override,
   };
-  const rest = (action, done) => () => review.inTurn(() => decide({ do: action }, done));
+  const rest = (action) => () => review.takesKeys() && decide({ do: action });
 
   byId("code-selection").onclick = add;
   document.addEventListener("selectionchange", () => (byId("code-selection").hidden = !selectedWords()));
 
   return {
     draw,
-    select: (code) => (selected = code),
     buttons: [button("Add a code", "/", add)],
     finish: "Finish",
     keys: [
@@ -125,8 +134,8 @@ export function codingTask(review) {
       { keys: ["↑", "K"], does: "Previous code", run: () => step(-1), repeats: true },
       { keys: ["A"], does: "Accept", run: on.accept, hint: true },
       { keys: ["R"], does: "Reject", run: on.reject, hint: true },
-      { keys: ["Shift+A"], does: "Accept the rest", run: rest("accept_rest", "The rest accepted") },
-      { keys: ["Shift+R"], does: "Reject the rest", run: rest("reject_rest", "The rest rejected") },
+      { keys: ["Shift+A"], does: "Accept the rest", run: rest("accept_rest") },
+      { keys: ["Shift+R"], does: "Reject the rest", run: rest("reject_rest") },
       { keys: ["/"], does: "Add a code, or code the selected words", run: add },
       { keys: ["S"], does: "Replace with a more specific code", run: specify, hint: "Specify" },
       { keys: ["P"], does: "Principal diagnosis", run: on.principal, hint: "Principal" },

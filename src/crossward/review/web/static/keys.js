@@ -5,13 +5,15 @@ import { byId, element, fill, key } from "./dom.js";
 const NAMES = { ArrowUp: "↑", ArrowDown: "↓", ArrowLeft: "←", ArrowRight: "→", " ": "Space" };
 
 /** Each command has `keys`, `does` and `run`. With `hint` it is in the footer, and with `repeats` it may be held down. */
-export function bindKeys(commands) {
+export function bindKeys(commands, review) {
   const byKey = new Map(commands.flatMap((command) => command.keys.map((name) => [name, command])));
   document.addEventListener("keydown", (event) => {
+    if (event.key === "Escape" && !document.querySelector("dialog[open]")) review.resume();
     const command = byKey.get(nameOf(event));
     if (!command || isForSomethingElse(event)) return;
     event.preventDefault();
-    if (command.repeats || !event.repeat) command.run();
+    if (review.stopped) byId("resume").animate({ outline: ["3px solid", "3px solid transparent"] }, 600);
+    else if (command.repeats || !event.repeat) command.run();
   });
 
   const row = ({ keys, does }) => element("div", {}, element("dt", {}, keys.map(key)), element("dd", {}, does));

@@ -5,29 +5,39 @@ import { codingTask } from "./coding.js";
 import { button, byId, element, fill, showLine } from "./dom.js";
 import { bindKeys } from "./keys.js";
 import { labellingTask } from "./labelling.js";
-import { describePrompt, openPrompt } from "./prompt.js";
+import { drafts, openPrompt } from "./prompt.js";
 import { Review } from "./review.js";
 import { scrollText } from "./text.js";
 
 async function start() {
-  const { noun, reviewer, model, system } = await get("about");
+  const { noun, reviewer, model } = await get("about");
   const review = new Review(noun);
   const task = (review.task = (noun === "note" ? codingTask : labellingTask)(review));
 
-  const finish = () => review.inTurn(() => review.finish({ do: "finish" }, `${byId("title").textContent} finished`));
-  const undo = () => review.inTurn(() => review.undo());
+  const finish = () => review.finish({ do: "finish" });
+  const undo = () => review.undo();
   const move = (way, end) => () => review.go(async () => (await review.worklist.refresh())[way], `This is the ${end} ${noun} listed.`);
   const showKeys = () => byId("keys").showModal();
 
+  /** The flag goes on the item that is shown when the words are given. */
   function query() {
-    openPrompt("Query to the physician", "What is unclear? You may leave it empty.", (text) =>
-      review.inTurn(() => review.save({ do: "query", text }, text === null ? "Flag removed" : "Flagged for a query")),
-    );
-    review.inTurn(() => describePrompt(`The ${noun} moves from To do to Queries. Nothing is sent.`, review.item.query));
+    const earlier = review.item?.query ?? null;
+    const question = {
+      title: "Query to the physician",
+      about: `The ${noun} moves from To do to Queries. Nothing is sent.`,
+      label: "What is unclear? You may leave it empty.",
+      words: drafts.get(review.item?.number) ?? earlier ?? "",
+      removable: earlier !== null,
+    };
+    openPrompt(question, (text) => {
+      const number = review.item?.number;
+      drafts.set(number, text);
+      review.save({ do: "query", text }, () => drafts.delete(number));
+    });
   }
 
   const filters = ["Show all", "Show those to do", "Show queries", "Show the finished"];
-  bindKeys([
+  const commands = [
     ...task.keys,
     { keys: ["Enter"], does: `${task.finish}, and go to the next to do`, run: finish },
     { keys: ["U"], does: "Undo", run: undo },
@@ -39,7 +49,8 @@ async function start() {
     { keys: ["G"], does: "Find in the worklist", run: () => byId("find").select() },
     ...filters.map((does, index) => ({ keys: [`${index + 1}`], does, run: () => review.worklist.filter(index) })),
     { keys: ["?"], does: "These keys", run: showKeys },
-  ]);
+  ];
+  bindKeys(commands, review);
 
   fill(byId("actions"), [
     element("p", { id: "refusal", role: "alert", hidden: true }),
@@ -48,7 +59,10 @@ async function start() {
     button("Undo", "U", undo),
     button(task.finish, "Enter", finish, "primary"),
   ]);
-  byId("about").textContent = [reviewer, system, noun === "note" && `Suggestions: ${model}`].filter(Boolean).join(" · ");
+  byId("about").textContent = [reviewer, noun === "note" && `Suggestions: ${model}`].filter(Boolean).join(" · ");
+  byId("resume").onclick = () => review.resume();
+  // After the first click of a double click, another code or item may be under the pointer.
+  byId("work").addEventListener("click", (event) => event.detail > 1 && event.target.closest("button") && event.stopPropagation(), true);
   byId("show-keys").onclick = showKeys;
   byId("keys-close").onclick = () => byId("keys").close();
   for (const dialog of document.querySelectorAll("dialog")) dialog.onclose = () => review.focus();
@@ -57,4 +71,4 @@ async function start() {
   review.go(() => review.worklist.start(remembered));
 }
 
-start().catch((failure) => showLine("alert", failure.message));
+start().catch((failure) => showLine("trouble", failure.message));

@@ -9,12 +9,17 @@ const AFTER_TYPING_MS = 60;
 let listing = { codes: [] };
 let selected = 0;
 let latest = Promise.resolve();
+let turn = Promise.resolve();
+let opening = 0;
 let timer = null;
 let onChoice = null;
+let onKeysLost = null;
+let typedAfter = null; // the keys pressed after an Enter that still waits for the search
 
-/** It opens at once, so that no letter typed next is taken for a command. */
-export function openPicker(title, words, chosen) {
-  onChoice = chosen;
+/** It opens at once, so that no letter typed next is taken for a command. `keysLost` gets keys that came too early. */
+export function openPicker(title, words, chosen, keysLost) {
+  [onChoice, onKeysLost, typedAfter, turn] = [chosen, keysLost, null, Promise.resolve()];
+  opening++;
   byId("picker-title").textContent = title;
   input.value = words.replace(/\s+/g, " ").slice(0, input.maxLength);
   show({ codes: [], about: "" });
@@ -23,11 +28,8 @@ export function openPicker(title, words, chosen) {
   search();
 }
 
-export const closePicker = () => dialog.close();
-
 /** List the codes under a code or, if it has none, those beside it. */
-export function browse(code, marked = code, title = null) {
-  if (title) byId("picker-title").textContent = title;
+export function browse(code, marked = code) {
   const about = ({ parent }) => (parent ? `Under ${parent.code} ${parent.description}` : `Nothing is under or beside ${code}.`);
   load(get("hierarchy", { code }).then((level) => ({ ...level, about: about(level), marked })));
 }
@@ -100,19 +102,28 @@ const KEYS = {
   Enter: (event) => choose(event.shiftKey),
 };
 
-let turn = Promise.resolve();
 input.oninput = () => {
   clearTimeout(timer);
   timer = setTimeout(search, AFTER_TYPING_MS);
 };
 input.onkeydown = (event) => {
+  if (typedAfter && event.key !== "Escape") {
+    // It was typed for a code that is not chosen yet, and must not change the search either.
+    event.preventDefault();
+    if (event.key !== "Shift") typedAfter.push(event.key);
+    return;
+  }
   const atTheEnd = input.selectionStart === input.value.length;
   const movesTheCaret = { ArrowRight: !atTheEnd, ArrowLeft: !listing.parent || timer }[event.key];
   if (!KEYS[event.key] || movesTheCaret || event.isComposing) return;
   event.preventDefault();
-  input.readOnly = event.key === "Enter"; // A letter typed just after it must not change what it chooses.
-  turn = turn
-    .then(settled)
-    .then(() => KEYS[event.key](event))
-    .finally(() => (input.readOnly = false));
+  if (event.key === "Enter") typedAfter = [];
+  const pressedIn = opening;
+  turn = turn.then(settled).then(() => {
+    if (pressedIn !== opening) return;
+    KEYS[event.key](event);
+    if (event.key !== "Enter") return;
+    if (typedAfter.length) onKeysLost(typedAfter);
+    typedAfter = null;
+  });
 };

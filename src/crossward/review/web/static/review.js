@@ -1,98 +1,122 @@
-// The open item and the queue of actions. Each action waits for the one before, and is shown only once it is saved.
+// The open item, and the queue of requests. Three rules keep a key from landing on something that was not meant:
+// - A key is bound to the item and code that are shown when it is pressed. Only its request waits in the queue.
+// - While another item is on its way, a key that would decide something is not applied, and the page says so.
+// - When a request fails, the queue is emptied, and nothing more is taken until the reviewer has seen why.
 
 import { Failure, get, post } from "./api.js";
-import { byId, showLine } from "./dom.js";
+import { byId, counted, showLine } from "./dom.js";
+import { describe, drawHeading, titleOf } from "./wording.js";
 import { Worklist } from "./worklist.js";
 
 const CONFLICT = 409;
 const REFUSED = 422;
+const GLANCE_MS = 350; // Nobody has read an item that is shown for less.
+const PAUSE_MS = 500; // Keys closer together than this are one run of typing.
 
 export class Review {
   item = null;
   task = null;
-  #turn = Promise.resolve();
-  #failures = 0;
-  #waiting = 0;
-  #trail = []; // the item of each decision since the person last chose an item, for undoing across items
+  stopped = false;
+  #queue = []; // Each step has `run`, and may have an `action` to save. If it `moves`, it may show another item.
+  #trail = []; // the item of each decision of this tab, for undoing across items
   #versions = new Map();
-  #lastingAlert = null;
+  #glancing = null; // timers
+  #ignoring = null;
 
   constructor(noun) {
     this.noun = noun;
     this.worklist = new Worklist(this);
   }
 
-  /** Queue an action on whichever item is open when it runs. */
-  inTurn(task) {
-    this.#enqueue(() => this.item && task());
+  /** The actions that have been taken, but are not saved yet. */
+  get pending() {
+    return this.#queue.map((step) => step.action).filter(Boolean);
   }
 
-  /** Queue a step. If it fails, the steps queued after it are dropped, since they assumed that it succeeded. */
-  #enqueue(task) {
-    const failures = this.#failures;
-    document.body.ariaBusy = ++this.#waiting > 0;
-    this.#turn = this.#turn
-      .then(() => failures === this.#failures && task())
-      .catch((failure) => this.#failed(failure))
-      .finally(() => (document.body.ariaBusy = --this.#waiting > 0));
+  /** Whether a key may act on what is shown. If not, the page says so, and the rest of that run of keys may not either. */
+  takesKeys() {
+    if (this.#settled && !this.#ignoring) return true;
+    this.ignore(`Not applied: the page was still changing. Look at this ${this.noun}, then press the key again.`);
+    return false;
+  }
+
+  ignore(message) {
+    if (this.stopped) return;
+    this.refuse(message);
+    clearTimeout(this.#ignoring);
+    this.#ignoring = this.#timer(PAUSE_MS, () => (this.#ignoring = null));
+    this.#showBusy();
   }
 
   /** Open an item, given its number or a function that finds it. */
   go(number, otherwise = `No ${this.noun} matches.`) {
-    this.#enqueue(async () => {
+    const run = async () => {
+      this.say("Opening…");
       const chosen = typeof number === "function" ? await number() : number;
-      if (!chosen) return this.say(otherwise);
-      this.#trail = [];
-      this.say("");
-      await this.#open(chosen);
-    });
+      if (chosen) await this.#open(chosen);
+      this.say(chosen ? "" : otherwise);
+    };
+    this.#enqueue({ run, moves: true });
   }
 
-  async save(action, done, beforeDrawing = () => {}) {
-    const { number, version } = this.item;
-    const changed = await this.#send(number, version, action);
-    if (changed) this.#trail.push(number);
-    beforeDrawing();
-    this.draw();
-    this.say(changed ? `✓ Saved. ${done}.` : "Nothing changed.");
-    this.worklist.refresh(number);
+  /** Save an action on the item that is shown. `saved` is called once it is on the disk. */
+  save(action, saved = () => {}, moves = false) {
+    if (!this.#settled) return this.ignore(`Not saved, since the page was still changing: ${describe(action)}.`);
+    const { number } = this.item;
+    const run = async (step) => {
+      const changed = await this.#send(number, action);
+      step.action = null;
+      if (changed) this.#trail.push(number);
+      this.draw();
+      this.say(changed ? `✓ Saved: ${describe(action)}.` : "Nothing changed.");
+      this.worklist.refresh(number);
+      await saved();
+    };
+    this.#enqueue({ run, action, moves });
   }
 
   /** Save, and go on to the next item that is still to do. */
-  async finish(action, done) {
-    await this.save(action, done);
-    const { next_open, reading, counts } = await this.worklist.refresh();
-    if (next_open) return this.#open(next_open);
-    const left = reading ? "More are being read" : counts.open ? "Nothing more to do under this filter" : null;
-    if (left) return this.say(`✓ Saved. ${left}.`);
-    showLine("notice", `Nothing is left to do. To write the finished ${this.noun}s to a file, run “crossward export”.`);
+  finish(action) {
+    if (this.#glancing) this.ignore(`Not applied: this ${this.noun} had only just opened. Press the key again when you have read it.`);
+    else if (this.takesKeys()) this.save(action, () => this.#goOn(), true);
   }
 
-  async undo() {
-    const number = this.#trail.pop() ?? this.item.number;
-    const arrived = number !== this.item.number;
-    const before = new Map(this.item.codes?.map((row) => [row.code, row.verdict]));
-    await this.#send(number, this.#versions.get(number), { do: "undo" });
-    const restored = this.item.codes?.find((row) => before.get(row.code) !== row.verdict);
-    if (restored && !arrived) this.task.select(restored.code);
-    this.draw(arrived);
-    this.say("✓ Saved. Undone.");
-    this.worklist.refresh(number);
+  /** Undo this tab's last decision, wherever it was made. Without one, undo the last on the item that is shown. */
+  undo() {
+    const shown = this.#settled && this.item.number;
+    const run = async () => {
+      const number = this.#trail.at(-1) ?? (shown === this.item.number && shown);
+      if (!number) return this.refuse("There is nothing more to undo.");
+      const arrived = number !== this.item.number;
+      await this.#send(number, { do: "undo" });
+      this.#trail.pop();
+      const { undone } = this.item;
+      this.draw(arrived, undone.replaces ?? undone.code);
+      this.say(`✓ Undid: ${describe(undone)}, in ${titleOf(this.item, this.noun)}.`);
+      this.worklist.refresh(number);
+    };
+    if (this.item) this.#enqueue({ run, action: { do: "undo" }, moves: true });
   }
 
-  draw(arrived = false) {
-    const { number, id, patient, date, section, parts, finished, query, saved, notice } = this.item;
-    const last = saved && `Last saved by ${saved.reviewer}, ${new Date(saved.at).toLocaleString()}, beside ${saved.model}`;
-    const state = query !== null ? "queried" : finished ? "finished" : "";
-    byId("title").textContent = `${this.noun === "mention" ? "Mention in" : parts.length ? "Record" : "Note"} ${id}`;
-    byId("details").textContent = [patient && `Patient ${patient}`, date, section].filter(Boolean).join(" · ");
-    Object.assign(byId("state"), { className: state, title: last ?? "" });
-    byId("state").textContent = finished ? `✓ Finished by ${saved.reviewer}` : "";
-    showLine("query", query === null ? null : `⚑ Query to the physician${query && `: ${query}`}`);
-    showLine("notice", notice);
-    showLine("refusal", null);
-    history.replaceState(null, "", `#${number}`);
-    this.task.draw(this.item, arrived);
+  /** Take keys again after a stop. The item is read again, since a save that got no answer may have been made. */
+  resume() {
+    if (!this.stopped) return;
+    this.stopped = false;
+    byId("alert").hidden = true;
+    if (!this.item) return this.go(() => this.worklist.start(null));
+    const run = async () => {
+      this.#keep(await get(`items/${this.item.number}`));
+      this.draw();
+      this.say("");
+    };
+    this.#enqueue({ run, moves: true });
+  }
+
+  /** `arrived` is whether the item is newly shown, and `code` is a code to select. */
+  draw(arrived = false, code = null) {
+    drawHeading(this.item, this.noun);
+    history.replaceState(null, "", `#${this.item.number}`);
+    this.task.draw(this.item, arrived, code);
     if (!document.activeElement.matches("#find")) this.focus();
   }
 
@@ -105,15 +129,57 @@ export class Review {
     byId("status").textContent = message;
   }
 
+  /** Say why something was not done. The message stays until the next request. */
   refuse(message) {
-    this.say("");
     showLine("refusal", message);
   }
 
-  /** A `lasting` alert comes back whenever no other is shown. */
-  warn(message, { lasting = false } = {}) {
-    if (lasting) this.#lastingAlert = message;
-    showLine("alert", message ?? this.#lastingAlert);
+  get #settled() {
+    return Boolean(this.item) && !this.stopped && !this.#queue.some((step) => step.moves);
+  }
+
+  #enqueue(step) {
+    if (this.stopped) return;
+    this.refuse(null);
+    if (this.#queue.push(step) === 1) this.#work();
+  }
+
+  async #work() {
+    this.#showBusy();
+    for (let step; (step = this.#queue[0]); ) {
+      try {
+        await step.run(step);
+        this.#queue.shift();
+      } catch (failure) {
+        await this.#failed(failure);
+      }
+    }
+    this.#showBusy();
+  }
+
+  #timer(milliseconds, ended) {
+    return setTimeout(() => {
+      ended();
+      this.#showBusy();
+    }, milliseconds);
+  }
+
+  #showBusy() {
+    document.body.ariaBusy = Boolean(this.#queue.length || this.#glancing || this.#ignoring);
+  }
+
+  async #goOn() {
+    const { next_open, reading, counts } = await this.worklist.refresh();
+    if (next_open) {
+      await this.#open(next_open);
+      this.#glancing = this.#timer(GLANCE_MS, () => (this.#glancing = null));
+    } else if (reading || counts.open) {
+      this.say(`✓ Saved. ${reading ? "More are being read" : "Nothing more to do under this filter"}.`);
+    } else if (counts.queried) {
+      showLine("notice", `${counted(counts.queried, this.noun)} with an open query to the physician. Press 3 to list the queries.`);
+    } else {
+      showLine("notice", `Nothing is left to do. To write the finished ${this.noun}s to a file, run “crossward export”.`);
+    }
   }
 
   async #open(number) {
@@ -122,37 +188,51 @@ export class Review {
     this.worklist.refresh(number);
   }
 
-  async #send(number, version, action) {
+  /** Return whether the action changed anything. */
+  async #send(number, action) {
+    const version = this.#versions.get(number);
     this.say("Saving…");
+    let item;
     try {
-      this.#keep(await post(`items/${number}`, { version, action }));
+      item = await post(`items/${number}`, { version, action });
     } catch (failure) {
-      throw Object.assign(failure, { unsaved: number });
+      throw Object.assign(failure, { number });
     }
-    return this.item.version !== version;
+    this.#versions.set(number, item.version);
+    this.#keep(item);
+    return item.version !== version;
   }
 
   #keep(item) {
+    const changedElsewhere = this.#versions.get(item.number) !== item.version;
+    if (changedElsewhere) this.#trail = this.#trail.filter((number) => number !== item.number);
     this.item = item;
     this.#versions.set(item.number, item.version);
-    this.warn(null);
   }
 
   async #failed(failure) {
     if (!(failure instanceof Failure)) reportError(failure);
-    if (failure.status === REFUSED) {
-      if (failure.code) this.task.select(failure.code);
-      this.draw();
-      this.refuse(failure.message);
-    } else if (failure.status === CONFLICT) {
-      this.#trail = [];
-      await this.#open(failure.unsaved).catch(() => {});
-      this.say("Not saved.");
-      this.warn(`Not saved: ${this.item.saved?.reviewer ?? "someone"} changed this ${this.noun} in another tab. It now shows those changes.`);
-    } else {
-      this.say(failure.unsaved ? "Not saved." : "");
-      this.warn(`${failure.unsaved ? "Not saved. " : ""}${failure.message}`);
+    const lost = this.pending;
+    const refused = failure.status === REFUSED;
+    if (refused && this.#queue.length === 1) {
+      this.#queue = [];
+      this.draw(false, failure.code);
+      this.say("");
+      return this.ignore(failure.message);
     }
-    this.#failures++;
+    this.stopped = true;
+    let cause = failure.message;
+    if (failure.status === CONFLICT) {
+      const opened = await this.#open(failure.number).then(() => true, () => false);
+      const who = (opened && this.item.saved?.reviewer) || "Someone";
+      cause = `${who} changed this ${this.noun} in another tab.${opened ? " It now shows those changes." : ""}`;
+    }
+    this.#queue = [];
+    if (this.item) this.draw(false, failure.code ?? lost[0]?.code);
+    const unsaved = lost.length ? `Not saved: ${lost.map(describe).join("; ")}. ` : "";
+    this.say(lost.length ? "Not saved." : "");
+    this.refuse(null);
+    byId("alert-text").textContent = unsaved + cause;
+    byId("alert").hidden = false;
   }
 }

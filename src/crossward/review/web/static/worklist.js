@@ -1,7 +1,7 @@
 // The worklist: a window of rows around the open item, its filters, and the progress.
 
 import { get } from "./api.js";
-import { button, byId, counted, element, fill } from "./dom.js";
+import { button, byId, counted, element, fill, showLine } from "./dom.js";
 
 const FILTERS = { all: "All", open: "To do", queried: "Queries", finished: "Finished" };
 const WHILE_READING_MS = 700;
@@ -13,14 +13,17 @@ export class Worklist {
   #latest = null;
   #timer = null;
 
-  /** `page` has `noun`, `go(number)`, `warn(message)` and `focus()`. */
+  /** `page` has `noun`, `go(number)` and `focus()`. */
   constructor(page) {
     this.page = page;
     byId("find").oninput = () => this.#refreshIn(AFTER_TYPING_MS);
     byId("find").onkeydown = (event) => {
-      if (event.key === "Enter") this.#openFirst();
-      if (event.key === "Enter" || event.key === "Escape") setTimeout(() => page.focus());
+      if (event.key === "Escape") setTimeout(() => page.focus());
+      if (event.key !== "Enter" || event.isComposing) return;
+      event.preventDefault();
+      this.#openFirst();
     };
+    byId("label-filter").onchange = () => this.#openFirst();
   }
 
   /** The window around an item, or around the one that was asked for last. */
@@ -30,7 +33,7 @@ export class Worklist {
     const request = (this.#latest = this.#fetch(current));
     request.then(
       (window) => request === this.#latest && this.#draw(window),
-      (failure) => this.page.warn(failure.message),
+      (failure) => showLine("trouble", failure.message),
     );
     return request;
   }
@@ -50,7 +53,7 @@ export class Worklist {
   }
 
   #fetch(around) {
-    return get("worklist", { show: this.#show, find: byId("find").value, around });
+    return get("worklist", { show: this.#show, find: byId("find").value, label: byId("label-filter").value || null, around });
   }
 
   #refreshIn(milliseconds) {
@@ -59,14 +62,16 @@ export class Worklist {
   }
 
   #openFirst() {
+    this.refresh();
     this.page.go(async () => (await this.#fetch(null)).anchor);
+    this.page.focus();
   }
 
-  #draw({ rows, earlier, later, counts, reading, error }) {
+  #draw({ named, rows, earlier, later, counts, reading, error }) {
     const total = counted(counts.all, this.page.noun);
     byId("tally").textContent = `${counts.finished.toLocaleString("en")} of ${total} finished${reading ? ", reading more…" : ""}`;
     Object.assign(byId("progress"), { max: counts.all, value: counts.finished });
-    if (error && error !== this.error) this.page.warn((this.error = error), { lasting: true });
+    showLine("trouble", error);
     if (reading) this.#refreshIn(WHILE_READING_MS);
 
     if (!byId("filters").firstChild) fill(byId("filters"), Object.values(FILTERS).map((label, index) => this.#filter(label, index)));
@@ -76,12 +81,14 @@ export class Worklist {
       node.lastChild.textContent = counts[show].toLocaleString("en");
     });
 
-    const drawing = JSON.stringify([rows, earlier, later, this.#current]);
+    const drawing = JSON.stringify([named, rows, earlier, later, this.#current]);
     if (drawing === this.drawn) return;
     this.drawn = drawing;
     const more = (label, number) => number && element("li", {}, button(label, null, () => this.page.go(number), "more"));
-    const none = !rows.length && element("li", { className: "empty" }, `No ${this.page.noun} matches.`);
-    fill(byId("worklist"), [more("Earlier", earlier), ...rows.map((row) => this.#row(row)), more("Later", later), none]);
+    const others = rows.filter((row) => !named.some(({ number }) => number === row.number));
+    const [first, rest] = [named, others].map((part) => part.map((row) => this.#row(row)));
+    const none = !first.length && !rest.length && element("li", { className: "empty" }, `No ${this.page.noun} matches.`);
+    fill(byId("worklist"), [...first, more("Earlier", earlier), ...rest, more("Later", later), none]);
     byId("worklist").querySelector('[aria-current="true"]')?.scrollIntoView({ block: "nearest" });
   }
 

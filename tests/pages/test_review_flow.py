@@ -1,7 +1,6 @@
 """The real command, on loopback, in a real browser."""
 
 import re
-import shutil
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -10,26 +9,15 @@ import httpx
 import pandas as pd
 import psutil
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from crossward import Coder
 from crossward.tasks.datasets.synthetic import generated_notes
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-PATIENCE_MS = 120_000
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
-FIRST = f"🙂 {MARKUP}\r\nType 2 diabetes. Heart failure. Asthma.\nNo gout. Probable pneumonia. Feels queasy."
+DIAGNOSES = "Discharge diagnoses: Type 2 diabetes. Heart failure. Asthma.\nNo gout. Probable pneumonia."
+FIRST = f"🙂 {MARKUP}\r\n{DIAGNOSES} Feels peculiar."
 LONG = "Mother had breast cancer.\n" + "Slept well.\n" * 150 + "Hyperlipidemia."
-
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="There is no chromium on PATH to test the page in.")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as playwright:
-        quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=quiet, timeout=PATIENCE_MS)
 
 
 @pytest.fixture
@@ -47,44 +35,6 @@ def serve(tmp_path, monkeypatch):
         yield serve
 
 
-@pytest.fixture
-def open_tab(browser):
-    """No tab may raise an error, or ask anything of another server than its own."""
-    context, faults = browser.new_context(viewport={"width": 1280, "height": 720}), []
-    context.set_default_timeout(PATIENCE_MS)
-
-    def open_tab(address):
-        page, origin = context.new_page(), address.partition("?")[0]
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("request", lambda request: request.url.startswith(origin) or faults.append(request.url))
-        page.goto(address)
-        press(page)
-        return page
-
-    yield open_tab
-    context.close()
-    assert faults == []
-
-
-def press(page, keys=""):
-    """As fast as they can be typed. Then wait until the page has done them all."""
-    for key in keys.split():
-        page.keyboard.press(key)
-    page.wait_for_selector('body[aria-busy="false"]', state="attached")
-
-
-def choose(page, words="", keys="Enter"):
-    page.keyboard.type(words)
-    press(page, keys)
-    expect(page.locator("#picker")).to_be_hidden()
-    press(page)
-
-
-def go_to(page, code):
-    rows = page.locator(".code").evaluate_all("rows => rows.map(row => row.dataset.code)")
-    press(page, "k " * len(rows) + "j " * rows.index(code))
-
-
 def decisions(page):
     return page.locator(".code").evaluate_all(
         "rows => rows.map(row => [row.dataset.code, row.classList[1], ...[...row.querySelectorAll('.tag, .warning')]"
@@ -94,7 +44,7 @@ def decisions(page):
 
 def test_a_coder_reviews_by_keyboard_loses_nothing_to_a_kill_and_trains_on_the_export(serve, open_tab, run):
     notes = [{"id": "first", "patient": "p", "text": FIRST}, {"id": MARKUP, "patient": "q", "text": LONG}]
-    pd.DataFrame([*notes, *generated_notes(12, 1)])[["id", "patient", "text"]].to_csv("notes.csv", index=False)
+    pd.DataFrame([*notes, *generated_notes(6, 1)])[["id", "patient", "text"]].to_csv("notes.csv", index=False)
     process, address = serve("notes.csv")
     page = open_tab(address)
 
@@ -109,55 +59,58 @@ def test_a_coder_reviews_by_keyboard_loses_nothing_to_a_kill_and_trains_on_the_e
         assert (line in decoration, after) == (True, f'"{label}"')
 
     # Reject, undo, reject again, and accept the rest.
-    go_to(page, "J45.909")
+    page.select("J45.909")
     expect(page.locator("mark.chosen")).to_have_text("Asthma")
-    press(page, "r u")
+    page.press("r u")
     expect(page.locator(".code.rejected")).to_have_count(0)
-    press(page, "r Shift+A")
+    page.press("r Shift+A")
 
     # A more specific code, as the principal diagnosis and present on admission.
-    go_to(page, "I50.9")
-    press(page, "s")
+    page.select("I50.9")
+    page.press("s")
     expect(page.locator("#picker-place")).to_contain_text("Under I50 ")
-    choose(page, keys="ArrowUp " * 6 + "ArrowDown Enter ArrowDown ArrowDown Enter")
-    press(page, "p i")
+    page.choose(keys="ArrowUp " * 6 + "ArrowDown Enter ArrowDown ArrowDown Enter")
+    page.press("p i")
 
     # A code for words selected with the mouse, after a character that JavaScript counts twice.
     page.locator("#text > :last-child").evaluate(
-        "n => getSelection().setBaseAndExtent(n.firstChild, 8, n.firstChild, 14)"
+        "n => getSelection().setBaseAndExtent(n.firstChild, 8, n.firstChild, 16)"
     )
-    press(page, "/")
-    expect(page.locator("#picker-input")).to_have_value("queasy")
-    choose(page, "nausea")
-    expect(page.locator("mark.chosen")).to_have_text("queasy")
+    page.press("/")
+    expect(page.locator("#picker-input")).to_have_value("peculiar")
+    assert page.serious_faults() == []
+    page.choose("nausea")
+    expect(page.locator("mark.chosen")).to_have_text("peculiar")
 
     # E10.9 meets E11.9, and the note cannot be finished until that is overridden.
-    press(page, "/")
-    choose(page, "t1dm")
+    page.press("/")
+    page.choose("t1dm")
     expect(page.locator('[data-code="E10.9"] .warning')).to_contain_text("Excludes1 with E11.9")
-    press(page, "Shift+ArrowUp Enter")
+    page.press("Shift+ArrowUp Enter")
     expect(page.locator("#refusal")).to_contain_text("has a warning")
-    press(page, "o")
+    page.press("o")
+    assert page.serious_faults() == []
     page.keyboard.type("Both are documented")
-    press(page, "Enter")
+    page.press("Enter")
+    assert page.serious_faults() == []
     decided = decisions(page)
     assert decided[0] == ["I50.22", "accepted", "★ principal", "POA Y"]
-    press(page, "Enter")
+    page.press("Enter")
 
     # The next note: choosing a code scrolls to its evidence. It is flagged for a query.
     expect(page.locator("#title")).to_have_text(f"Note {MARKUP}")
     expect(page.locator("#text .family")).to_have_text("breast cancer")
     for code, words in (("E78.5", "Hyperlipidemia"), ("Z80.3", "breast cancer")):
-        go_to(page, code)
+        page.select(code)
         expect(page.locator("mark.chosen", has_text=words)).to_be_in_viewport()
-    press(page, "f")
+    page.press("f")
     page.keyboard.type("Which kind?")
-    press(page, "Enter")
+    page.press("Enter")
 
     # A second tab cannot overwrite the first.
     other = open_tab(page.url)
-    press(page, "a")
-    press(other, "r r")
+    page.press("a")
+    other.press("r r")
     expect(other.locator("#alert")).to_contain_text("another tab")
     assert decisions(other) == decisions(page)
     other.close()
@@ -175,7 +128,7 @@ def test_a_coder_reviews_by_keyboard_loses_nothing_to_a_kill_and_trains_on_the_e
     second = decisions(page)
     process.kill()
     process.wait()
-    press(page, "r")
+    page.press("r")
     expect(page.locator("#alert")).to_contain_text("Not saved")
     assert decisions(page) == second
 
@@ -183,15 +136,17 @@ def test_a_coder_reviews_by_keyboard_loses_nothing_to_a_kill_and_trains_on_the_e
     assert token not in address
     page = open_tab(address)
     expect(page.locator("#title")).to_have_text("Note 1-0")
-    press(page, "ArrowLeft")
+    page.press("ArrowLeft")
     expect(page.locator("#query")).to_contain_text("Which kind?")
     assert decisions(page) == second
-    press(page, "ArrowLeft")
+    page.press("ArrowLeft")
     expect(page.locator("#state")).to_have_text("✓ Finished by coder-1")
     assert decisions(page) == decided
 
-    press(page, "Enter" + " Shift+A Enter" * 12)
-    expect(page.locator("#tally")).to_have_text("13 of 14 notes finished")
+    page.press("Enter")
+    for _ in range(6):
+        page.press("Shift+A Enter")
+    expect(page.locator("#tally")).to_have_text("7 of 8 notes finished")
     assert run("export", "--db", "review.db", "--format", "csv", "--out", "coded.csv").status == 0
     exported = pd.read_csv("coded.csv").iloc[0]
     assert exported.codes.split(";") == [code for code, verdict, *_ in decided if verdict == "accepted"]
@@ -206,9 +161,11 @@ def test_mentions_take_one_key_each(serve, open_tab, run):
     pd.DataFrame(rows, columns=["text", "disease"]).to_csv("picked.csv", index=False)
     page = open_tab(serve("picked.csv")[1])
     expect(page.locator(".answer.proposed")).to_contain_text(re.compile("No.*negated"))
-    press(page, "Enter n u")
+    for key in ("Enter", "n", "u"):
+        page.press(key)
     expect(page.locator("mark.chosen")).to_have_text("asthma")
-    press(page, "y m y")
+    for key in "ymy":
+        page.press(key)
     expect(page.locator("#notice")).to_contain_text("Nothing is left to do")
     assert run("export", "--db", "review.db", "--out", "labelled.csv").status == 0
     assert pd.read_csv("labelled.csv").label.tolist() == ["No", "Yes", "Maybe", "Yes"]
