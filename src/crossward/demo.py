@@ -1,8 +1,10 @@
-"""The offline demo: coding, training, evaluation and a simulated federation, on synthetic notes."""
+"""The offline demo: coding, mentions, training, a simulated federation and a forecast, on made-up notes."""
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from crossward.assertion.classifier import Classifier
 from crossward.coding.coder import Coder
 from crossward.coding.results import CodedNote
 from crossward.errors import CrosswardError
@@ -12,21 +14,76 @@ from crossward.files import replacing
 from crossward.models.settings import NO_ENCODER, Settings
 from crossward.notes.reading import Note, NoteReader
 from crossward.notes.writing import write_table
-from crossward.tasks.datasets.synthetic import WRITTEN_NOTES, generated_notes
+from crossward.tasks.datasets.synthetic import generated_notes
 from crossward.tasks.evaluate.coding import Evaluation, evaluate
+from crossward.tasks.mentions.run import MentionListing
 from crossward.tasks.train.run import train
+from crossward.transfer.forecast.forecasting import Forecast, forecast
 
 _MARKER_FILE = ".crossward-demo"
 _OUTPUT_NAMES = ("notes.csv", "train.csv", "test.csv", "model", "federation", "report.html")
+_DISCHARGE_SUMMARY = """\
+DISCHARGE SUMMARY
+
+History of present illness:
+72-year-old man with three days of productive cough, fever and dyspnea. He denies chest pain. \
+His father had colon cancer.
+
+Hospital course:
+Chest film showed a right lower lobe infiltrate and no pneumothorax. Treated with ceftriaxone and azithromycin. \
+Creatinine rose to 2.1 from a baseline of 1.4 and came down with fluids. Pulmonary embolism was ruled out. \
+Metformin was held, then restarted.
+
+Discharge diagnoses:
+1. Community-acquired pneumonia
+2. Acute kidney injury
+3. Type 2 diabetes with CKD stage 3a
+4. Hypertension
+5. Paroxysmal atrial fibrillation, on apixaban"""
+_CLINIC_NOTE = """\
+OFFICE VISIT
+
+Subjective:
+58-year-old woman with two months of right knee pain on stairs. No injury. History of appendicitis at 20. \
+Asthma is well controlled on her inhaler.
+
+Objective:
+Small effusion and medial joint line tenderness. BP 128/78.
+
+Assessment and plan:
+1. Right knee pain, possible meniscus tear. MRI ordered.
+2. Mild persistent asthma. Continue fluticasone.
+3. Hypothyroidism. Continue levothyroxine, and check TSH.
+Return if she develops fever."""
+_EMERGENCY_NOTE = """\
+EMERGENCY DEPARTMENT NOTE
+
+History:
+81-year-old woman who slipped and fell in her kitchen. She did not hit her head, and had no syncope.
+
+Imaging:
+X-ray shows a fracture of the distal left radius.
+
+Impression:
+Closed Colles fracture of the left radius after a fall. Splinted, to see orthopedics in one week."""
+_NOTES = [
+    {"id": "discharge", "patient": "1", "setting": "inpatient", "text": _DISCHARGE_SUMMARY},
+    {"id": "clinic", "patient": "2", "setting": "outpatient", "text": _CLINIC_NOTE},
+    {"id": "emergency", "patient": "3", "setting": "outpatient", "text": _EMERGENCY_NOTE},
+]
 
 
 @dataclass(frozen=True, slots=True)
 class Demo:
-    """The demo's results: its coded notes, each coder's evaluation, and the simulated federation."""
+    """The demo's results. `coded` and `mentions` are from its written notes, and the rest from generated ones."""
 
     coded: list[tuple[Note, CodedNote]]
+    mentions: list[dict[str, Any]]
+    example: str
+    """The text of one generated note."""
     evaluations: dict[str, Evaluation]
     simulation: Simulation
+    forecast: Forecast
 
 
 def run_demo(out: Path) -> Demo:
@@ -36,9 +93,7 @@ def run_demo(out: Path) -> Demo:
     with replacing(out / _MARKER_FILE) as draft:
         draft.touch()
     columns = dict.fromkeys(("id", "patient", "site", "text", "codes"), str)
-    write_table(
-        ({"id": id, "text": text} for id, text in WRITTEN_NOTES.items()), out / "notes.csv", {"id": str, "text": str}
-    )
+    write_table(_NOTES, out / "notes.csv", dict.fromkeys(_NOTES[0], str))
     write_table(generated_notes(150, seed=1), out / "train.csv", columns)
     write_table(generated_notes(150, seed=2), out / "test.csv", columns)
 
@@ -49,4 +104,11 @@ def run_demo(out: Path) -> Demo:
         "Trained coder": evaluate(out / "test.csv", model),
     }
     simulation = simulate(out / "train.csv", out / "test.csv", "site", out / "federation", Settings(encoder=NO_ENCODER))
-    return Demo(list(builtin.stream(NoteReader(out / "notes.csv"))), evaluations, simulation)
+    return Demo(
+        coded=list(builtin.stream(NoteReader(out / "notes.csv"))),
+        mentions=list(MentionListing(NoteReader(out / "notes.csv"), Classifier.load(), ["icd10cm"])),
+        example=next(generated_notes(1, seed=2))["text"],
+        evaluations=evaluations,
+        simulation=simulation,
+        forecast=forecast(out / "test.csv", model),
+    )

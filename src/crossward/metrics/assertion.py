@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from crossward.metrics.bootstrap import ratio, with_intervals
+from crossward.metrics.bootstrap import proportion_interval, ratio, with_intervals
 
 MEASURES = ("auc", "average_precision", "ppv_at_90_recall", "f1", "precision", "recall")
 _TARGET_RECALL = 0.9
@@ -100,11 +100,16 @@ def score_classes(
 
     values, intervals = with_intervals(statistic, groups)
     confusion = np.bincount(truth * len(classes) + predicted, minlength=len(classes) ** 2).reshape(len(classes), -1)
+    sizes = {name.lower(): int(row.sum()) for name, row in zip(classes, confusion, strict=True)}
+    independent = len(np.unique(groups))
+    for name, bounds in intervals.items():
+        count = min(sizes.get(name.partition("_")[0], independent), independent)
+        intervals[name] = proportion_interval(values[name] or 0.0, bounds, count)
     return ClassScores(
         tuple(classes),
         confusion.tolist(),
         values,
-        {name: (max(low, 0.0), min(high, 1.0)) for name, (low, high) in intervals.items()},
+        intervals,
         {name: ranking.curves() for name, ranking in rankings.items() if values[f"{name.lower()}_auc"] is not None},
     )
 

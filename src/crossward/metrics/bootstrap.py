@@ -48,6 +48,20 @@ def with_intervals(
     return values, intervals
 
 
+def proportion_interval(value: float, bounds: tuple[float, float], count: int) -> tuple[float, float]:
+    """Return the bootstrap interval of a score that lies from 0 to 1, cut to that range.
+
+    If every resample gave the same score, as with one label or no errors, the interval would have no width. Wilson's
+    interval for `count` independent observations is then returned instead.
+    """
+    low, high = bounds
+    if high - low < 1e-9:
+        weight = 1.96**2 / max(count, 1)
+        half = (weight * value * (1 - value) + weight**2 / 4) ** 0.5
+        low, high = ((value + weight / 2 + sign * half) / (1 + weight) for sign in (-1, 1))
+    return max(min(low, value), 0.0), min(max(high, value), 1.0)
+
+
 def ratio(
     numerator: NDArray[np.float64], denominator: NDArray[np.float64], otherwise: float = 0.0
 ) -> NDArray[np.float64]:

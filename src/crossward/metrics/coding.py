@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from crossward.metrics.bootstrap import Statistic, ratio, with_intervals
+from crossward.metrics.bootstrap import Statistic, proportion_interval, ratio, with_intervals
 
 RANKS = (1, 5, 8, 15)
 
@@ -41,26 +41,29 @@ class Scores:
         labels: The number of true codes in those notes.
         values: Each metric by name, or None where it is undefined.
         intervals: Each metric's 95% confidence interval.
+        assigned: The number of codes assigned to those notes.
     """
 
     notes: int
     labels: int
     values: dict[str, float | None]
     intervals: dict[str, tuple[float, float]]
+    assigned: int = 0
 
     def __getitem__(self, name: str) -> float | None:
         return self.values[name]
 
     def to_data(self) -> dict[str, Any]:
         """Return the metrics as data that can be written as JSON."""
-        return {"notes": self.notes, "labels": self.labels, **self.values, "intervals": self.intervals}
+        sizes = {"notes": self.notes, "labels": self.labels, "assigned": self.assigned}
+        return {**sizes, **self.values, "intervals": self.intervals}
 
 
 def score(outcomes: Sequence[Outcome], groups: NDArray[np.intp], *, ranking: bool = True) -> Scores:
     """Score predicted codes against the true ones.
 
     Macro averages are over the codes that are true or assigned in any note. MAP is over the notes that have a true
-    code.
+    code. Precision is undefined if no code was assigned, and recall if none is true.
 
     Args:
         outcomes: One outcome for each note.
@@ -68,8 +71,12 @@ def score(outcomes: Sequence[Outcome], groups: NDArray[np.intp], *, ranking: boo
         ranking: Whether to include MAP and precision at k.
     """
     values, intervals = with_intervals(statistic_of(outcomes, ranking=ranking), groups)
-    bounded = {name: (max(low, 0.0), min(high, 1.0)) for name, (low, high) in intervals.items()}
-    return Scores(len(outcomes), sum(len(outcome.true) for outcome in outcomes), values, bounded)
+    labels, assigned = sum(len(note.true) for note in outcomes), sum(len(note.assigned) for note in outcomes)
+    independent = len(np.unique(groups))
+    for name, bounds in intervals.items():
+        count = assigned if name.endswith("_precision") else labels or assigned
+        intervals[name] = proportion_interval(values[name] or 0.0, bounds, min(count, independent))
+    return Scores(len(outcomes), labels, values, intervals, assigned)
 
 
 def statistic_of(outcomes: Sequence[Outcome], *, ranking: bool = False) -> Statistic:
@@ -97,11 +104,11 @@ def statistic_of(outcomes: Sequence[Outcome], *, ranking: bool = False) -> Stati
         fractions = {"precision": (correct, assigned), "recall": (correct, true), "f1": (2 * correct, assigned + true)}
         codes = (assigned + true > 0).sum(1)
         scores = {
-            f"micro_{name}": ratio(numerator.sum(1), denominator.sum(1))
+            f"micro_{name}": ratio(numerator.sum(1), denominator.sum(1), np.nan)
             for name, (numerator, denominator) in fractions.items()
         }
         scores |= {
-            f"macro_{name}": ratio(ratio(numerator, denominator).sum(1), codes)
+            f"macro_{name}": ratio(ratio(numerator, denominator).sum(1), codes * denominator.any(1), np.nan)
             for name, (numerator, denominator) in fractions.items()
         }
         if ranking:

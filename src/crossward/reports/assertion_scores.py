@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from crossward.metrics.assertion import ClassScores, Curves
-from crossward.reports.figures import ReportTable, figure, with_interval
+from crossward.reports.figures import GROUPS_NOTE, GroupScore, ReportTable, figure, weakest_first, with_interval
 from crossward.reports.pages import write_page
 from crossward.tasks.evaluate.assertion import AssertionEvaluation
 
@@ -48,11 +48,24 @@ def assertion_tables(evaluation: AssertionEvaluation) -> list[ReportTable]:
             [[name, *(f"{count:,}" for count in row)] for name, row in counts.items()],
         ),
     ]
-    groups = [[value, f"{group.mentions:,}", *_measures(group, "macro")] for value, group in evaluation.by.items()]
-    return [*tables, ReportTable("Macro means by group", columns, groups)] if groups else tables
+    f1 = {
+        name: GroupScore(group["macro_f1"], group.intervals.get("macro_f1"), group.mentions)
+        for name, group in evaluation.by.items()
+    }
+    groups = [
+        [
+            name or "(blank)",
+            f"{f1[name].labels:,}",
+            *_measures(evaluation.by[name], "macro"),
+            f1[name].verdict(scores["macro_f1"]),
+        ]
+        for name in weakest_first(f1)
+    ]
+    by_group = ReportTable("Macro means by group, lowest F1 first", [*columns, ""], groups, GROUPS_NOTE)
+    return [*tables, by_group] if groups else tables
 
 
-def write_assertion_evaluation(evaluation: AssertionEvaluation, path: Path) -> None:
+def write_assertion_evaluation(evaluation: AssertionEvaluation, path: Path, origin: str = "") -> None:
     """Write the tables and the curves as an HTML page."""
     scores = evaluation.scores
     roc, precision = [], []
@@ -61,7 +74,7 @@ def write_assertion_evaluation(evaluation: AssertionEvaluation, path: Path) -> N
         roc.append(_ClassCurve(name, figure(scores[f"{name.lower()}_auc"]), points))
         precision.append(_ClassCurve(name, figure(scores[f"{name.lower()}_average_precision"]), _steps(curves)))
     tables = assertion_tables(evaluation)
-    write_page("assertion_scores.html", path, title="Evaluation", grids=tables, roc=roc, precision=precision)
+    write_page("assertion_scores.html", path, origin, title="Evaluation", grids=tables, roc=roc, precision=precision)
 
 
 def _measures(scores: ClassScores, prefix: str) -> list[str]:

@@ -38,13 +38,13 @@ class TextSegment(NamedTuple):
     weights: dict[int, float]
 
 
-def write_coded_notes(results: Iterable[tuple[Note, CodedNote]], path: Path) -> None:
-    """Write coded notes in the format that the suffix of `path` names."""
+def write_coded_notes(results: Iterable[tuple[Note, CodedNote]], path: Path, origin: str = "") -> None:
+    """Write coded notes in the format that the suffix of `path` names. A page names its `origin`."""
     kind = output_format(path, FORMATS)
     if kind == "html":
         from crossward.reports.pages import write_page
 
-        write_page("coded_notes.html", path, title="Suggested codes", notes=shaded(results))
+        write_page("coded_notes.html", path, origin, title="Suggested codes", notes=shaded(results))
     elif kind == "jsonl":
         write_table((coded.to_data() for _, coded in results), path, {})
     else:
@@ -75,11 +75,10 @@ def _rows(coded: CodedNote) -> Iterator[dict[str, Any]]:
 
 def _segments(note: Note, coded: CodedNote) -> list[TextSegment]:
     """Split a note's text wherever a span of evidence starts or ends."""
-    offsets = dict(note.parts)
     opening, closing = defaultdict(list), defaultdict(list)
     for index, suggestion in enumerate(coded.codes):
         for evidence in suggestion.evidence:
-            offset = offsets.get(evidence.note or "", 0)
+            offset = note.part_offset(evidence.note, evidence.start, evidence.text)
             opening[offset + evidence.start].append((index, evidence.weight))
             closing[offset + evidence.end].append((index, evidence.weight))
     segments: list[TextSegment] = []

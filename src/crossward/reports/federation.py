@@ -9,7 +9,8 @@ from crossward.federation.server.history import History
 from crossward.federation.simulation.evaluation import ModelScore, Simulation
 from crossward.files import write_json
 from crossward.metrics.confusion import Estimate
-from crossward.reports.figures import ReportTable, figure, with_interval
+from crossward.progress import counted
+from crossward.reports.figures import Finding, ReportTable, figure, with_interval
 from crossward.reports.pages import write_page
 
 if TYPE_CHECKING:  # A simulation's report must not need the packages that only a deployment needs.
@@ -70,9 +71,37 @@ def site_table(report: SiteReport) -> ReportTable:
     )
 
 
+def site_answers(simulation: Simulation) -> list[Finding]:
+    """Whether each site gains by joining, for every site that is in the training table or in the test table."""
+    return [_answer(simulation, site) for site in sorted({*simulation.sites, *simulation.tested})]
+
+
+def _answer(simulation: Simulation, site: str) -> Finding:
+    if site not in simulation.tested:
+        return Finding(f"{site}: not tested.", "No row of the test table names this site. Check its spelling there.")
+    rows = counted(simulation.tested[site], "test row")
+    score = f"{simulation.metric} of {figure(simulation.used.by_site[site].value)} on its {rows}"
+    if site not in simulation.sites:
+        grounds = f"No row of the training table names this site. The shared model has a {score}."
+        return Finding(f"{site}: did not take part.", grounds)
+    kept, gain = simulation.sites[site].kept, simulation.gains.get(site)
+    if gain is None:
+        return Finding(f"{site}: could not train alone.", f"It kept the {kept} model, which has a {score}.")
+    if kept == Choice.LOCAL_ONLY:
+        return Finding(f"{site}: no gain.", f"It kept its local-only model, which has a {score}.")
+    low, high = gain.interval or (0, 0)
+    verdict = "gains by joining" if low > 0 else "loses by joining" if high < 0 else "no clear gain"
+    alone = figure(simulation.local[site].by_site[site].value)
+    return Finding(
+        f"{site}: {verdict}.",
+        f"It kept the {kept} model, which has a {score}, against {alone} when it trains alone. "
+        f"The difference is {_format_gain(gain)}.",
+    )
+
+
 def simulation_grids(simulation: Simulation) -> list[ReportTable]:
     """The tables of a simulation: local-only models, jointly trained models, gains, and validation scores."""
-    columns = ["", *(f"{site} ({count:,})" for site, count in simulation.tested.items()), "Weighted mean"]
+    columns = ["Model", *(f"{site} ({count:,})" for site, count in simulation.tested.items()), "Weighted mean"]
 
     def cells(name: str, row: ModelScore) -> list[str]:
         return [name, *(figure(score.value) for score in row.by_site.values()), figure(row.weighted_average)]
@@ -90,28 +119,34 @@ def simulation_grids(simulation: Simulation) -> list[ReportTable]:
     metric = simulation.metric
     return [
         ReportTable(
-            f"Each site's own model on every site: test {metric}",
+            f"Each site's local-only model on every site: test {metric}",
             columns,
-            [cells(name, score) for name, score in simulation.local.items()],
-            "In brackets: test rows, by which the mean is weighted.",
+            [cells(f"Trained at {name}", score) for name, score in simulation.local.items()],
+            "Each row is a model, and each column the site that it was tested on. In brackets: that site's test rows, "
+            "by which the mean is weighted.",
         ),
         ReportTable(
             f"Models trained together: test {metric}",
             columns,
             [cells(name, score) for name, score in together.items()],
-            "The pooled model is trained on all the sites' data in one place.",
+            "Each column is the site that was tested on. The pooled model is trained on all the data in one place.",
         ),
         ReportTable(
             "What each site gains by joining",
-            ["", "Model kept", f"Test {metric}", "Gain over its own model"],
+            ["Site", "Model kept", f"Test {metric}", "Gain over training alone"],
             gains,
             "In brackets: 95% intervals from resampling patients, paired for the gain.",
         ),
-        ReportTable(f"On each site's own validation rows: {metric}", ["", *map(str.capitalize, Choice)], validation),
+        ReportTable(
+            f"On each site's own validation rows: {metric}",
+            ["Site", *map(str.capitalize, Choice)],
+            validation,
+            "Each site chooses which model to keep by these scores, never by the test's.",
+        ),
     ]
 
 
-def write_simulation(simulation: Simulation, folder: Path) -> None:
+def write_simulation(simulation: Simulation, folder: Path, origin: str = "") -> None:
     """Write a simulation's `report.json` and `report.html` in `folder`."""
     write_json(simulation.to_data(), folder / "report.json")
     mix = simulation.mix
@@ -122,7 +157,16 @@ def write_simulation(simulation: Simulation, folder: Path) -> None:
     largest = max(share for row in shares.values() for _, share in row)
     values = {"plan": simulation.plan, "sites": list(mix), "shares": shares, "largest": largest}
     tables = simulation_grids(simulation)
-    write_page("simulation.html", folder / "report.html", title="A simulated federation", grids=tables, **values)
+    write_page(
+        "simulation.html",
+        folder / "report.html",
+        origin,
+        title="A simulated federation",
+        answers=site_answers(simulation),
+        metric=simulation.metric,
+        grids=tables,
+        **values,
+    )
 
 
 def _format_estimate(estimate: Estimate) -> str:

@@ -31,12 +31,13 @@ _FEW_POINTS = 1500
 _NO_VALUE = "(no value)"
 
 
-def write_map(maps: Sequence[TextMap], path: Path, *, quote: bool = False) -> None:
+def write_map(maps: Sequence[TextMap], path: Path, origin: str = "", *, quote: bool = False) -> None:
     """Write maps as one HTML page.
 
     Args:
         maps: One map for each unit (note or sentence).
         path: The file to write.
+        origin: The line that names the input.
         quote: Whether hovering over a point shows the start of its text. If false, the page holds no note text.
     """
     parts: list[Part] = []
@@ -57,7 +58,7 @@ def write_map(maps: Sequence[TextMap], path: Path, *, quote: bool = False) -> No
         f"Each point is a text, embedded by {maps[0].encoder}. Click a name to hide it, or double-click to show it "
         f"alone. Drag to zoom.{' This page quotes no note.' * (not quote)}"
     )
-    write_plots(path, "Map of notes", lead, parts, "This page quotes notes. Keep it as you keep them." * quote)
+    write_plots(path, "Map of notes", lead, parts, "This page quotes notes. Keep it as you keep them." * quote, origin)
 
 
 def _banded(values: Mapping[str, list[int]]) -> dict[str, list[int]]:

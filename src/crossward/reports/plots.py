@@ -49,9 +49,9 @@ Part = str | Findings | Plot | ReportTable
 """One section of a page. A string is a heading."""
 
 
-def write_plots(path: Path, title: str, lead: str, parts: Sequence[Part], notice: str = "") -> None:
+def write_plots(path: Path, title: str, lead: str, parts: Sequence[Part], notice: str = "", origin: str = "") -> None:
     """Write an HTML page with a title, any warning `notice`, a `lead` paragraph and then the `parts`."""
-    write_page("plots.html", path, title=title, lead=lead, parts=parts, notice=notice, plotly=get_plotlyjs())
+    write_page("plots.html", path, origin, title=title, lead=lead, parts=parts, notice=notice, plotly=get_plotlyjs())
 
 
 def styled(figure: Figure, height: int) -> Figure:

@@ -91,7 +91,10 @@ def code(
         )
         output_diagnoses(chain.from_iterable(found), export, out)
     elif out:
-        write_coded_notes(results(), out)
+        from crossward.exports.model_names import model_name
+        from crossward.reports.pages import made_from
+
+        write_coded_notes(results(), out, made_from(notes, model=model_name(model)))
     elif to_terminal:
         print_coded_notes(coded for _, coded in results())
     else:

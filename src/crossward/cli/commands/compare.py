@@ -31,6 +31,7 @@ def compare(
 ) -> None:
     """Run one of the coding paper's experiments, and print its scores as one table."""
     from crossward.reports.coding_scores import comparison_table, write_comparison
+    from crossward.reports.pages import made_from
     from crossward.tasks.evaluate import ablation
 
     encoders = encoder or []
@@ -48,6 +49,6 @@ def compare(
         code_system=code_system,
         icd_version=icd_version,
     )
-    write_comparison(result, out)
+    write_comparison(result, out, made_from(data, test, labels, model="one for each row below"))
     print_grids([comparison_table(result)])
     log.info("Wrote report.html, report.json and table.csv in %s.", out)

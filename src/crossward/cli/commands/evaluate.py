@@ -36,10 +36,12 @@ def evaluate(
     layout: Layout,
 ) -> None:
     """Score a model against true labels, with intervals."""
+    from crossward.exports.model_names import model_name
     from crossward.files import write_json
     from crossward.notes.writing import output_format
     from crossward.reports.assertion_scores import assertion_tables, write_assertion_evaluation
     from crossward.reports.coding_scores import evaluation_tables, write_evaluation
+    from crossward.reports.pages import made_from
     from crossward.tasks.datasets.labelled_mentions import refuse_coding_options
     from crossward.tasks.datasets.tables import open_once
     from crossward.tasks.evaluate import run
@@ -60,7 +62,11 @@ def evaluate(
     if out and kind == "json":
         write_json(result.to_data(), out)
     elif out:
-        write_evaluation(result, out) if isinstance(result, Evaluation) else write_assertion_evaluation(result, out)
+        origin = made_from(data, labels, model=model_name(model))
+        if isinstance(result, Evaluation):
+            write_evaluation(result, out, origin)
+        else:
+            write_assertion_evaluation(result, out, origin)
     if as_json:
         print_json(result.to_data())
     else:

@@ -185,13 +185,16 @@ def simulate(
 ) -> None:
     """Run a federation in one process, and compare it with local-only and pooled training."""
     from crossward.federation.simulation import run
-    from crossward.reports.federation import simulation_grids, write_simulation
+    from crossward.reports.federation import simulation_grids, site_answers, write_simulation
+    from crossward.reports.figures import ReportTable
+    from crossward.reports.pages import made_from
 
     result = run.simulate(
         data, test, by, out, settings(recipe, encoder), schedule,
         task=task, labels=labels, layout=layout, code_system=code_system, icd_version=icd_version,
         one_row_per_patient=one_row_per_patient,
     )  # fmt: skip
-    write_simulation(result, out)
+    write_simulation(result, out, made_from(data, test, labels))
     print_grids(simulation_grids(result))
+    print_grids(ReportTable(answer, [], [], grounds) for answer, grounds in site_answers(result))
     log.info("Wrote the models, report.html and report.json in %s.", out)

@@ -38,6 +38,7 @@ def draw_map(
     """Draw notes or sentences in two dimensions, as one offline page."""
     output_format(out, ["html"])
     from crossward.reports.maps import write_map
+    from crossward.reports.pages import made_from
     from crossward.transfer.maps import map_texts
 
     maps = map_texts(
@@ -52,5 +53,5 @@ def draw_map(
         device=device,
         layout=layout,
     )
-    write_map(maps, out, quote=quote)
+    write_map(maps, out, made_from(notes, background), quote=quote)
     log.info("Wrote %s.", out)

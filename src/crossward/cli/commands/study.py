@@ -46,6 +46,7 @@ def study(
     if (data or by or groups or per_group) if from_pairs else (intra or not (data and by)):
         raise CrosswardError("Give either DATA with --by COLUMN, or --from-pairs FILE with any --intra FILE.")
     from crossward.reports.figures import ReportTable
+    from crossward.reports.pages import made_from
     from crossward.reports.study.findings import findings
     from crossward.reports.study.page import write_study
     from crossward.transfer.study import running
@@ -73,6 +74,7 @@ def study(
             if source:
                 options.refuse_to_overwrite(source, out / name)
         finished = running.study_from_pairs(from_pairs, out, intra=intra)
-    write_study(finished, out)
+    trained = f"one for each set of groups, with the {recipe} recipe" if data else None
+    write_study(finished, out, made_from(data, labels, from_pairs, intra, model=trained))
     print_grids(ReportTable(finding.answer, [], [], finding.grounds) for finding in findings(finished))
     log.info("Wrote report.html, pairs.csv and statistics.json in %s.", out)

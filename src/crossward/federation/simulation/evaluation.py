@@ -1,6 +1,6 @@
 """Scoring a simulation's models on each site's test data, as in Tables 5 and 6 of the coding paper."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -90,6 +90,7 @@ def score_models(
         device: The device to run an encoder on.
     """
     log.info("Scoring every model on the test data.")
+    test_sites = _as_in_training(test_sites, reports)
     rows = {site: np.flatnonzero(np.array(test_sites) == site) for site in sorted(set(test_sites))}
     groups = dataset.groups(tested)
 
@@ -129,3 +130,12 @@ def score_models(
         sites=reports,
         mix=mix,
     )
+
+
+def _as_in_training(test_sites: Sequence[str], trained: Collection[str]) -> list[str]:
+    """Spell each test row's site as the training table does, where exactly one site there differs only in case."""
+    spelling = {}
+    for site in set(test_sites):
+        alike = [name for name in trained if name.casefold() == site.casefold()]
+        spelling[site] = alike[0] if len(alike) == 1 else site
+    return [spelling[site] for site in test_sites]

@@ -19,7 +19,7 @@ _NUMBERS = {"auc": ("2", "3", "2", "S2"), "micro_f1": ("2", "3", "2", "S2"), "pp
 """For each measure, the generalization paper's numbers for its bar chart, scatter plot, regressions and scores."""
 
 
-def write_study(study: Study, folder: Path) -> None:
+def write_study(study: Study, folder: Path, origin: str = "") -> None:
     """Write a study's findings, figures and tables to `report.html` in a folder."""
     design, groups = study.description, groups_of(study)
     parts: list[Part] = [Findings("What it shows", findings(study))]
@@ -51,7 +51,9 @@ def write_study(study: Study, folder: Path) -> None:
     )
     if not design:
         lead += " It was made from a table of pairs, so it has no curves and no description of the groups."
-    write_plots(folder / "report.html", f"Generalization across {design.by if design else 'groups'}", lead, parts)
+    write_plots(
+        folder / "report.html", f"Generalization across {design.by if design else 'groups'}", lead, parts, origin=origin
+    )
 
 
 def _method(design: Description) -> list[Finding]:

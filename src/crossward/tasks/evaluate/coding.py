@@ -1,6 +1,6 @@
 """Scoring a coder on coded notes."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -41,8 +41,14 @@ class Evaluation:
     categories: Scores
     by_chapter: dict[str, Scores]
     by_frequency: dict[str, Scores]
-    """Codes are banded by how many training notes had them or, for the built-in coder, how many test notes do."""
+    """Codes are banded by how many training notes had them.
+
+    For the built-in coder, they are banded by how many test notes have them or were assigned them. Counting only the
+    true codes would move most wrong codes into a band of their own, and flatter the precision of every other band.
+    """
     by: dict[str, Scores] = field(default_factory=dict)
+    trained: bool = True
+    """False for the built-in coder."""
 
     def to_data(self) -> dict[str, Any]:
         """Return the scores as JSON values."""
@@ -87,7 +93,7 @@ def evaluate(
     coded.summary().report(len(outcomes), system)
 
     groups = group_numbers(patients)
-    seen = coder.model.seen or coded.code_counts
+    seen = coder.model.seen or Counter(code for outcome in outcomes for code in outcome.true | outcome.assigned)
     rows_by_value = defaultdict(list)
     for row, value in enumerate(values if column else ()):
         rows_by_value[value].append(row)
@@ -100,6 +106,7 @@ def evaluate(
         scores_by_code_group(outcomes, groups, system.chapter),
         {name: by_frequency[name] for name in _FREQUENCY_BANDS.values() if name in by_frequency},
         {value: score([outcomes[row] for row in rows], groups[rows]) for value, rows in sorted(rows_by_value.items())},
+        trained=bool(coder.model.seen),
     )
 
 
