@@ -5,6 +5,7 @@ Local training runs it through `fit`. A federated site runs it one round at a ti
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from crossward.models.folder import Arrays
 from crossward.notes.splits import derive_seed
 from crossward.progress import log, progress
 
+_GPU_CHECKPOINT_SECONDS = 60  # On a GPU, writing a checkpoint can take longer than a small data set's epoch.
+
 
 class Learner(ABC):
     """A torch module with one site's training and validation data, in the form that `Loop` trains."""
@@ -27,6 +30,11 @@ class Learner(ABC):
     """The fraction of training, at its start, over which the learning rate rises from zero."""
     decay: float = 0.0
     """The fraction of training, at its end, over which the learning rate falls to zero."""
+
+    @property
+    def device(self) -> torch.device:
+        """The device that holds the module's weights."""
+        return next(self.module.parameters()).device
 
     @abstractmethod
     def parameter_groups(self) -> list[dict[str, Any]]:
@@ -157,12 +165,14 @@ def fit(learner: Learner, epochs: int, seed: int, checkpoint: Checkpoint, *, kee
         learner: The learner, which is trained in place.
         epochs: The number of epochs.
         seed: The seed from which each epoch's seed is derived.
-        checkpoint: Saved after each epoch. If it already holds this run, training resumes from it.
+        checkpoint: Saved after each epoch, but on a GPU at most once a minute. If it already holds this run, training
+            resumes from it.
         keep_best: Whether to finish with the weights of the epoch that had the lowest validation loss.
     """
     loop = Loop(learner, epochs)
     losses: list[float] = []
     best: Arrays = {}
+    on_gpu, next_save = learner.device.type != "cpu", monotonic()
     if saved := loop.processes.broadcast(checkpoint.load()):
         losses, best = saved.facts["losses"], saved.arrays.get("best", {})
         learner.load_weights(saved.arrays["weights"])
@@ -175,10 +185,12 @@ def fit(learner: Learner, epochs: int, seed: int, checkpoint: Checkpoint, *, kee
             losses.append(total / max(count, 1))
             if not np.isfinite(total):
                 raise CrosswardError(f"Training diverged in epoch {epoch + 1}. Try another --seed, or --freeze.")
-            weights = learner.weights()
-            if keep_best and losses[-1] == min(losses):
-                best = weights
-            checkpoint.save({"losses": losses}, weights=weights, best=best, optimizer=loop.state())
+            is_best = keep_best and losses[-1] == min(losses)
+            best = learner.weights() if is_best else best
+            if monotonic() >= next_save:
+                weights = best if is_best else learner.weights()
+                checkpoint.save({"losses": losses}, weights=weights, best=best, optimizer=loop.state())
+                next_save = monotonic() + on_gpu * _GPU_CHECKPOINT_SECONDS
             log.info("Epoch %d of %d: validation loss %.4f.", epoch + 1, epochs, losses[-1])
     if best:
         learner.load_weights(best)
