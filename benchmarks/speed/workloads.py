@@ -27,7 +27,7 @@ class Workloads:
     def __init__(self, encoder, codes, device):
         self.name, self.codes, self.device = encoder, ranked_codes(codes), device
         self.on_gpu = device.type != "cpu"
-        self.scale = 50 if self.on_gpu else 1
+        self.scale = 20 if self.on_gpu else 1
         self.settings = Settings("paper", encoder, batch_tokens=32_768 if self.on_gpu else 4096)
         self.system = CodeSystem.builtin()
 
@@ -47,12 +47,12 @@ class Workloads:
     def paper_training(self, count=256, tokens=65):
         encoder, notes = self._encoder(), self.notes(count * self.scale, tokens)
         trainer = PaperTrainer(notes, notes[:1], self.system, encoder, self.settings)
-        learner = trainer.learner(new_network(encoder, self.codes, self.settings, word_embeddings=False), self.codes)
+        learner = trainer.learner(self._paper_network(encoder), self.codes)
         return self._epoch(learner, notes)
 
     def default_training(self, notes=None):
         """On the first few steps of a large set. The definitions' values do not touch the time, and are random."""
-        encoder, notes = self._encoder(), notes or self.notes(2000 * self.scale)
+        encoder, notes = self._encoder(), notes or self.notes(12_000 if self.on_gpu else 2000)
         corpus = Corpus(
             [note.text for note in notes], [note.codes for note in notes], None, np.full(len(notes), -1), False
         )
@@ -80,7 +80,7 @@ class Workloads:
 
     def paper_coding(self):
         encoder = self._encoder()
-        network = new_network(encoder, self.codes, self.settings).eval().requires_grad_(False)
+        network = self._paper_network(encoder).eval().requires_grad_(False)
         network.head["output"].bias.fill_(-8)[:4] = 8  # as after training, a few codes are assigned
         trainer = PaperTrainer(self.notes(10), [], self.system, encoder, self.settings)
         return self._coding(
@@ -89,9 +89,12 @@ class Workloads:
 
     def _coding(self, model):
         """From text to results with evidence. Each call has new notes, so that nothing is remembered of them."""
-        count = 500 * self.scale
+        count = 4000 if self.on_gpu else 500
         texts = iter([[note.text for note in self.notes(count, seed=seed)] for seed in (1, 2)])
         return count, lambda: Coder(model).code(next(texts))
+
+    def _paper_network(self, encoder):
+        return new_network(encoder, Counter(self.codes), len(self.codes), self.settings, word_embeddings=False)
 
     def _encoder(self):
         return Encoder.load(self.name, str(self.device))

@@ -4,6 +4,7 @@ import torch
 from crossward import Settings, train
 from crossward.coding.paper.network import PaperNetwork
 from crossward.coding.paper.preprocessing import Preprocessing
+from crossward.coding.paper.training import new_network
 from crossward.encoding.encoder import Encoder
 from crossward.tasks.datasets.synthetic import generated_notes
 
@@ -38,3 +39,19 @@ def test_external_causes_and_truncated_notes_are_counted(tiny_encoder, small_sys
         notes, tmp_path / "model", Settings("paper", str(tiny_encoder), epochs=1), code_system=small_system
     ).facts
     assert (facts["truncated_notes"], facts["external_cause_labels_left_out"], facts["threshold"]) == (1, 1, 0.5)
+
+
+@pytest.mark.parametrize("label_attention", [False, True])
+def test_an_untrained_network_starts_each_code_at_its_base_rate(tiny_encoder, label_attention):
+    settings = Settings("paper", label_attention=label_attention)
+    network = new_network(Encoder.load(tiny_encoder), {"M10.9": 2, "I10": 499}, 999, settings)
+    assert network.head["output"].bias.sigmoid().tolist() == pytest.approx([499.5 / 1000, 2.5 / 1000])
+
+
+@pytest.mark.parametrize("size_of_states", [0.2, 1])
+def test_untrained_logits_have_unit_variance_whatever_the_size_of_the_encoders_states(tiny_encoder, size_of_states):
+    encoder = Encoder.load(tiny_encoder)
+    encoder.model.encoder.layer[-1].output.LayerNorm.weight.mul_(size_of_states)
+    counts = {f"A{number}": 1 for number in range(2000)}
+    network = new_network(encoder, counts, 100, Settings("paper", label_attention=False))
+    assert network([encoder.tokenize(["known gout"])[0].ids]).std().item() == pytest.approx(1, abs=0.1)

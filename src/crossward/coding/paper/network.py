@@ -7,9 +7,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from crossward.coding.attention.predictor import prior_logits
 from crossward.encoding.devices import fast_type
 from crossward.encoding.encoder import Encoder
 from crossward.encoding.padding import Padded, codes_at_once, padded
+
+_SAMPLE_TEXT = "the patient was admitted with fever and chest pain, and treated for pneumonia."
 
 
 class PaperNetwork(nn.Module):
@@ -22,6 +25,25 @@ class PaperNetwork(nn.Module):
         if label_attention:
             self.head["queries"] = nn.Linear(encoder.width, codes, bias=False)
         self.head.to(encoder.device)
+
+    @torch.no_grad()
+    def initialize_biases(self, code_counts: Sequence[int], notes: int) -> None:
+        """Start each output at its code's base rate, given how many of the training notes have each code.
+
+        A step moves a bias by about the learning rate, so from zero it would need some 100,000 steps to get there.
+        """
+        self.head["output"].get_parameter("bias").copy_(prior_logits(code_counts, notes))
+
+    @torch.no_grad()
+    def initialize_weights(self) -> None:
+        """Draw the output weights at the scale that gives the logits a variance of one on this encoder's states.
+
+        Torch's default assumes states of unit variance. A MiniLM's are far smaller, so the weights would first have to
+        grow for thousands of steps before any state could take a code from its base rate to the threshold.
+        """
+        states = self.encoder.states(self.encoder.tokenize([_SAMPLE_TEXT]), framed=True)
+        weights = self.head["output"].get_parameter("weight")
+        weights.copy_(torch.randn(weights.shape) / float(states.norm(dim=1).mean()))
 
     def forward(self, notes: Sequence[NDArray[np.int32]]) -> Tensor:
         """Return (notes, codes) logits, from each note's token ids."""

@@ -1,7 +1,7 @@
 """The federated ICD-10 paper's training recipe at one site."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -98,15 +98,26 @@ class PaperTrainer:
 
 
 def new_network(
-    encoder: Encoder, codes: Sequence[str], settings: Settings, *, word_embeddings: bool = True
+    encoder: Encoder, code_counts: Mapping[str, int], notes: int, settings: Settings, *, word_embeddings: bool = True
 ) -> PaperNetwork:
-    """Return an untrained network for these codes. `word_embeddings` says whether fine-tuning includes those."""
-    if not codes:
+    """Return an untrained network, with an output for each code in sorted order.
+
+    Args:
+        encoder: The encoder, which is unfrozen unless the settings say otherwise.
+        code_counts: The number of training notes with each code.
+        notes: The number of training notes.
+        settings: The head, the seed and whether to fine-tune.
+        word_embeddings: Whether fine-tuning includes the word embeddings.
+    """
+    if not code_counts:
         raise CrosswardError("No code is left to learn once the paper's recipe has left out V01 to Y98.")
     torch.manual_seed(settings.seed)
-    if settings.fine_tune is not False:
+    network = PaperNetwork(encoder, len(code_counts), label_attention=settings.label_attention)
+    network.initialize_biases([code_counts[code] for code in sorted(code_counts)], notes)
+    if settings.fine_tune is not False:  # Large random weights are only noise to an encoder that cannot adapt to them.
+        network.initialize_weights()
         encoder.unfreeze(word_embeddings=word_embeddings)
-    return PaperNetwork(encoder, len(codes), label_attention=settings.label_attention)
+    return network
 
 
 def start_from_definitions(network: PaperNetwork, codes: Sequence[str], system: CodeSystem, settings: Settings) -> None:
@@ -135,9 +146,8 @@ def train_alone(
 ) -> FittedCoder:
     """Train on one site's notes, without a federation. `facts` go into the model's manifest."""
     settings, seen = trainer.settings, trainer.code_counts()
-    learner = trainer.learner(
-        new_network(trainer.encoder, list(seen), settings, word_embeddings=word_embeddings), list(seen)
-    )
+    network = new_network(trainer.encoder, seen, len(trainer.trained), settings, word_embeddings=word_embeddings)
+    learner = trainer.learner(network, list(seen))
     start_from_definitions(learner.network, list(seen), trainer.system, settings)
     losses = fit(learner, settings.epochs or EPOCHS, settings.seed, checkpoint, keep_best=False)
     histogram, confusion = learner.validate()

@@ -47,7 +47,7 @@ class _PaperRecipe(RecipeBase):
 
     def network(self, sums: Data) -> PaperNetwork:
         return new_network(
-            self.encoder, sorted(sums["labels"]), self.settings, word_embeddings=self.plan.word_embeddings
+            self.encoder, sums["labels"], sums["notes"], self.settings, word_embeddings=self.plan.word_embeddings
         )
 
     def coder(self, sums: Data, network: PaperNetwork) -> PaperCoder:
