@@ -84,8 +84,8 @@ def report(title: str, rows: pd.DataFrame, results: dict[str, np.ndarray], measu
             print(f"| {name} | {half} | {len(indices):,} |", " | ".join(scores), "|", flush=True)
 
 
-def nubes(data: Path, max_training: int = NUBES_TRAINED, epochs: int | None = 2) -> None:
-    """Trained on some sentences of the development half, and tested on others of it and on the held-out half."""
+def nubes_split(data: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return sentences of the development half to train on, and others of it and of the held-out half to test on."""
     rows = read_mentions(data, "nubes")
     order = {
         note: position for position, note in enumerate(rows["note"].drop_duplicates().sample(frac=1, random_state=0))
@@ -93,6 +93,11 @@ def nubes(data: Path, max_training: int = NUBES_TRAINED, epochs: int | None = 2)
     rows = rows.sort_values("note", key=lambda notes: notes.map(order), kind="stable")
     training = rows[rows["half"] == "development"].head(NUBES_TRAINED)
     test = rows[~rows["note"].isin(training["note"])].groupby("half").head(NUBES_TESTED)
+    return training, test
+
+
+def nubes(data: Path, max_training: int = NUBES_TRAINED, epochs: int | None = 2) -> None:
+    training, test = nubes_split(data)
     spanish = (LANGUAGE["nubes"],)
     methods = {
         "cues": cues(*spanish),
@@ -124,14 +129,3 @@ def negex(data: Path) -> None:
         for name, method in methods.items():
             results[name][test] = method(f"negex-{name}-{fold}", rows.iloc[training], rows.iloc[test])
     report(f"NegEx kit, {FOLDS}-fold cross-validation by report", rows, results, ["no_f1", "no_auc"])
-
-
-def paper(data: Path) -> None:
-    """Undertrained: a small encoder in SciBERT's place, and few epochs. Each half is scored by the other's model."""
-    rows = read_mentions(data, "negex")
-    method, predictions = trained(Settings("paper", MINILM, epochs=5)), np.zeros((len(rows), len(CLASSES)))
-    for number, test in enumerate(rows.groupby("half").indices.values()):
-        predictions[test] = method(f"negex-paper-{number}", rows.drop(index=test), rows.iloc[test])
-    report(
-        "NegEx kit, each half by a model of the other", rows, {"paper, undertrained": predictions}, ["no_f1", "no_auc"]
-    )

@@ -26,7 +26,6 @@ CODERS = {
         "built-in": None,
         "terms only": TERMS_ONLY,
         "default": ["--encoder", MINILM],
-        "paper, undertrained": ["--encoder", MINILM, "--recipe", "paper", "--epochs", 1],
     },
     "codiesp-es": {"TF-IDF": None, "terms only": TERMS_ONLY, "default": ["--encoder", MULTILINGUAL]},
     "ruccod": {"TF-IDF": None, "terms only": TERMS_ONLY, "default": ["--encoder", MULTILINGUAL]},
