@@ -98,6 +98,8 @@ def _match(statement: Statement, name: Name, number: int, concepts: Mapping[str,
     )
     rest = [at for at in statement.phrases[number].own if not explained >> at & 1]
     is_alone = not any(kinds[at] in (Kind.OTHER, Kind.SITE) or statement.tokens[at].word == "normal" for at in rest)
+    if name.flags & NameFlag.ALONE and name.source != Source.VOCABULARY and len(statement.phrases) > 1:
+        return None
     if name.flags & NameFlag.ALONE and not is_alone and not (statement.is_lenient and name.source == Source.VOCABULARY):
         return None
     cost = (

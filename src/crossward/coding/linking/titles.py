@@ -102,5 +102,6 @@ def title_names(system: CodeSystem, lexicon: Lexicon) -> Iterator[Name]:
             title = read_title(text, lexicon)
             is_residual = title.residual or (bool(title.absent) and not title.unspecified)
             flags = NameFlag.JOINED * title.joined | NameFlag.RESIDUAL * is_residual
-            for concepts in islice(product(*title.slots), _MAX_VARIANTS):
+            # The vocabulary has every tumor's site. Here, "lacrimal gland and duct" would make any duct the lacrimal.
+            for concepts in islice(product(*title.slots), 1 if "C" <= code < "D50" else _MAX_VARIANTS):
                 yield Name((code,), tuple(dict.fromkeys(concepts)), (), (), int(flags), int(source), text)
