@@ -25,6 +25,8 @@ import pytest
         ("Metastatic breast cancer to bone", "C50.919 C79.51"),
         ("Colon cancer and liver metastases", "C18.9 C78.7"),
         ("Prostate cancer, metastatic", "C61 C79.9"),
+        ("Eustachian tube dysfunction, left", "H69.92"),
+        ("Thyroglossal duct cyst", "Q89.2"),
         ("CAD status post CABG", "I25.10 Z95.1"),
         ("Small bowel obstruction", "K56.609"),
         ("Inferior STEMI", "I21.19"),

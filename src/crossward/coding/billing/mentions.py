@@ -41,7 +41,12 @@ def find_mentions(claim: Claim, roles: Container[Role], context: Sequence[str]) 
         is_listed = statement.role in _LISTS_DIAGNOSES
         tokens = linker.tokens(text, statement.start, statement.end, correct=is_listed)
         links = linker.link(
-            text, tokens, context if statement.role not in (Role.FAMILY, Role.PAST) else (), agree, lenient=in_prose_too
+            text,
+            tokens,
+            context if statement.role not in (Role.FAMILY, Role.PAST) else (),
+            agree,
+            lenient=in_prose_too,
+            prose=statement.is_prose or not is_listed,
         )
         mentions = [
             Mention(link.code, link.span, statement, analyzed.assertion(*link.condition), _route(link, text), link)

@@ -15,6 +15,7 @@ from crossward.coding.billing.statements import DIAGNOSTIC, Role
 
 WEIGHTS_FILE = Path(__file__).parents[1] / "data" / "billing-scorer.json"
 _MAX_BARE_LIST = 12  # statements
+_LEFT_OFF_THE_LIST = 3  # the power to which such a condition's probability is raised
 _LISTED = 0.6
 """The least probability of what the provider lists by name among the diagnoses."""
 
@@ -39,7 +40,11 @@ def decide(claim: Claim, threshold: float) -> None:
     """Withhold the diagnoses that are below the threshold."""
     candidates = claim.reported()
     likeliest = max(candidates, key=lambda diagnosis: diagnosis.probability, default=None)
+    has_problem_list = not claim.encounter.is_inpatient and any(map(_is_an_item, candidates))
     for diagnosis in candidates:
+        if has_problem_list and not diagnosis.is_stated and not diagnosis.code.startswith("Z79"):
+            # A visit's provider lists what was dealt with, so the rest of its history seldom bears on the care (IV.J).
+            diagnosis.probability **= _LEFT_OFF_THE_LIST
         # Every claim needs a diagnosis, so the likeliest is given half the threshold.
         if diagnosis.probability < (threshold / 2 if diagnosis is likeliest else threshold):
             claim.withhold(diagnosis, "not_reported", _why_not(claim, diagnosis))
@@ -68,6 +73,11 @@ def _probability(features: Features, weights: dict[str, float]) -> float:
 
 def _logit(features: Features, weights: dict[str, float]) -> float:
     return sum(weights.get(name, 0.0) * value for name, value in features.items())
+
+
+def _is_an_item(diagnosis: Diagnosis) -> bool:
+    statements = (mention.statement for mention in diagnosis.mentions)
+    return any(place.role == Role.ASSESSMENT and place.opens_item and not place.is_prose for place in statements)
 
 
 def _is_a_final_diagnosis(diagnosis: Diagnosis) -> bool:

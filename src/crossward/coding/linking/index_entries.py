@@ -132,8 +132,7 @@ def _alternatives(title: str, *, main: bool) -> list[str]:
     first, *rest = [part.strip() for part in title.split(",")]
     if rest and " or " in rest[-1] and all(" " not in part for part in rest[:-1]):
         return [first, *rest[:-1], *rest[-1].split(" or ")]
-    shared = 1 if main else 3
-    forms = [part for part in rest if part[:shared].lower() == first[:shared].lower()]
+    forms = [part for part in rest if part[:3].lower() == first[:3].lower()]
     others = [part for part in rest if part not in forms and not (main and part in _DEFAULTS)]
     tail = first.partition(" ")[2] if len(forms) == 0 else " ".join(forms[-1].split()[1:]) * (" " not in first)
     heads = [f"{first} {tail}" if forms and tail else first, *forms]

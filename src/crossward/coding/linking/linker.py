@@ -66,6 +66,7 @@ class Linker:
         agree: Callable[[Span, Span], bool] = lambda first, second: True,
         *,
         lenient: bool = False,
+        prose: bool = False,
     ) -> list[Link]:
         """The codes that a statement names, in the order of its words.
 
@@ -75,10 +76,11 @@ class Linker:
             context: Concepts that hold for the whole note, such as the patient's sex.
             agree: Whether the note asserts two spans alike, so that they may make one combination code.
             lenient: Also match an everyday word such as "pain" amid other words.
+            prose: Whether the statement is narrative, in which an entry of the Index must match word for word.
         """
         links: list[Link] = []
         for part in _parts(tokens):
-            links += self._links(Statement(part, self.names.conditions, self.lexicon, context, lenient), agree)
+            links += self._links(Statement(part, self.names.conditions, self.lexicon, context, lenient, prose), agree)
         return sorted(links, key=lambda link: link.condition)
 
     def tokens(self, text: str, start: int, end: int, *, correct: bool = False) -> list[Token]:

@@ -91,7 +91,12 @@ def _match(statement: Statement, name: Name, number: int, concepts: Mapping[str,
     skipped = found[-1] - found[0] + 1 - len(positions(explained))
     if gap > _MAX_GAP[name.source] or (skipped > _MAX_SKIPPED and not name.flags & NameFlag.JOINED):
         return None
-    if name.flags & NameFlag.ADJACENT and (between or not all(masks) or masks != sorted(masks)):
+    is_in_order = masks == sorted(masks) or any(statement.tokens[at].is_inverted for at in found)
+    if name.flags & NameFlag.ADJACENT and (between or not all(masks) or not is_in_order):
+        return None
+    if name.source != Source.VOCABULARY and required == statement.of_kind(required, Kind.GENERIC):
+        return None
+    if name.source == Source.INDEX and statement.is_prose and not _is_verbatim(name, supports, between):
         return None
     core = statement.of_kind(required, Kind.OTHER) or statement.of_kind(
         required, Kind.SITE, Kind.QUALIFIER, Kind.GENERIC
@@ -108,6 +113,11 @@ def _match(statement: Statement, name: Name, number: int, concepts: Mapping[str,
     cost += 2.0 * bool(name.flags & NameFlag.ALONE and not is_alone)  # so that it takes only words that no name wants
     score = statement.value([*supports, *optional]) - cost + _PREFERENCE[name.source] + 0.01 * len(supports)
     return Match(name, number, concepts, required, explained, core, score, gap, is_alone)
+
+
+def _is_verbatim(name: Name, supports: list[Support], between: list[int]) -> bool:
+    """Whether an entry of the Index is a disease's name word for word. Its looser matches are too often chance."""
+    return not between and name.codes[0][0] not in "OSTZ" and all(strength == 1 for _, strength in supports)
 
 
 def _lacks_its_eponym(supports: list[Support]) -> bool:

@@ -79,14 +79,15 @@ def _build(
     renamed = _renamed(titles, added, system)
     official = chain(titles, index_names(release.index, lexicon) if release.index else ())
     screened = (_screened(name, lexicon) for name in official if names_a_condition(name, lexicon))
-    best: dict[tuple[frozenset[str], tuple[str, ...]], Name] = {}
+    best: dict[tuple[frozenset[str], tuple[object, ...]], Name] = {}
     for name in chain(added, vocabulary_names(lexicon), filter(None, screened)):
         newer = renamed.get(frozenset(name.concepts)) if len(name.codes) == 1 else None
         if newer and not newer.codes[0].startswith(name.codes[0]):
             name = name._replace(codes=newer.codes)
         if codes := _in_release(name.codes, system):
             name = name._replace(codes=codes)
-            key = frozenset(name.concepts), name.forbidden if name.source == Source.VOCABULARY else ()
+            limits = (*name.forbidden, name.flags & (NameFlag.ADJACENT | NameFlag.ALONE))
+            key = frozenset(name.concepts), limits if name.source == Source.VOCABULARY else ()
             if key not in best or _precedence(name) > _precedence(best[key]):
                 best[key] = name
     own = {concepts for (concepts, _), name in best.items() if name.source == Source.VOCABULARY}

@@ -41,6 +41,7 @@ class Statement:
         lexicon: For the kinds of words and what they imply.
         context: Concepts that hold for the whole note, such as the patient's being pregnant, most telling first.
         is_lenient: Whether an everyday word such as "pain" may match amid other words.
+        is_prose: Whether it is a sentence of a narrative, and not an item of a list of diagnoses.
     """
 
     def __init__(
@@ -50,8 +51,9 @@ class Statement:
         lexicon: Lexicon,
         context: Iterable[str],
         is_lenient: bool = False,
+        is_prose: bool = False,
     ):
-        self.is_lenient = is_lenient
+        self.is_lenient, self.is_prose = is_lenient, is_prose
         self.tokens = tokens = _with_metastases_placed(tokens)
         _separate_treatments(tokens)
         self._lexicon = lexicon
@@ -203,9 +205,6 @@ class Statement:
                 self.kinds[at] == Kind.SIDE and self._is_either_side(at)
             ):
                 supplied["bilater"] = (1 << at, 1.0)
-        for at in positions(inner):  # The "cystic" of "cystic duct" is no cyst.
-            if lexicon.kind(word := tokens[at].word) == Kind.OTHER and literal.get(word) == (1 << at, 1.0):
-                del literal[word]
         for concept, (mask, _) in literal.items():
             for broader, strength in () if mask & ~inner == 0 else lexicon.implied(concept):
                 if strength > supplied.get(broader, (0, 0))[1]:

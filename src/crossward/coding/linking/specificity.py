@@ -77,7 +77,14 @@ class SpecificityResolver:
             contradicted |= any(DENIED + concept in concepts for slot in unmet for concept in slot)
             gain = value([*base, *(concepts[concept] for concept in used)]) - cost - 0.3 * contradicted
             title = option.title
-            rank = round(gain, 3), option.is_under, title.unspecified, not title.residual, len(title.absent)
+            rank = (
+                round(gain, 3),
+                option.is_under,
+                len(set(used) & set(named)),
+                title.unspecified,
+                not title.residual,
+                len(title.absent),
+            )
             if best_rank is None or rank > best_rank:
                 assumed = tuple(slot[0] for slot in unmet)
                 best, best_rank = Choice(option.code, tuple(c for c in used if c not in named), assumed), rank

@@ -21,6 +21,7 @@ _DRUG_INDUCED: CodeTable[str] = CodeTable(_DATA["drug_induced"])
 _NOT_AN_EFFECT = code_set("F10-F19 Z T36-T65 T78.0 K70")
 _TELLS_OF_HARM = DIAGNOSTIC | {Role.ADMITTING, Role.COMPLAINT, Role.COURSE, Role.NARRATIVE}
 _TELLS_OF_USE = _TELLS_OF_HARM | {Role.MEDICATIONS, Role.PLAN, Role.HISTORY, Role.PAST, Role.INSTRUCTIONS}
+_NEAR = 80  # characters between a drug and its effect
 _UNNAMED = "T50.90"
 POISONINGS = code_set("T36-T65")
 
@@ -85,7 +86,10 @@ def _harms(
         elif _CUES["toxicity"].match(after):
             is_mistaken = _CUES["accidental"].search(before + after) or _intent(claim, statement) != "1"
             character = "5" if is_medicine and not is_mistaken else _intent(claim, statement)
-        elif is_medicine and ((is_cause and effects) or _CUES["adverse"].search(before + after)):
+        elif is_medicine and (
+            (is_cause and any(abs(effect.span[0] - drug.start) < _NEAR for effect in effects))
+            or _CUES["adverse"].search(before + after)
+        ):
             character = "5"
         else:
             continue
