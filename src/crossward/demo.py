@@ -1,10 +1,12 @@
-"""The offline demo: coding, mentions, training, a simulated federation and a forecast, on made-up notes."""
+"""The offline demo: coding, an audit, mentions, training, a federation and a forecast, on made-up notes."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from crossward.assertion.classifier import Classifier
+from crossward.auditing.results import AuditedClaim
+from crossward.auditing.run import audit
 from crossward.coding.coder import Coder
 from crossward.coding.results import CodedNote
 from crossward.errors import CrosswardError
@@ -51,7 +53,7 @@ Objective:
 Small effusion and medial joint line tenderness. BP 128/78.
 
 Assessment and plan:
-1. Right knee pain, possible meniscus tear. MRI ordered.
+1. Right knee pain, possible osteoarthritis. X-ray ordered.
 2. Mild persistent asthma. Continue fluticasone.
 3. Hypothyroidism. Continue levothyroxine, and check TSH.
 Return if she develops fever."""
@@ -59,7 +61,7 @@ _EMERGENCY_NOTE = """\
 EMERGENCY DEPARTMENT NOTE
 
 History:
-81-year-old woman who slipped and fell in her kitchen. She did not hit her head, and had no syncope.
+81-year-old woman who fell today. She did not hit her head, and had no syncope.
 
 Imaging:
 X-ray shows a fracture of the distal left radius.
@@ -71,13 +73,15 @@ _NOTES = [
     {"id": "clinic", "patient": "2", "setting": "outpatient", "text": _CLINIC_NOTE},
     {"id": "emergency", "patient": "3", "setting": "outpatient", "text": _EMERGENCY_NOTE},
 ]
+_CLAIM = _NOTES[0] | {"codes": "J18.9;I26.99;E43;E11.22;I12.9;N18.4;I48.0;Z79.01"}  # with errors for the audit to find
 
 
 @dataclass(frozen=True, slots=True)
 class Demo:
-    """The demo's results. `coded` and `mentions` are from its written notes, and the rest from generated ones."""
+    """The demo's results. The first three are from its written notes, and the rest from generated ones."""
 
     coded: list[tuple[Note, CodedNote]]
+    claim: AuditedClaim
     mentions: list[dict[str, Any]]
     example: str
     """The text of one generated note."""
@@ -106,6 +110,7 @@ def run_demo(out: Path) -> Demo:
     simulation = simulate(out / "train.csv", out / "test.csv", "site", out / "federation", Settings(encoder=NO_ENCODER))
     return Demo(
         coded=list(builtin.stream(NoteReader(out / "notes.csv"))),
+        claim=audit([_CLAIM], builtin, impact=False)[0],
         mentions=list(MentionListing(NoteReader(out / "notes.csv"), Classifier.load(), ["icd10cm"])),
         example=next(generated_notes(1, seed=2))["text"],
         evaluations=evaluations,

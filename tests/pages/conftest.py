@@ -113,7 +113,9 @@ class Review:
 
 @pytest.fixture(scope="session")
 def coder():
-    return Coder.load()
+    coder = Coder.load()
+    coder.code("Gout.")  # The first note builds the index of names, which no page should have to wait for.
+    return coder
 
 
 @pytest.fixture(scope="module")

@@ -3,6 +3,7 @@
 import shlex
 from pathlib import Path
 
+from crossward.assertion.labels import Reason
 from crossward.demo import Demo
 from crossward.reports.coded_notes import shaded
 from crossward.reports.coding_scores import format_score
@@ -15,7 +16,8 @@ _NEXT_STEPS = {
     "Check the demo's codes as a coder would": "review {notes} --db review.db",
     "Try the trained coder": "code {test} --model {model} --out codes.html",
     "Code your own notes": "code YOUR-NOTES.csv --out codes.html",
-    "List the diseases in them": "mentions YOUR-NOTES.csv --terms icd10cm --out mentions.xlsx",
+    "Audit what you have billed": "audit YOUR-CODED-NOTES.csv --out audit.html",
+    "List the diseases in your notes": "mentions YOUR-NOTES.csv --terms icd10cm --out mentions.xlsx",
     "Train on your coded notes": "train YOUR-CODED-NOTES.csv --out my-coder",
     "Measure that coder": "evaluate OTHER-CODED-NOTES.csv --model my-coder --out scores.html",
     "Forecast its score at another site": "forecast THEIR-NOTES.csv --model my-coder",
@@ -48,6 +50,7 @@ def scores_table(demo: Demo) -> ReportTable:
 def write_demo(demo: Demo, path: Path) -> None:
     """Write the demo's HTML page, and the federation's report beside it."""
     write_simulation(demo.simulation, path.parent / "federation", made_from("train.csv", "test.csv"))
+    first_mentions = {row["reason"]: row for row in reversed(demo.mentions)}
     write_page(
         "demo.html",
         path,
@@ -56,7 +59,8 @@ def write_demo(demo: Demo, path: Path) -> None:
             "notes.csv", "train.csv", "test.csv", model="the built-in rules, and a coder that the demo trained"
         ),
         notes=shaded(demo.coded),
-        mentions={row["reason"]: row for row in reversed(demo.mentions)}.values(),
+        claim=demo.claim,
+        mentions=[first_mentions[reason] for reason in Reason if reason in first_mentions],
         example=demo.example,
         scores=scores_table(demo),
         answers=site_answers(demo.simulation),

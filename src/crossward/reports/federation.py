@@ -176,4 +176,5 @@ def _format_estimate(estimate: Estimate) -> str:
 def _format_gain(gain: Estimate | None) -> str:
     if gain is None:
         return ""
-    return f"{gain.value:+.3f}" + (" ({:+.3f} to {:+.3f})".format(*gain.interval) if gain.interval else "")
+    low, high = gain.interval or (0, 0)
+    return f"{gain.value:+.3f}" + (f" ({low:+.3f} to {high:+.3f})" if low < high else "")

@@ -58,5 +58,5 @@ def interval(bounds: tuple[float, float] | None) -> str:
 
 
 def with_interval(value: float | None, bounds: tuple[float, float] | None) -> str:
-    """Return a score, followed by its interval in brackets if it has one."""
-    return f"{figure(value)} ({interval(bounds)})" if bounds else figure(value)
+    """Return a score, followed by its interval in brackets if it has one of any width."""
+    return f"{figure(value)} ({interval(bounds)})" if bounds and bounds[0] < bounds[1] else figure(value)

@@ -55,9 +55,11 @@ def audit(
     from crossward.auditing.auditor import Auditor
     from crossward.auditing.run import ClaimReader
     from crossward.auditing.summary import AuditSummary
+    from crossward.exports.model_names import model_name
     from crossward.notes.writing import output_format
     from crossward.parallel import usable_cores
     from crossward.reports.audit.writing import FORMATS, write_audit
+    from crossward.reports.pages import made_from
 
     if out:
         output_format(out, FORMATS)
@@ -78,7 +80,7 @@ def audit(
                 yield note, claim
 
     if out:
-        write_audit(results(), summary, out)
+        write_audit(results(), summary, out, made_from(claims, labels, model=model_name(model)))
     elif to_terminal:
         print_grids((_table(claim) for _, claim in results()), numbers=False)
     else:

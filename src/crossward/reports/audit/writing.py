@@ -18,11 +18,13 @@ _CLAIMS_ON_A_PAGE = 200
 _ROWS_ON_A_PAGE = 25
 
 
-def write_audit(results: Iterable[tuple[Note, AuditedClaim]], summary: AuditSummary, path: Path) -> None:
-    """Write an audit. `summary` must be complete once `results` has been read."""
+def write_audit(
+    results: Iterable[tuple[Note, AuditedClaim]], summary: AuditSummary, path: Path, origin: str = ""
+) -> None:
+    """Write an audit. `summary` must be complete once `results` has been read. A page names its `origin`."""
     kind = output_format(path, FORMATS)
     if kind == "html":
-        _write_page(results, summary, path)
+        _write_page(results, summary, path, origin)
     elif kind == "xlsx":
         from crossward.reports.audit.workbook import write_workbook
 
@@ -33,7 +35,7 @@ def write_audit(results: Iterable[tuple[Note, AuditedClaim]], summary: AuditSumm
         write_table((row for _, claim in results for row in finding_rows(claim)), path, FINDING_COLUMNS)
 
 
-def _write_page(results: Iterable[tuple[Note, AuditedClaim]], summary: AuditSummary, path: Path) -> None:
+def _write_page(results: Iterable[tuple[Note, AuditedClaim]], summary: AuditSummary, path: Path, origin: str) -> None:
     from crossward.reports.pages import write_page
 
     flagged = (result for result in results if result[1].priority)
@@ -41,6 +43,7 @@ def _write_page(results: Iterable[tuple[Note, AuditedClaim]], summary: AuditSumm
     write_page(
         "audit.html",
         path,
+        origin,
         title="Audit of billed codes",
         summary=summary,
         tables=sums(summary),
