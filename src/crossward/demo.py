@@ -73,7 +73,7 @@ _NOTES = [
     {"id": "clinic", "patient": "2", "setting": "outpatient", "text": _CLINIC_NOTE},
     {"id": "emergency", "patient": "3", "setting": "outpatient", "text": _EMERGENCY_NOTE},
 ]
-_CLAIM = _NOTES[0] | {"codes": "J18.9;I26.99;E43;E11.22;I12.9;N18.4;I48.0;Z79.01"}  # with errors for the audit to find
+_CLAIM = _NOTES[0] | {"codes": "J18.9;I26.99;E43;E11.22;I12.9;N18.4;I48.0;Z79.01;Z80.0"}  # with errors on purpose
 
 
 @dataclass(frozen=True, slots=True)
