@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from crossward.assertion.cues.context import Cues
-from crossward.assertion.cues.language import cues_for
 from crossward.assertion.labels import Assertion, Label, Reason
 from crossward.assertion.mentions.instances import LABELS, Instance, MentionRow
 from crossward.assertion.mentions.reader import MentionReader, kept_as
@@ -25,7 +24,6 @@ PROBABILITY_COLUMNS: dict[str, type] = {f"p_{label.lower()}": float for label in
 
 _DEFAULT_REASONS = {Label.YES: Reason.PRESENT, Label.NO: Reason.NEGATED, Label.MAYBE: Reason.UNCERTAIN}
 _BATCH_SIZE = 256
-_MIN_TEXTS_TO_DETECT_LANGUAGE = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,21 +51,21 @@ class Classifier:
 
     Args:
         model: A trained model. Without one, the cues alone decide.
-        cues: The cues to use without a model. By default they follow the language of the texts.
+        cues: The cues to use without a model. By default they follow the language of each text.
     """
 
     def __init__(self, model: AssertionModel | None = None, cues: Cues | None = None) -> None:
-        self.model, self.cues = model, model.cues if model else cues
+        self.model, self.cues = model, model.cues if model else cues or Cues.load()
 
     @staticmethod
     def builtin(cues: Sequence[str | Path] = ()) -> "Classifier":
         """Return a classifier that uses only the cue rules and needs no training.
 
         Args:
-            cues: Built-in languages (`en`, `es`, `ru`) or cue files, each extending those before it. By default the
-                language is detected from the texts, or is English if there are fewer than 20.
+            cues: Built-in languages (`en`, `es`, `ru`) or cue files, each extending those before it. By default each
+                text gets the cues of its own language.
         """
-        return Classifier(cues=Cues.load(*cues) if cues else None)
+        return Classifier(cues=Cues.load(*cues))
 
     @staticmethod
     def load(path: str | Path | None = None, device: str | None = None) -> "Classifier":
@@ -112,10 +110,9 @@ class Classifier:
 
     def stream(self, mentions: Iterable[MentionRow]) -> Iterator[tuple[MentionRow, Instance, Prediction]]:
         """Yield (mention, instance, prediction) for each mention, in order, holding one batch at a time."""
-        cues, rest = self.cues, iter(mentions)
+        rest = iter(mentions)
         while chunk := list(islice(rest, _BATCH_SIZE)):
-            cues = cues or _cues_of_language([mention.text for mention in chunk])
-            instances = [mention.target(cues) for mention in chunk]
+            instances = [mention.target(self.cues) for mention in chunk]
             yield from zip(chunk, instances, self.answers(instances), strict=True)
 
     def answers(self, instances: Sequence[Instance]) -> list[Prediction]:
@@ -181,10 +178,3 @@ def data_frame(rows: Iterable[Mapping[str, Any]], columns: Iterable[str]) -> "Da
     from pandas import DataFrame
 
     return DataFrame(list(rows), columns=list(columns))
-
-
-def _cues_of_language(texts: Sequence[str]) -> Cues:
-    cues, (language,) = cues_for(texts if len(texts) >= _MIN_TEXTS_TO_DETECT_LANGUAGE else [])
-    if language != "en":
-        log.info("Using the cues of the texts' language, %s. Name others with --cues.", language)
-    return cues

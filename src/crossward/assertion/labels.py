@@ -41,11 +41,13 @@ class Assertion:
         label: Yes, No or Maybe.
         reason: The finer class, such as negated or family.
         cue: The words that decided it, or None if no cue did.
+        is_other_sense: Whether the words name no disease here, as in "Dr. Parkinson". The reason is then hypothetical.
     """
 
     label: Label
     reason: Reason
     cue: Span | None
+    is_other_sense: bool = False
 
 
 PRESENT = Assertion(Label.YES, Reason.PRESENT, None)

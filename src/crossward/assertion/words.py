@@ -9,7 +9,7 @@ from crossward.notes.cleaning import HAN
 LETTERS = rf"[^\W_{HAN}]+"  # Chinese and Japanese have no spaces, so `WORD` takes each character as a word.
 WORD = re.compile(rf"{LETTERS}|\S")
 _ACCENTS = re.compile("[\u0300-\u036f]")
-_YEAR = re.compile(r"(?:19|20)\d\d")
+_YEAR = re.compile(r"(?:19|2[0-2])\d\d")  # De-identification shifts dates by up to two centuries.
 
 
 def unaccented(word: str) -> str:

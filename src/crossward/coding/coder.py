@@ -88,7 +88,7 @@ class Coder:
         Args:
             code_system: A `CodeSystem`, a release's zip, folder, URL or tabular list, or a table of codes and
                 descriptions. By default each note gets the release of ICD-10-CM in force on its date, or today's.
-            cues: Languages and cue files, for negation and uncertainty. The default is English.
+            cues: Languages and cue files, for negation and uncertainty. By default they follow each note's language.
             icd_version: 9 or 10, for a table that holds both or whose codes do not tell.
         """
         releases = load_releases(code_system, icd_version)

@@ -1,10 +1,13 @@
-"""Unicode normalization of a note's text, with a map between the cleaned and the original offsets."""
+"""Normalization of a note's text, with a map between the cleaned and the original offsets."""
 
 import re
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
+
+from crossward.notes.export_damage import Edit, broken_words, escapes, joined_words, page_breaks, placeholders
 
 HAN = "\u3040-\u30ff\u3400-\u9fff"
 """Chinese characters and kana, as a range for a character class. They are written without spaces."""
@@ -12,7 +15,9 @@ HAN = "\u3040-\u30ff\u3400-\u9fff"
 _COMBINING_MARKS = (
     "\u0300-\u036f\u3099\u309a\uff9e\uff9f\u1160-\u11ff"  # accents, kana voicing and Hangul vowels that compose
 )
-_NEEDS_CLEANING = re.compile(r"\r\n?|\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f]|[ -~]?[^\x00-\x7f]+")
+_NEEDS_CLEANING = re.compile(
+    r"\xad\r?\n|\r\n?|\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f]|[ -~]?(?:(?!\xad\r?\n)[^\x00-\x7f])+"
+)
 _CLUSTER = re.compile(rf".[{_COMBINING_MARKS}]*", re.DOTALL)
 _REPLACEMENTS = {
     **dict.fromkeys([*range(0x09), *range(0x0E, 0x20), *range(0x7F, 0xA0), *range(0xD800, 0xE000)], " "),
@@ -38,53 +43,73 @@ class Span:
     text: str
 
 
+class _Resized(NamedTuple):
+    """The offsets of the edits that changed a text's length, after and before one pass of cleaning."""
+
+    starts: tuple[int, ...]
+    ends: tuple[int, ...]
+    earlier_starts: tuple[int, ...]
+    earlier_ends: tuple[int, ...]
+
+
 @dataclass(frozen=True, slots=True)
 class Cleaned:
     """A cleaned `text` with its `original`, and the offsets of every edit that changed the length."""
 
     original: str
     text: str
-    _starts: tuple[int, ...] = ()
-    _ends: tuple[int, ...] = ()
-    _original_starts: tuple[int, ...] = ()
-    _original_ends: tuple[int, ...] = ()
+    _passes: tuple[_Resized, ...] = ()
 
     def span(self, start: int, end: int) -> Span:
         """Return the span of the original that `text[start:end]` came from."""
-        start, end = _map_offsets(start, end, self._starts, self._ends, self._original_starts, self._original_ends)
+        for edits in reversed(self._passes):
+            start, end = _map_offsets(start, end, *edits)
         return Span(start, end, self.original[start:end])
 
     def locate(self, start: int, end: int) -> tuple[int, int]:
         """Return the offsets in `text` of `original[start:end]`."""
-        return _map_offsets(start, end, self._original_starts, self._original_ends, self._starts, self._ends)
+        for edits in self._passes:
+            start, end = _map_offsets(start, end, edits.earlier_starts, edits.earlier_ends, edits.starts, edits.ends)
+        return start, end
 
 
 def clean(original: str) -> Cleaned:
     """Normalize a text, keeping track of its original offsets.
 
-    The result has half-width forms, composed accents, plain spaces, `\\n` line ends and no control characters. Letter
+    The result has half-width forms, composed accents, plain spaces, `\\n` line ends and no control characters. Escaped
+    line ends are restored, hyphenated words rejoined, page footers left out and de-identification tags blanked. Letter
     case is unchanged.
     """
+    text, passes = original, []
+    for find_edits in (escapes, _edits, placeholders, page_breaks, broken_words, joined_words):
+        text, resized = _edited(text, find_edits(text))
+        if resized:
+            passes.append(_Resized(*zip(*resized, strict=True)))
+    return Cleaned(original, text, tuple(passes))
+
+
+def _edited(text: str, edits: Iterator[Edit]) -> tuple[str, list[tuple[int, int, int, int]]]:
+    """Return the text after the edits, and the new and old offsets of each edit that changed the length."""
     pieces: list[str] = []
-    resized: list[tuple[int, int, int, int]] = []
+    resized = []
     copied_to = length = 0
-    for start, end, replacement in _edits(original):
+    for start, end, replacement in edits:
         length += start - copied_to
         if len(replacement) != end - start:
             resized.append((length, length + len(replacement), start, end))
-        pieces += original[copied_to:start], replacement
+        pieces += text[copied_to:start], replacement
         length += len(replacement)
         copied_to = end
-    return Cleaned(original, "".join([*pieces, original[copied_to:]]), *zip(*resized, strict=True))
+    return "".join([*pieces, text[copied_to:]]), resized
 
 
-def _edits(text: str) -> Iterator[tuple[int, int, str]]:
+def _edits(text: str) -> Iterator[Edit]:
     """Yield (start, end, replacement) for each part of a text that cleaning may change."""
     if text.isascii() and text.replace("\n", "").isprintable():
         return
     for match in _NEEDS_CLEANING.finditer(text):
         run = match.group()
-        if run == "\r\n" or run.startswith("\x1b["):
+        if run == "\r\n" or run.startswith(("\x1b[", "\xad\r", "\xad\n")):
             yield *match.span(), "\n" if run == "\r\n" else ""
         elif _normalize(run) != run:
             for cluster in _CLUSTER.finditer(text, *match.span()):

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from crossward.assertion.classifier import Classifier
-from crossward.assertion.cues.context import Cues
 from crossward.assertion.labels import Label, Reason
 from crossward.assertion.mentions.instances import LABELS, MentionRow
 from crossward.notes.columns import plain
@@ -40,7 +39,7 @@ class MentionTask:
 
     def __init__(self, classifier: Classifier, name: str, notes: SourceNotes | None = None) -> None:
         self._classifier, self._name, self._notes = classifier, name, notes
-        self._cues = classifier.cues or Cues.load()
+        self._cues = classifier.cues
 
     def source(self, suggested: SuggestedLabel | None = None) -> ModelInfo:
         return ModelInfo(suggested.model if suggested else self._name)

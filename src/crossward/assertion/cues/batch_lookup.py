@@ -3,25 +3,28 @@
 It applies the same rule as `AnalyzedText.assertion`, and a test checks that the two agree.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crossward.assertion.cues.context import PRECEDENCE, AnalyzedText, Label, Reason
+from crossward.assertion.cues.scopes import Modifiers, other_sense_in
 
 REASONS = (*PRECEDENCE, Reason.PRESENT)
 Reasons = NDArray[np.uint8]
 """Reasons, as indices in `REASONS`."""
 
 _BITS = {reason: 1 << index for index, reason in enumerate(REASONS)}
+_OTHER_SENSE = 1 << len(REASONS)
 # For each set of reason bits, the index of the reason that takes precedence.
 _REASON_OF_BITS = np.array(
     [
         next((index for index in range(len(PRECEDENCE)) if bits >> index & 1), len(PRECEDENCE))
-        for bits in range(2 ** len(_BITS))
-    ],
+        for bits in range(_OTHER_SENSE)
+    ]
+    + [REASONS.index(Reason.HYPOTHETICAL)] * _OTHER_SENSE,
     np.uint8,
 )
 _DENIES = np.array([reason.label == Label.NO for reason in REASONS])
@@ -63,5 +66,5 @@ def denies(reasons: Reasons) -> NDArray[np.bool_]:
     return _DENIES[reasons]
 
 
-def _bits(reasons: Iterable[Reason]) -> int:
-    return sum(map(_BITS.__getitem__, reasons))
+def _bits(modifiers: Modifiers) -> int:
+    return sum(map(_BITS.__getitem__, modifiers)) + (_OTHER_SENSE if other_sense_in(modifiers) else 0)

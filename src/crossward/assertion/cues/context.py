@@ -3,49 +3,65 @@
 import json
 from bisect import bisect_right
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Self
 
+from crossward.assertion.cues.detection import language_of, name_of
 from crossward.assertion.cues.files import LANGUAGES, CueData, checked, merged, read_cue_file
 from crossward.assertion.cues.matcher import Sentence
-from crossward.assertion.cues.scopes import Scopes
+from crossward.assertion.cues.scopes import Scopes, other_sense_in
 from crossward.assertion.cues.sections import Section, find_lead_ins, find_sections, is_known_header
 from crossward.assertion.cues.trie import CueTrie
 from crossward.assertion.labels import PRESENT, Assertion, Label, Reason
 from crossward.notes.sentences import split_sentences
+from crossward.progress import log
 
 __all__ = ["LANGUAGES", "AnalyzedText", "Assertion", "Cues", "Label", "Reason"]
 
 # "No family history of gout" is negated, "mother may have gout" is family, "history of possible gout" is uncertain.
 PRECEDENCE = (Reason.NEGATED, Reason.FAMILY, Reason.HYPOTHETICAL, Reason.UNCERTAIN, Reason.HISTORICAL)
+_DEFAULT = "default_language"
 
 
 class Cues:
-    """The assertion cues of one or more languages, compiled for lookup. Get them from `Cues.load`."""
+    """The assertion cues of one or more languages, compiled for lookup. Get them from `Cues.load`.
 
-    def __init__(self, data: CueData) -> None:
-        self._data = data
+    Args:
+        data: The cues.
+        language: If given, the language of `data`. A text in another language then gets that one's built-in cues.
+    """
+
+    def __init__(self, data: CueData, language: str | None = None) -> None:
+        self._data, self._language = data, language
         self._trie = _compile(json.dumps(data))
+        self._warned_of: set[str] = set()
 
     @classmethod
     def load(cls, *sources: str | Path) -> Self:
         """Load and merge cues.
 
         Args:
-            sources: Built-in languages (`en`, `es`, `ru`) or paths of cue files, each extending those before it. The
-                default is English.
+            sources: Built-in languages (`en`, `es`, `ru`) or paths of cue files, each extending those before it. By
+                default, each text gets the built-in cues of its own language.
         """
-        return cls(merged(read_cue_file(source) for source in sources or ["en"]))
+        return cls(merged(map(read_cue_file, sources))) if sources else cls.by_language("en")
+
+    @classmethod
+    def by_language(cls, default: str) -> Self:
+        """Return the built-in cues that follow each text's language, and are `default`'s if the text does not tell."""
+        return cls(merged([read_cue_file(default)]), default)
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:
         """Rebuild cues from the result of `to_data`."""
-        return cls(merged([checked(data, "The stored cues")]))
+        language = next((code for code in LANGUAGES if isinstance(data, dict) and data.get(_DEFAULT) == code), None)
+        tables = {name: table for name, table in data.items() if name != _DEFAULT} if language else data
+        return cls(merged([checked(tables, "The stored cues")]), language)
 
     def to_data(self) -> dict[str, Any]:
         """Return the cues as data that can be written as JSON."""
-        return merged([self._data])
+        return {**merged([self._data]), **({_DEFAULT: self._language} if self._language else {})}
 
     def read(self, text: str) -> "AnalyzedText":
         """Analyze a text, so that the assertion of any span in it can be looked up.
@@ -53,10 +69,27 @@ class Cues:
         Args:
             text: A text that has been through `crossward.notes.cleaning.clean`.
         """
-        return AnalyzedText(text, self._trie)
+        language = language_of(text) if self._language else None
+        if language is None or language == self._language:
+            return AnalyzedText(text, self._trie)
+        if language in LANGUAGES:
+            return AnalyzedText(text, _built_in(language))
+        if language not in self._warned_of:
+            self._warned_of.add(language)
+            log.warning(
+                "Some text seems to be in %s, which has no built-in cues, so its denials and doubts are missed. "
+                "Give a cue file with --cues.",
+                name_of(language),
+            )
+        return AnalyzedText(text, self._trie, name_of(language))
 
-    def __reduce__(self) -> tuple[type[Self], tuple[CueData]]:
-        return type(self), (self._data,)
+    def __reduce__(self) -> tuple[type[Self], tuple[CueData, str | None]]:
+        return type(self), (self._data, self._language)
+
+
+@cache
+def _built_in(language: str) -> CueTrie:
+    return _compile(json.dumps(merged([read_cue_file(language)])))
 
 
 @lru_cache(maxsize=8)
@@ -68,10 +101,15 @@ class AnalyzedText:
     """A text with its sentences, sections and cue scopes.
 
     A sentence is scanned for cues only when a span in it is first looked up.
+
+    Attributes:
+        text: The text.
+        sentences: The offsets of its sentences.
+        language_without_cues: The name of the text's language if there are no cues for it, or else None.
     """
 
-    def __init__(self, text: str, trie: CueTrie) -> None:
-        self.text = text
+    def __init__(self, text: str, trie: CueTrie, language_without_cues: str | None = None) -> None:
+        self.text, self.language_without_cues = text, language_without_cues
         self.sentences = split_sentences(text, lambda line: is_known_header(line, trie))
         self._starts = [start for start, _ in self.sentences]
         self._trie = trie
@@ -89,7 +127,10 @@ class AnalyzedText:
         first = self.sentence_at(start)
         last = first if end <= self.sentences[first][1] else self.sentence_at(end - 1)
         before = self._scopes(first).before(start)
-        modifiers = before | self._scopes(last).after(end)
+        after = self._scopes(last).after(end)
+        if other_sense := other_sense_in(before) or other_sense_in(after):
+            return other_sense
+        modifiers = before | after
         section = self._sections[first]
         if section and section.assertion and start >= section.body and Reason.PRESENT not in before:
             modifiers.setdefault(section.assertion.reason, section.assertion)

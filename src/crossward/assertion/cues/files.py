@@ -38,7 +38,7 @@ class Role(StrEnum):
 
 _KEYS = {
     **{reason.value: [role.value for role in Role] for reason in Reason},
-    "grammar": ["ends", "and", "or", "fillers", "tails", "singular"],
+    "grammar": ["ends", "and", "or", "fillers", "tails", "singular", "asides"],
 }
 
 

@@ -1,27 +1,23 @@
-"""Choosing the built-in cues by detecting the language of the notes."""
+"""Choosing the cues that a model is trained with."""
 
-import re
+from collections import Counter
 from collections.abc import Sequence
 
-from crossward.assertion.cues.context import Cues
+from crossward.assertion.cues.context import LANGUAGES, Cues
+from crossward.assertion.cues.detection import language_of
 
 _SAMPLE_SIZE = 200
-_LANGUAGE_PATTERNS = {
-    "en": re.compile(r"\b(?:the|of|and|with|was|is|has)\b", re.IGNORECASE),
-    "es": re.compile(r"\b(?:de|la|el|con|en|que|sin)\b", re.IGNORECASE),
-    "ru": re.compile(r"[а-яА-Я]{4,}"),
-}
 
 
 def cues_for(texts: Sequence[str], named: Sequence[str] = ()) -> tuple[Cues, list[str]]:
     """Return the cues to use, and the names of their sources.
 
     Args:
-        texts: The notes. A sample of them decides the language, which is English if nothing matches.
+        texts: The training notes. Their commonest language is assumed of any text that does not show its own.
         named: Languages or cue files that the user chose. If there are any, nothing is detected.
     """
-    sample = " ".join(text[:2000] for text in texts[:: len(texts) // _SAMPLE_SIZE + 1])
-    sources = list(named) or [
-        max(_LANGUAGE_PATTERNS, key=lambda language: len(_LANGUAGE_PATTERNS[language].findall(sample)))
-    ]
-    return Cues.load(*sources), sources
+    if named:
+        return Cues.load(*named), list(named)
+    counts = Counter(map(language_of, texts[:: len(texts) // _SAMPLE_SIZE + 1]))
+    commonest = max(LANGUAGES, key=lambda language: counts[language])
+    return Cues.by_language(commonest), [commonest]

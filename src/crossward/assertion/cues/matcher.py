@@ -1,10 +1,13 @@
 """Matching cue phrases in a sentence, and choosing the role of each match from its position."""
 
 import re
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from functools import cached_property
 
 from crossward.assertion.cues.files import Role
+from crossward.assertion.cues.forms import form_marks
+from crossward.assertion.cues.patterns import Mark, pattern_marks
 from crossward.assertion.cues.trie import CueTrie, TrieNode
 from crossward.assertion.labels import Assertion, Reason
 from crossward.assertion.words import WORD, cue_key
@@ -13,6 +16,7 @@ from crossward.notes.cleaning import Span
 FIELD_SEPARATORS = frozenset(":-–—=?(|")
 """The punctuation that can join a form field's label to its value."""
 
+_HIDDEN = "_"  # the key of a word that a mark has taken as its cue
 _PHRASE_ENDS = frozenset(["", *",;.)]!?|(-–—"])
 _FORWARD = (Role.PRECEDING_LIST, Role.PRECEDING, Role.PRECEDING_ADJACENT)
 _BACKWARD = (Role.FOLLOWING, Role.FOLLOWING_ADJACENT)
@@ -45,6 +49,7 @@ class Sentence:
         words: The lookup key of each word.
         cues: The cues, by the index of their first word.
         scope_ends: The reasons whose scopes a termination phrase ends, by the index of its first word.
+        marks: What the patterns and a form's answers assert of parts of the sentence.
     """
 
     def __init__(self, text: str, start: int, end: int, trie: CueTrie) -> None:
@@ -52,6 +57,13 @@ class Sentence:
         self.cues: dict[int, Cue] = {}
         self.scope_ends: dict[int, frozenset[Reason]] = {}
         self._text, self._span, self._trie = text, (start, end), trie
+        self.marks: list[Mark] = list(form_marks(text, start, end))
+        if trie.is_english:
+            self.marks += pattern_marks(text, start, end, set(self.words))
+        for mark in self.marks:
+            if mark.hides_cue and (cue := mark.assertion.cue):
+                for i in self.indices(cue.start, cue.end):
+                    self.words[i] = _HIDDEN
         resume_at = 0
         for first in trie.possible_starts(self.words):
             if first >= resume_at:
@@ -75,6 +87,10 @@ class Sentence:
     def word(self, i: int) -> str:
         """Return the word at an index, or an empty string if the index is out of range."""
         return self.words[i] if 0 <= i < len(self.words) else ""
+
+    def indices(self, start: int, end: int) -> range:
+        """Return the indices of the words in `text[start:end]`."""
+        return range(bisect_right(self.ends, start), bisect_left(self.starts, end))
 
     def _match_at(self, first: int) -> int:
         """Record the cue or termination that starts at a word, and return the index at which to go on matching."""

@@ -1,7 +1,7 @@
 """The scope of each cue: the words of its sentence that it modifies."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from crossward.assertion.cues.files import Role
@@ -45,6 +45,14 @@ class Scopes:
         for cue in (*inherited, *sentence.cues.values()):
             if cue.role in _FORWARD_ROLES:
                 _add_modifier(self._from_left, self._scope_after(cue), cue.assertion)
+        for mark in sorted(sentence.marks, key=lambda mark: mark.assertion.is_other_sense):
+            cue_span, words = mark.assertion.cue, sentence.indices(mark.start, mark.end)
+            if cue_span and mark.assertion.reason is not Reason.PRESENT:
+                # As with any cue, a mention that includes the cue's words is outside its scope.
+                if cue_span.start < mark.end:
+                    _add_modifier(self._from_left, words, mark.assertion)
+                if cue_span.end > mark.start:
+                    _add_modifier(self._from_right, words, mark.assertion)
 
     def before(self, start: int) -> Modifiers:
         """Return the modifiers from preceding cues of a span that starts at this offset."""
@@ -87,14 +95,58 @@ class Scopes:
             yield cue.stop + (self._sentence.word(cue.stop) == "-")
         if cue.role in (Role.PRECEDING_ADJACENT, Role.SELF_CONTAINED):
             return
-        length = depth = 0
+        length = depth = resume_at = 0
+        is_one_item = self._is_relative_in_own_history(cue)
         for i in range(cue.stop, min(cue.stop + _MAX_SCOPE, len(self._words))):
+            if i < resume_at:
+                continue
             outside, depth = depth == 0, depth + _NESTING.get(self._words[i], 0)
             length = self._item_length(length, i)
             too_far = length > _MAX_FORWARD_ITEM and cue.assertion.reason not in _LONG_SCOPE_REASONS
-            if too_far or depth < 0 or (outside and self._stops_before(i, cue)):
+            if too_far or depth < 0 or (outside and is_one_item and self._words[i] == ","):
                 return
-            yield i
+            if outside and self._stops_before(i, cue):
+                if not (resume_at := self._after_aside(i, cue)):
+                    return
+                length = depth = 0
+            else:
+                yield i
+
+    def _is_relative_in_own_history(self, cue: Cue) -> bool:
+        """Whether a relative is one item of the patient's history, as in "PMH: gout, mother with cancer, asthma"."""
+        if cue.assertion.reason is not Reason.FAMILY:
+            return False
+        in_scope, previous = self._from_left.get(cue.first, {}), self._sentence.word(cue.first - 1)
+        is_clause = self._sentence.word(cue.stop) in self._trie.fillers or previous in self._trie.ands
+        is_relative = cue.stop - cue.first == 1 and self._words[cue.first] not in ("fh", "fhx")
+        return Reason.HISTORICAL in in_scope and Reason.FAMILY not in in_scope and is_relative and not is_clause
+
+    def _after_aside(self, i: int, cue: Cue) -> int:
+        """Return the index at which a denied list goes on after an aside that starts at word `i`, or else 0."""
+        is_denial = cue.assertion.reason is Reason.NEGATED and cue.role is Role.PRECEDING_LIST
+        if not is_denial or self._words[i] not in self._trie.asides:
+            return 0
+        for j in range(i + 1, min(i + _MAX_BACKWARD_ITEM, len(self._words))):
+            word = self._words[j]
+            if word == "," or word in self._trie.ors:
+                ended = Reason.NEGATED in self._sentence.scope_ends.get(j, ())
+                return j if not ended and (self._or_ahead[j] or self._is_bare_list(j)) else 0
+            if word == ";" or (j in self._sentence.cues and self._sentence.cues[j].assertion.reason is Reason.PRESENT):
+                return 0
+        return 0
+
+    def _is_bare_list(self, comma: int) -> bool:
+        """Whether the sentence ends, from this comma on, in two or more short items with no verb and no cue."""
+        rest = range(comma, len(self._words))
+        if len(rest) > _MAX_SCOPE or any(i in self._sentence.cues or i in self._sentence.scope_ends for i in rest):
+            return False
+        length = items = 0
+        for i in rest:
+            length = self._item_length(length, i)
+            items += length == 1 and self._words[i].isalnum()
+            if length > _NEAR or self._words[i] in self._trie.fillers:
+                return False
+        return items > 1
 
     def _stops_before(self, i: int, cue: Cue) -> bool:
         """Whether the scope that runs forward from a cue ends before this word."""
@@ -186,6 +238,12 @@ class Scopes:
         return 0 if separates else length + word.isalnum()
 
 
-def _add_modifier(modifiers: dict[int, Modifiers], scope: Iterator[int], assertion: Assertion) -> None:
+def other_sense_in(modifiers: Modifiers) -> Assertion | None:
+    """Return the modifier that says that a word names no disease, if there is one. It comes before all others."""
+    found = modifiers.get(Reason.HYPOTHETICAL)
+    return found if found and found.is_other_sense else None
+
+
+def _add_modifier(modifiers: dict[int, Modifiers], scope: Iterable[int], assertion: Assertion) -> None:
     for i in scope:
         modifiers.setdefault(i, {})[assertion.reason] = assertion

@@ -12,9 +12,29 @@ from crossward.notes.cleaning import Span
 from crossward.notes.sentences import LIST_MARKER
 
 # In some exports a comma with no space after it stands for the end of a line.
-_HEADER = re.compile(r"[#*=_\[ -]{0,9}([^\W\d_](?:[\w/&'(), -]{0,58}?(?:[^\W_]|\)))?)[*=_\] ]{0,9}(:|-*\Z| - |,(?!\s))")
+_HEADER = re.compile(
+    r"[#*=_\[ -]{0,9}([^\W\d_](?:[\w/&'(), -]{0,58}?(?:[^\W_]|\)))?)[*=_\] ]{0,9}(:|[-~|]*\Z| - |,(?!\s))"
+)
 _MAX_HEADER_LINE = 80
-_MULTILINE_REASONS = (Reason.FAMILY, Reason.HISTORICAL)  # These run over many lines, unlike "Allergies: none".
+_MULTILINE_REASONS = (Reason.FAMILY, Reason.HISTORICAL)  # These run over many lines.
+# What shows that a sentence is an entry in a list of allergies, vaccines or warnings, or that the list is over.
+_ENTRY = re.compile(
+    r"allerg|alergi|intoleran|reaction|reacci|\b(?:caus\w+|gives?|gave|makes?|gets?|produce\w*|vaccin\w*|vacun\w*|shots?"
+    r"|boosters?|doses?|due|given|declined|up.to.date|if|call|return|seek)\b",
+    re.IGNORECASE,
+)
+_ENTRY_MARKS = re.compile(
+    r"[(>→]| - |\d/\d|\b(?:19|20)\d\d\b|^[^a-z]{3,24}$|\b\w+(?:cillin|mycin|pril|statin)\b|(?i:sulfa|latex)"
+)
+_NEW_TOPIC = re.compile(
+    r"\b(?:(?:visit|here|seen|treated|admitted|present\w+) (?:today )?(?:for|with)|dx|diagnosed|complains|c/o)\b",
+    re.IGNORECASE,
+)
+_OF_AN_EMBOLISM = re.compile(
+    r"heparin|xaban|eliquis|xarelto|warfarin|coumadin|lovenox|parin|anticoag|provoked|segmental|saddle|massive|\bcta\b",
+    re.IGNORECASE,
+)
+_INDENTED = re.compile(r" *\n[ \t]{2}")
 _MAX_ABBREVIATION = 4  # "CAD:" is as likely to be a field of the section as to open a new one.
 
 
@@ -48,7 +68,9 @@ def find_sections(text: str, sentences: Sequence[tuple[int, int]], trie: CueTrie
     for start, end in sentences:
         new_paragraph = text.count("\n", previous_end, start) > 1
         if (header := _HEADER.match(text, start, end)) and (opened := _section_for(header, trie, new_paragraph)):
-            section, inline = opened, text[header.end() : end].strip(" ,") != ""
+            section, inline = opened, text[header.end() : end].strip(" ,~|") != ""
+        elif section and section.assertion and section.assertion.reason is Reason.HYPOTHETICAL:
+            section = _continued_list(section, text, previous_end, start, end, inline)
         elif section and section.assertion and inline:
             new_line = text.find("\n", previous_end, start) >= 0 and not LIST_MARKER.match(text, start, end)
             if new_paragraph or (new_line and section.assertion.reason not in _MULTILINE_REASONS):
@@ -57,13 +79,32 @@ def find_sections(text: str, sentences: Sequence[tuple[int, int]], trie: CueTrie
         previous_end = end
 
 
+def _continued_list(
+    section: Section, text: str, previous_end: int, start: int, end: int, inline: bool
+) -> Section | None:
+    """Return a section such as "Allergies" if this sentence is one more of its entries, and otherwise None."""
+    line_ends = text.count("\n", previous_end, start)
+    if previous_end <= section.body + 1 or (line_ends < 2 and LIST_MARKER.match(text, start, end)):
+        return section
+    if inline and line_ends:
+        return section if line_ends == 1 and _INDENTED.match(text, previous_end, start) else None
+    if _NEW_TOPIC.search(text, start, end) and not _ENTRY.search(text, start, end):
+        return None
+    is_next_cell = not line_ends and not text.endswith((".", ".,"), 0, previous_end)
+    if is_next_cell or not (inline or line_ends > 1):
+        return section
+    return section if _ENTRY.search(text, start, end) or _ENTRY_MARKS.search(text, start, end) else None
+
+
 def _section_for(header: re.Match[str], trie: CueTrie, new_paragraph: bool) -> Section | None:
     """Return the section that a label starts, or None. It must be a known header, or be formatted like one."""
     name = header.group(1)
     words = cue_keys(name)
     reason = trie.sections.get(words)
-    alone = header.end() == header.endpos
+    alone = header.string[header.end() : header.endpos] in ("", "~", "|")
     if header.group(2) == "," and not (name.isupper() or (alone and reason)):
+        return None
+    if words == ("pe",) and _OF_AN_EMBOLISM.search(header.string, header.end(), header.endpos):
         return None
     if reason is None:
         is_label = header.group(2) == ":" or (header.group(2) == "," and alone and len(name) > _MAX_ABBREVIATION)
@@ -87,7 +128,7 @@ def find_lead_ins(text: str, sentences: Sequence[tuple[int, int]]) -> dict[int, 
     lead_ins: dict[int, int] = {}
     lead_in, bulleted, previous_end = None, False, 0
     for i, (start, end) in enumerate(sentences):
-        if text.endswith((":", ":,"), start, end):
+        if text.endswith((":", ":,", ":~", ":|"), start, end):
             lead_in = i
         elif lead_in is not None:
             has_marker = bool(LIST_MARKER.match(text, start, end))

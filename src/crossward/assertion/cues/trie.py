@@ -36,6 +36,8 @@ class CueTrie:
         fillers: Words that may be skipped inside a cue, such as "was" and "clearly".
         tails: Words which, coming after a cue, show that the cue ended its phrase.
         singular: Singular verbs, which show that a following cue has a single subject.
+        asides: Words that open an aside inside a denied list, as "since" does in "no fever since Monday, or cough".
+        is_english: Whether the cues include English ones, so that the English patterns apply too.
     """
 
     def __init__(self, data: CueData) -> None:
@@ -43,10 +45,11 @@ class CueTrie:
             for pattern in data.get(table, {}).get(key, []):
                 yield from filter(None, map(cue_keys, expand_pattern(clean(pattern).text, data.get("words", {}))))
 
-        self.ands, self.ors, self.fillers, self.tails, self.singular = (
+        self.ands, self.ors, self.fillers, self.tails, self.singular, self.asides = (
             frozenset(words[0] for words in phrases("grammar", key))
-            for key in ("and", "or", "fillers", "tails", "singular")
+            for key in ("and", "or", "fillers", "tails", "singular", "asides")
         )
+        self.is_english = "and" in self.ands
         self.sections: dict[tuple[str, ...], Reason] = {}
         self._root = TrieNode()
         for words in phrases("grammar", "ends"):

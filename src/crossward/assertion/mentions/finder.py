@@ -1,7 +1,7 @@
 """Finding the disease mentions in a note, each with its sentence and its assertion."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -45,7 +45,7 @@ class MentionFinder:
 
     Args:
         terms: Term lists: built-in names, paths or `Terms`. The default is oncology, cardiology and pulmonology.
-        cues: The cues to assert with. The default is English.
+        cues: The cues to assert with. By default they follow each note's language.
         paper: Whether to collect mentions as the generalization paper did. Sentences then come from spaCy's English
             sentencizer, and a name is one to six words of a sentence, ignoring any punctuation between them.
     """
@@ -74,9 +74,10 @@ class MentionFinder:
                 specialty=name.specialty,
                 sentence=sentence_span(*sentence),
                 section=analyzed.section(start),
-                assertion=in_original(analyzed.assertion(start, end), cleaned),
+                assertion=in_original(assertion, cleaned),
             )
             for start, end, name, sentence in (self._as_in_paper if self.paper else self._in_note)(analyzed)
+            if not (assertion := analyzed.assertion(start, end)).is_other_sense or self.paper
         ]
 
     def _in_note(self, analyzed: AnalyzedText) -> Iterator[_Match]:
@@ -97,7 +98,7 @@ def in_original(assertion: Assertion, cleaned: Cleaned) -> Assertion:
     """Return an assertion about a cleaned text, with its cue's span mapped to the original text."""
     if assertion.cue is None:
         return assertion
-    return Assertion(assertion.label, assertion.reason, cleaned.span(assertion.cue.start, assertion.cue.end))
+    return replace(assertion, cue=cleaned.span(assertion.cue.start, assertion.cue.end))
 
 
 @cache

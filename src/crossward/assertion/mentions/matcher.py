@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 
 from crossward.assertion.mentions.term_lists import Terms
@@ -53,20 +55,22 @@ class TermMatcher:
             if name and not (name.listed.isupper() and len(name.listed) < 3) and not name.ambiguous:
                 self._names.setdefault((*words[:-1], _plural(words[-1])), name)
         self._prefixes = {words[:length] for words in self._names for length in range(1, len(words) + 1)}
+        self._first_words = {words[0] for words in self._names}
 
     def find(self, text: str, start: int, end: int) -> Iterator[tuple[int, int, ListedTerm]]:
         """Yield (start, end, term) for each name in `text[start:end]`, in order.
 
         Of two names that overlap, the one with more words is kept.
         """
-        tokens = list(self._word.finditer(text, start, end))
-        words = [fold(token[1]) for token in tokens]
+        written = map(itemgetter(0), self._word.findall(text, start, end))
+        words = list(map(str.lower if text.isascii() else fold, written))
         taken: set[int] = set()
         found = []
         for first, stop in sorted(self._candidates(words), key=lambda span: span[0] - span[1]):
             if taken.isdisjoint(range(first, stop)):
                 taken.update(range(first, stop))
                 found.append((first, stop))
+        tokens = list(islice(self._word.finditer(text, start, end), max((stop for _, stop in found), default=0)))
         for first, stop in sorted(found):
             name, last = self._names[tuple(words[first:stop])], tokens[stop - 1]
             span = tokens[first].start(), last.end() - bool(last["hyphen"])
@@ -74,7 +78,7 @@ class TermMatcher:
                 yield *span, name
 
     def _candidates(self, words: list[str]) -> Iterator[tuple[int, int]]:
-        for first in [i for i, word in enumerate(words) if (word,) in self._prefixes]:
+        for first in [i for i, word in enumerate(words) if word in self._first_words]:
             for stop in range(first + 1, len(words) + 1):
                 if (phrase := tuple(words[first:stop])) not in self._prefixes:
                     break

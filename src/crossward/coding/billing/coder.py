@@ -8,17 +8,21 @@ from crossward.coding.billing.claim import Claim
 from crossward.coding.billing.conventions.age_and_sex import apply_age_and_sex
 from crossward.coding.billing.conventions.combinations import apply_combinations
 from crossward.coding.billing.conventions.drugs import apply_drug_guidelines, drug_mentions
-from crossward.coding.billing.conventions.encounters import apply_encounter_guidelines, rule_on_statuses
+from crossward.coding.billing.conventions.encounters import (
+    add_body_mass_index,
+    apply_encounter_guidelines,
+    rule_on_statuses,
+)
 from crossward.coding.billing.conventions.excludes import apply_excludes1
 from crossward.coding.billing.conventions.injuries import apply_injury_guidelines
 from crossward.coding.billing.conventions.neoplasms import add_primary_cancer, withhold_vague_tumors
-from crossward.coding.billing.history import choose_condition_or_history
 from crossward.coding.billing.conventions.newborns import apply_newborn_guidelines
 from crossward.coding.billing.conventions.perinatal import period_of
 from crossward.coding.billing.conventions.pregnancy import apply_pregnancy_guidelines
 from crossward.coding.billing.conventions.strokes import apply_dominance, with_sequelae
 from crossward.coding.billing.encounter import GivenFacts, Period, read_encounter
 from crossward.coding.billing.gathering import gather, withhold_vaguer_codes
+from crossward.coding.billing.history import choose_condition_or_history
 from crossward.coding.billing.mentions import find_mentions
 from crossward.coding.billing.reporting import decide, decide_mentioned, score, scorer
 from crossward.coding.billing.sequencing import in_billing_order
@@ -105,6 +109,7 @@ class BillingCoder:
             withhold_vague_tumors,
         ):
             apply(claim)
+        add_body_mass_index(claim)
         apply_release(claim)
         add_seventh_characters(claim, assume=False)
         return claim

@@ -83,7 +83,9 @@ class BillingModel:
 def prediction_of(claim: Claim, threshold: float, scope: Scope) -> Prediction:
     """A decided claim's codes, in its order."""
     encounter = claim.encounter
-    checks = (_ASSUMED_SETTING,) if encounter.is_setting_assumed and scope == Scope.BILLED else ()
+    checks: tuple[Check, ...] = (_ASSUMED_SETTING,) if encounter.is_setting_assumed and scope == Scope.BILLED else ()
+    if language := claim.analyzed.language_without_cues:
+        checks += (Check("language", f"The note seems to be in {language}, so its denials and doubts are missed."),)
     codes = [_scored(diagnosis, threshold) for diagnosis in claim.diagnoses]
     if scope == Scope.MENTIONED:
         codes.sort(key=lambda scored: (scored.withheld, -scored.probability, scored.code))

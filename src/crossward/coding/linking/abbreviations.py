@@ -8,7 +8,10 @@ from crossward.coding.linking.files import grammar
 
 _PIECE = re.compile(r"\d+(?:[.,]\d+)+|[^\W_]+(?:['’][sS]\b)?|[^\w\s]")
 _ENDS_IN_NUMBER = re.compile(r"(?!her)([^\W\d]{3,})(\d[ab]?)")  # CKD4 and stage3b, but not HER2
+_RUN_TOGETHER = re.compile(r"([^\W\d]{2,}?)(type|stage)(\d[ab]?|i{1,3}|iv)?")  # DMtype2
 _LIST_MARKS = frozenset(",;:.()/")
+_BEFORE_A_DISEASE = frozenset({"with", "has", "for", "dx", "o", "known", "mild", "moderate", "severe", "critical"})
+_AFTER_A_DISEASE = _LIST_MARKS | {"and", "with", "on", "who", "s", "since", "presents", "presenting"}
 NOT_A_DIAGNOSIS = "nondiagnosis"
 
 
@@ -60,13 +63,21 @@ class Abbreviations:
             if piece in self._senses and (sense := self._sense(position, written, lowered, all_capitals)):
                 resume = position + len(sense.pieces)
                 words += [Word(word, first, matches[resume - 1].end()) for word in sense.words]
+            elif piece[-1] in "12345abeiv" and (parts := _RUN_TOGETHER.fullmatch(piece)) and parts[1] in self._senses:
+                for start_of_part, end_of_part in map(parts.span, (1, 2, 3) if parts[3] else (1, 2)):
+                    words += self.words(text, first + start_of_part, first + end_of_part)
             elif piece[-1] in "0123456789ab" and (parts := _ENDS_IN_NUMBER.fullmatch(piece)):
                 words += [*self.words(text, first, first + parts.end(1)), Word(parts[2], first + parts.end(1), last)]
-            elif piece[-1] == "s" and written[position][:-1].isupper() and piece[:-1] in self._senses:  # UTIs
+            elif self._is_plural(written[position], all_capitals):  # UTIs
                 words += [word._replace(end=last) for word in self.words(text, first, last - 1)]
             else:
                 words.append(Word(piece, first, last))
         return words
+
+    def _is_plural(self, written: str, all_capitals: bool) -> bool:
+        singular = written[:-1]
+        is_word = all_capitals and written.lower() in self._everyday
+        return written[-1] in "sS" and singular.isupper() and singular.lower() in self._senses and not is_word
 
     def _sense(self, position: int, written: list[str], lowered: list[str], all_capitals: bool) -> _Sense | None:
         piece = lowered[position]
@@ -79,10 +90,20 @@ class Abbreviations:
             if len(sense.pieces) == 1:
                 if len(piece) == 1 and (before in self._lettered or after in ("cell", "-")):
                     continue
-                if all_capitals and piece in self._everyday and not {before, after} <= _LIST_MARKS:
+                if all_capitals and piece in self._everyday and not _stands_alone(lowered, position):
                     continue
             elif piece.isdigit() and "/" in (before, after):  # 2/2/2020
                 continue
             if not sense.context or not sense.context.isdisjoint(lowered):
                 return sense
         return None
+
+
+def _stands_alone(words: list[str], position: int) -> bool:
+    """Whether a word amid capitals stands where a disease would: as an item of a list, or as in "PT WITH AIDS AND"."""
+    before, after = words[position - 1] if position else ",", "".join(words[position + 1 : position + 2]) or ","
+    if before in _LIST_MARKS:
+        return after in _LIST_MARKS or (after == "and" and before == ",")
+    is_history = before == "of" and position > 1 and words[position - 2] in ("history", "hx", "diagnosis")
+    is_last_item = before == "and" and "," in words[max(position - 4, 0) : position] and after in _LIST_MARKS
+    return is_last_item or ((is_history or before in _BEFORE_A_DISEASE) and after in _AFTER_A_DISEASE)

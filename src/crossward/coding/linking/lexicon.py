@@ -177,7 +177,7 @@ class Lexicon:
                 if word != "." or not (position and len(written[position - 1]) < 5):  # "E. coli", "abd. pain"
                     connector = max(connector, found[1])
                 continue
-            if word == "-" and text[start - 1 : start].isspace():
+            if word == "-" == text[start] and text[start - 1 : start].isspace():
                 connector = max(connector, Connector.COMMA)
             if not word[0].isalnum():
                 continue

@@ -18,6 +18,7 @@ from crossward.icd.releases import Release
 MAX_TOKENS = 60
 """A longer sentence is linked in parts, cut at connectors, so that time grows only with its length."""
 _LEFT, _RIGHT, _BOTH = "left", "right", "bilater"
+_VOWELS = re.compile("[aeiouy]")
 _LONG_WORD = re.compile(r"[A-Za-z]{7,30}")
 
 Span = tuple[int, int]
@@ -103,7 +104,9 @@ class Linker:
         from rapidfuzz.distance import OSA
 
         nearest = process.extract(written, known, scorer=OSA.distance, score_cutoff=1 + (len(written) > 11), limit=3)
-        meanings = [self.lexicon.words(word) for word, distance, _ in nearest if distance == nearest[0][1]]
+        tied = [word for word, distance, _ in nearest if distance == nearest[0][1]]
+        same_consonants = [word for word in tied if _VOWELS.sub("", word) == _VOWELS.sub("", written)]
+        meanings = [self.lexicon.words(word) for word in same_consonants or tied]
         if words in meanings or any(meaning != meanings[0] for meaning in meanings):
             return None
         return meanings[0] if meanings and (len(written) > 8 or meanings[0][0] in self.names.conditions) else None

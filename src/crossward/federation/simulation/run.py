@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from crossward.assertion.cues.context import Cues
 from crossward.assertion.cues.language import cues_for
 from crossward.assertion.training.recipe import train_classifier
 from crossward.coding.code_systems import load_code_system
@@ -97,7 +98,6 @@ def simulate(
     for model in ("global", "pooled", *(f"{kind}/{name}" for kind in ("local", "sites") for name in folders.values())):
         check_replaceable(out / model)
     settings = (settings or Settings()).with_encoder_for(Task(task))
-    settings = replace(settings, cues=tuple(cues_for([row.text for row in training_rows], settings.cues)[1]))
 
     if system and (uncoded := [site for site, rows in by_site.items() if not any(note.codes for note in rows)]):
         raise CrosswardError(f"No note of the site {uncoded[0]} has a code. Leave it out with --where.")
@@ -105,10 +105,18 @@ def simulate(
         require_patient_ids(rows, f"The site {site}")
     if len(by_site) < MIN_SITES:
         log.warning("Two real sites could work out each other's counts and updates, and would need --min-sites 2.")
-    identity = LocalResources(settings, system, schedule.share_word_embeddings).run_identity(schedule)
-    run = [identity, settings.fine_tune, settings.batch_tokens, list(by_site), dataset.digest(*by_site.values())]
+    run = [settings.fine_tune, settings.batch_tokens, list(by_site), dataset.digest(*by_site.values())]
+
+    def work_folder(settings: Settings) -> Path:
+        identity = LocalResources(settings, system, schedule.share_word_embeddings).run_identity(schedule)
+        return out / "work" / digest([identity, *run])[:8]
+
     make_private_folder(out / "work")
-    work = out / "work" / digest(run)[:8]
+    if not (work := work_folder(settings)).exists() and any((out / "work").iterdir()):
+        # A run of format 1 named the notes' commonest language, and resumes with it.
+        named = replace(settings, cues=tuple(cues_for([row.text for row in training_rows], settings.cues)[1]))
+        if (earlier := work_folder(named)).exists():
+            settings, work = named, earlier
     config, reports = federate(by_site, dataset, settings, schedule, work, folders)
     copy_model(work / "coordinator" / MODEL, out / "global")
     for site, folder in folders.items():
@@ -172,7 +180,7 @@ def _train_pooled(examples: Sequence[Any], system: CodeSystem | None, settings: 
     if system:
         trained, metadata = train_on_notes(examples, [], system, settings, checkpoint), {"code_system": system.name}
     else:
-        trained, metadata = train_classifier(examples, [], cues_for([], settings.cues)[0], settings, checkpoint), {}
+        trained, metadata = train_classifier(examples, [], Cues.load(*settings.cues), settings, checkpoint), {}
     save(trained, out, settings, {**metadata, "notes": len(examples)})
     checkpoint.clear()
 

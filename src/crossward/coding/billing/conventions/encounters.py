@@ -56,6 +56,11 @@ def apply_encounter_guidelines(claim: Claim) -> None:
             claim.withhold(organism, "not_reported", "An organism is coded only with its infection (I.C.1.b).")
     for found, mention in islice(claim.search(_NIHSS), 1) if claim.reported("I63") else ():
         claim.add(f"R29.7{int(found[1]):02}", [mention], "The first NIHSS score goes with an infarction (I.C.18.i).")
+    add_body_mass_index(claim)
+
+
+def add_body_mass_index(claim: Claim) -> None:
+    """Add an adult's body mass index to a diagnosis of weight."""
     is_adult = claim.encounter.age is None or claim.encounter.age >= 20
     if is_adult and not claim.reported("O") and (weights := claim.reported(_WEIGHT)):
         for found, mention in claim.search(_BMI):
