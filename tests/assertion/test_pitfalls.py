@@ -30,13 +30,17 @@ def classifier():
     return Classifier.builtin()
 
 
+def dated(text):
+    return {"text": text, "date": "2026-05-01"}
+
+
 def labels(classifier, rows):
     return list(classifier.classify([{"text": text, "disease": disease} for text, disease in rows])["predicted"])
 
 
 @pytest.mark.parametrize("case", cases("coding"))
 def test_a_note_gets_the_codes_that_it_must_and_none_that_it_must_not(coder, case):
-    note = {"text": case["text"], "setting": case["setting"], "date": "2026-05-01"}
+    note = dated(case["text"]) | {"setting": case["setting"]}
     mentioned, billed = (
         [suggestion.code for suggestion in coder.code([note], scope=scope)[0].codes]
         for scope in ("mentioned", "billed")
@@ -59,7 +63,7 @@ def test_a_word_that_names_no_disease_is_no_mention():
 
 def test_evidence_keeps_the_offsets_of_the_damaged_text(coder):
     text = "Seen by [**Name 12**].\\nAssessment:\\npneu-\r\nmonia"
-    ((suggestion,),) = (note.codes for note in coder.code(text))
+    ((suggestion,),) = (note.codes for note in coder.code([dated(text)]))
     assert [text[span.start : span.end] for span in suggestion.evidence] == ["pneu-\r\nmonia"]
 
 
@@ -86,7 +90,7 @@ def test_an_answer_does_not_depend_on_the_other_rows(classifier, neighbours):
 def test_every_command_reads_spanish_with_spanish_cues(coder, classifier, tmp_path):
     text, terms = "Se descarta tuberculosis.", tmp_path / "terms.txt"
     terms.write_text("tuberculosis")
-    assert coder.code(text, scope="mentioned")[0].codes == ()
+    assert coder.code([dated(text)], scope="mentioned")[0].codes == ()
     assert [mention.assertion.label for mention in MentionFinder(terms).find(text)] == ["No"]
     assert labels(classifier, [(text, "tuberculosis")]) == ["No"]
 
@@ -112,6 +116,6 @@ def test_named_cues_are_used_whatever_the_language():
 
 def test_a_language_without_cues_is_said_once_and_on_each_note(caplog):
     with caplog.at_level(logging.WARNING, "crossward"):
-        notes = Coder.builtin().code(["Kein Hinweis auf Asthma."] * 2, scope="mentioned")
+        notes = Coder.builtin().code([dated("Kein Hinweis auf Asthma.")] * 2, scope="mentioned")
     assert caplog.text.count("German, which has no built-in cues") == 1
     assert all("language" in [check.kind for check in note.checks] for note in notes)

@@ -47,11 +47,7 @@ Threshold = Annotated[
 Device = Annotated[str | None, Option(metavar="NAME", help="cpu, cuda, cuda:1 or mps. A GPU, if there is one.")]
 CueSources = Annotated[
     list[str] | None,
-    Option(
-        "--cues",
-        metavar="LANGUAGE|FILE",
-        help="en, es, ru or a file. To extend en, name it and then the file. Each text's own language, if left out.",
-    ),
+    Option("--cues", metavar="LANGUAGE|FILE", help="en, es, ru or a file. To extend en, name it and then the file."),
 ]
 Encoder = Annotated[
     str | None, Option(metavar="NAME|FOLDER|none", help="A Hugging Face encoder, or none to train offline without one.")

@@ -24,7 +24,7 @@ _TYPED_CODE = re.compile(r"[A-Z](?<![\w./].)(?<!\d-.)\d[0-9A-Z](?:\.?[0-9A-Z]{1,
 _CODE_LABEL = re.compile(
     r"\b(?:icd[ -]?10(?:[ -]?cm)?|(?:dx|diagnosis|icd) codes?)(?: codes?)?\W{1,4}\Z", re.IGNORECASE
 )
-_IN_TITLES = ("without", "w/o", "not")  # A title that has one of these does not deny the code typed after it.
+_IN_TITLES = ("without", "w/o", "not ")  # A title that has one of these does not deny the code typed after it.
 _RESTAGED = re.compile(
     r"[\w ,;()/-]{0,24}?\b(?:now|currently|progress\w+|worsen\w+|advanc\w+|improv\w+|up to)\b[\w ]{0,24}| (?:to|->|→) ",
     re.IGNORECASE,
@@ -114,7 +114,11 @@ def _with_typed_codes(claim: Claim, statement: Statement, mentions: list[Mention
         is_among_codes = not words and (len(typed) == 1 or any("." in other[0] for other, _ in typed))
         if "." in found[0] or is_labelled or is_among_codes or claim.linker.specificity.title(code).concepts <= words:
             assertion = claim.analyzed.assertion(*found.span())
-            if assertion.reason == Reason.NEGATED and assertion.cue and assertion.cue.text.lower() in _IN_TITLES:
+            if (
+                assertion.reason == Reason.NEGATED
+                and assertion.cue
+                and assertion.cue.text.lower().startswith(_IN_TITLES)
+            ):
                 assertion = PRESENT
             mentions.append(Mention(code, found.span(), statement, assertion, [f"The provider typed {code}."]))
     return mentions

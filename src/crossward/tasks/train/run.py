@@ -23,7 +23,7 @@ from crossward.tasks.datasets.coded_notes import NoteDataset
 from crossward.tasks.datasets.labelled_mentions import MentionDataset, refuse_coding_options
 from crossward.tasks.train.distributed import for_this_process, is_leader
 from crossward.tasks.train.model_card import model_card
-from crossward.tasks.train.resume import checkpoint_for
+from crossward.tasks.train.resume import checkpoint_for, cue_identity
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +95,7 @@ def _train_on_mentions(
     mentions = table.read(held_out)
     cues, languages = cues_for([mention.text for mention in mentions], settings.cues)
     rows = map(dataset.content, mentions + held_out)
-    checkpoint = checkpoint_for(out, settings, [cues.to_data(), len(held_out)], rows)
+    checkpoint = checkpoint_for(out, settings, [cue_identity(languages), len(held_out)], rows)
     metadata = {"mentions": len(mentions), "cues": languages, "data": {"rows_left_out": dict(table.reader.left_out)}}
     return _run(partial(train_classifier, mentions, held_out, cues), out, settings, checkpoint, metadata)
 
