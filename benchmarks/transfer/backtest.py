@@ -1,125 +1,140 @@
-"""Forecasts of sites, journals and specialties that a model never saw, against its true scores there.
+"""Forecasts of sites and corpora that a model never saw, against its true scores there.
 
-python -m benchmarks.transfer.backtest [codiesp] [ruccod] [nubes]
+python -m benchmarks.transfer.backtest [sites] [foreign] [unseen] [mentions] [encoder] [builtin]
 """
 
+from collections import Counter
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import MULTILINGUAL, arguments, kept
-from benchmarks.remembering import read_each_note_once
-from benchmarks.transfer.backtest_targets import OUT, codiesp, nubes, ruccod
-from crossward import Coder, Layout
-from crossward.coding.results import CareSetting
-from crossward.models.folder import ModelFolder
-from crossward.notes.reading import NoteReader
-from crossward.transfer.distance.mcd import mcd
-from crossward.transfer.embedding import embed_sets, load_encoder, normalize
+from benchmarks.harness import arguments, kept
+from benchmarks.transfer import backtest_targets as targets
+from crossward import Layout
+from crossward.transfer.forecast.billed import BilledCodes
 from crossward.transfer.forecast.estimates import f1
-from crossward.transfer.forecast.forecasting import forecast_from, summarize_target
+from crossward.transfer.forecast.expectation import expect
+from crossward.transfer.forecast.forecasting import builtin_forecast, forecast_from
 from crossward.transfer.forecast.models import load_predictor
 from crossward.transfer.forecast.sampling import draw_sample, scale_weights
-from crossward.transfer.forecast.shift import pretrained_embeddings
+from crossward.transfer.forecast.target import summarize_target
 
-CORPORA = {"nubes": nubes, "codiesp": codiesp, "ruccod": ruccod}  # NUBes first, since it alone tunes its encoder
-LABELLED = {"note": 20, "mention": 100}
+TRIALS = {name: getattr(targets, name) for name in ("sites", "foreign", "unseen", "mentions", "encoder")}
+LABELLED = {"note": (20,), "mention": (20, 100)}
 DRAWS = 50
 
 
-def measure(target):
-    folder = ModelFolder.open(target.model())
-    predictor = load_predictor(folder, None)
-    rows = list(predictor.rows(target.rows.replace({"codes": {"": "none"}}), Layout(), labelled=True))
-    summary = summarize_target(predictor, folder, rows, None)
-    forecast = forecast_from(predictor, summary, [])
-    texts = [list(dict.fromkeys(map(normalize, table["text"]))) for table in (target.rows, target.others)]
-    drawn = [labelled_forecast(predictor, summary, rows, seed) for seed in range(DRAWS)]
-    return forecast.to_data() | {
-        "true": f1(summary.total.predicted, sum(row.outcome for row in rows)).mean(),
-        "true_classes": f1(summary.total.predicted, sum(row.outcome for row in rows)).tolist(),
-        "plain": plain_expected_f1(target, folder, predictor) if predictor.noun == "note" else forecast.estimate,
-        "exact_mcd": mcd(*(vectors_of(folder, text_set) for text_set in texts)),
-        "with_labels": [[corrected.estimate, corrected.low, corrected.high] for corrected in drawn],
-        "notes": target.rows.index.tolist(),
+def scored_rows(predictor, table):
+    return list(predictor.rows(table.replace({"codes": {"": "none"}}), Layout(), labelled=True))
+
+
+def true_score(rows):
+    """As `evaluate` gives it: a class that no row has is left out."""
+    predicted, outcome = sum(row.expected.predicted for row in rows), sum(row.outcome for row in rows)
+    return float(f1(predicted, outcome)[outcome.reshape(2, -1).sum(0) > 0].mean())
+
+
+def with_labels(forecast, target, rows, noun):
+    """The mean error, the share of intervals that hold, and their mean width, over many draws of a sample."""
+    results, true = {}, true_score(rows)
+    for count in LABELLED[noun]:
+        samples = (scale_weights(len(rows), target.texts, draw_sample(rows, count, seed)) for seed in range(DRAWS))
+        estimate, low, high = np.array(
+            [(result.estimate, result.low, result.high) for result in map(forecast, samples)]
+        ).T
+        results[f"error {count}"] = abs(estimate - true).mean()
+        results[f"held {count}"] = ((low <= true) & (true <= high)).mean()
+        results[f"width {count}"] = (high - low).mean()
+    return results
+
+
+def with_billed_codes(predictor, rows):
+    """Half of the notes are forecast, with the codes of the other half as last year's."""
+    notes, earlier = rows[::2], rows[1::2]
+    codes = Counter(code for row in earlier for code in {*map(predictor.system.spell, row.cells["codes"].split(";"))})
+    del codes[predictor.system.spell("none")]
+    expected = expect(predictor, summarize_target(notes, "note"), BilledCodes(len(earlier), codes))
+    return {"billed error": expected.scores and expected.scores.f1.estimate - true_score(notes)}
+
+
+def measure(predictor, table):
+    rows = scored_rows(predictor, table)
+    target = summarize_target(rows, predictor.noun)
+    forecast = partial(forecast_from, predictor, target, expect(predictor, target))
+    result = forecast([])
+    return {
+        **{name: getattr(result, name) for name in ("metric", "rows", "validation", "estimate", "low", "high")},
+        "true": true_score(rows),
+        "unchecked": f1(target.total.predicted, target.total.outcome)[list(predictor.trained_classes.values())].mean(),
+        "checks": {check.name: check.value for check in result.checks},
+        "failed": ", ".join(check.name for check in result.checks if not check.passed),
+        **(with_billed_codes(predictor, rows) if predictor.system else {}),
+        **with_labels(forecast, target, rows, predictor.noun),
     }
 
 
-def vectors_of(folder, texts):
-    """A model without an encoder gives no distance, but the paper's regression needs one."""
-    if folder.has("encoder"):
-        return pretrained_embeddings(folder, texts, None)
-    return embed_sets(load_encoder(MULTILINGUAL, None), [texts])[0]
-
-
-def labelled_forecast(predictor, summary, rows, seed):
-    sample = draw_sample(rows, LABELLED[predictor.noun], seed)
-    return forecast_from(predictor, summary, scale_weights(len(rows), summary.texts, sample))
-
-
-def plain_expected_f1(target, folder, predictor):
-    """From the probabilities as they are, with as many codes never proposed for each one proposed as in validation."""
-    coder, histogram = Coder.load(folder.path), predictor.profile.validation["codes"]
-    proposed = coder.predictions(NoteReader(target.rows), CareSetting.INPATIENT)
-    probabilities = np.array([scored.probability for _, _, proposals in proposed for scored in proposals])
-    assigned = probabilities[probabilities >= coder.model.threshold]
-    return (
-        2
-        * assigned.sum()
-        / (len(assigned) + probabilities.sum() * (1 + histogram.never_proposed / histogram.right.sum()))
-    )
-
-
-def regression(results, row):
-    """The paper's line of score on MCD, through the targets of the same corpus that share no note with this one."""
-    same_corpus = results[results["corpus"] == row["corpus"]]
-    others = same_corpus[[set(notes).isdisjoint(row["notes"]) for notes in same_corpus["notes"]]]
-    return np.polyval(np.polyfit(others["exact_mcd"], others["true"], 1), row["exact_mcd"])
+def measure_builtin(predictor, table):
+    rows = scored_rows(predictor, table)
+    target = summarize_target(rows, "note")
+    return with_labels(partial(builtin_forecast, predictor, target), target, rows, "note")
 
 
 def report(results):
-    results = results.assign(regression=results.apply(partial(regression, results), axis=1))
-    shown = [
-        "rows",
-        "validation",
-        "true",
-        "estimate",
-        "low",
-        "high",
-        "plain",
-        "regression",
-        "new_site_cost",
-        "mcd",
-        "exact_mcd",
-        "training_mcd",
-    ]
-    print(results[shown].assign(verdict=results["verdict"].str[:13]).round(3).to_string())
-    for method in ("estimate", "validation", "plain", "regression"):
-        error = results[method] - results["true"]
-        print(
-            f"{method}: mean error {error.abs().mean():.3f}, worst {error.abs().max():.3f}, signed {error.mean():+.3f}"
-        )
-    width = (results["high"] - results["low"]).mean()
-    held, constant = results["true"].between(results["low"], results["high"]), (results["estimate"] - results["true"])
-    print(f"{held.sum()} of {len(held)} intervals hold the truth, at a mean width of {width:.3f}.")
-    print(f"{(constant.abs() <= width / 2).sum()} would, if each had that width.")
-    estimate, low, high = np.array(results["with_labels"].tolist()).T
-    true = results["true"].to_numpy()
-    held, error = ((low <= true) & (true <= high)).mean(), abs(estimate - true).mean()
-    print(f"With a few labels: mean error {error:.3f}, {held:.0%} held, at a mean width of {(high - low).mean():.3f}.")
+    """Print each target, and then the summary of one kind of target for one task."""
+    checks = pd.DataFrame(results["checks"].tolist(), results.index)
     print(
-        f"The estimated MCD is at most {(results['mcd'] - results['exact_mcd']).abs().max():.3f} from the exact one.\n"
+        results.drop(columns=["checks", "kind", "metric"]).join(checks).dropna(axis=1, how="all").round(3).to_string()
     )
+    for method in ("estimate", "unchecked", "validation"):
+        print(f"{method}: {summary(results[method] - results['true'])}")
+    given = results.dropna(subset="estimate")
+    held, width = given["true"].between(given["low"], given["high"]).sum(), (given["high"] - given["low"]).mean()
+    if len(given):
+        print(f"{held} of {len(given)} intervals hold the truth, at a mean width of {width:.3f}.")
+    if results["metric"].eq("micro_f1").all():
+        print(f"with billed codes: {summary(results['billed error'])}")
+    report_labelled(results)
+
+
+def summary(errors):
+    sizes = errors.dropna().abs()
+    of_errors = f", mean error {sizes.mean():.3f}, worst {sizes.max():.3f}" if len(sizes) else ""
+    return f"{len(sizes)} of {len(errors)} figures{of_errors}"
+
+
+def report_labelled(results):
+    for count in LABELLED["mention"]:
+        if f"held {count}" in results.dropna(axis=1):
+            error, held, width = (results[f"{name} {count}"] for name in ("error", "held", "width"))
+            coverage = f"{held.mean():.0%} held (least {held.min():.0%})"
+            print(f"with {count} labelled: mean error {error.mean():.3f}, {coverage}, mean width {width.mean():.3f}")
+    print()
+
+
+def main():
+    data, parts = arguments(__doc__, [*TRIALS, "builtin"])
+    results = {}
+    for trial in (trial for part in parts if part in TRIALS for trial in TRIALS[part](data)):
+        predictor = load_predictor(trial.model())
+        for (kind, name), table in trial.targets.items():
+            result = kept(targets.OUT / f"{trial.name} on {name}.json", partial(measure, predictor, table))
+            results[trial.name, name] = result | {
+                "kind": kind + ", with an encoder" * (trial.settings.encoder != "none")
+            }
+    if results:
+        for title, group in pd.DataFrame.from_dict(results, orient="index").groupby(["metric", "kind"]):
+            print(*title)
+            report(group)
+    if "builtin" in parts:
+        corpora, predictor = targets.coded_corpora(data), load_predictor(None)
+        measured = [
+            kept(targets.OUT / f"builtin on {name}.json", partial(measure_builtin, predictor, corpora[name][1]))
+            for name in ("codiesp", "transcriptions", "visits")
+        ]
+        print("The built-in coder")
+        report_labelled(pd.DataFrame(measured))
 
 
 if __name__ == "__main__":
-    data, parts = arguments(__doc__, CORPORA)
-    results = {}
-    for corpus in sorted(parts, key=list(CORPORA).index):
-        if corpus != "nubes":
-            read_each_note_once()
-        for target in CORPORA[corpus](data):
-            results[target.name] = kept(OUT / f"{target.name}.json", partial(measure, target)) | {"corpus": corpus}
-    for _, of_one_task in pd.DataFrame.from_dict(results, orient="index").groupby("metric"):
-        report(of_one_task)
+    main()

@@ -78,7 +78,8 @@ def test_the_command_gives_a_sampled_value_with_its_interval(run, tiny_encoder, 
     found = json.loads(run(*arguments, "--json").out)
     assert found["interval"][0] < found["mcd"] < found["interval"][1]
     assert found["sets"]["a"] == {"texts": 12, "repeats": 0, "embedded": 8}
-    assert f"{found['mcd']:.3f} (" in run(*arguments).out
+    assert f"{found['mcd']:.3f} (" in run(*arguments, "--out", tmp_path / "page.html").out
+    assert f"<td>{found['mcd']:.3f} (" in (tmp_path / "page.html").read_text("utf-8")
 
 
 def test_a_sample_of_texts_is_the_same_in_any_order_of_rows():

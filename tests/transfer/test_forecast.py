@@ -1,13 +1,11 @@
 import json
+import shlex
 import shutil
-from collections import Counter
 from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import crossward
 from crossward import CrosswardError, Layout, Settings
@@ -15,11 +13,8 @@ from crossward.models.profile import Moments
 from crossward.models.training_sites import TrainingSites
 from crossward.tasks.datasets.synthetic import generated_notes
 from crossward.transfer.distance.mcd import mcd, unit_length
-from crossward.transfer.forecast import estimates
-from crossward.transfer.forecast.estimates import ExpectedCounts, LabelledRow
-from crossward.transfer.forecast.forecasting import Verdict
-from crossward.transfer.forecast.predictor import ScoredRow
-from crossward.transfer.forecast.sampling import draw_sample, inclusion_probabilities
+from crossward.transfer.forecast.billed import BilledCodes, read_billed
+from crossward.transfer.forecast.results import Verdict
 from crossward.transfer.forecast.shift import estimate_distance, label_shifts
 
 
@@ -57,9 +52,102 @@ def test_labels_in_the_table_are_not_read(coder):
     )
 
 
-def test_notes_in_another_language_are_too_far(coder):
-    notes = [f"Paciente de {age} años con dolor torácico e insuficiencia renal crónica." for age in range(30, 90)]
-    assert crossward.forecast(notes, coder).verdict is Verdict.TOO_FAR
+SPANISH = [f"Paciente de {age} años con dolor torácico e insuficiencia renal crónica." for age in range(30, 90)]
+# The same diseases in the same words, so that the model is as confident as ever.
+LETTERS = "Dear Dr Ode, I saw him for you (as you ask) - he is up & out; " + NEW["text"].str.replace(". ", "; so: ")
+
+
+@pytest.mark.parametrize(
+    ("notes", "check"),
+    [(SPANISH, "Writing style"), (LETTERS.tolist(), "Writing style"), ((NEW["text"] * 4)[:40].tolist(), "Length")],
+)
+def test_notes_of_another_language_kind_or_length_get_no_figure(coder, notes, check):
+    found = crossward.forecast(notes, coder)
+    failed = {each.name: each.finding for each in found.checks if not each.passed}
+    assert (found.verdict, found.estimate, found.low, found.high, found.recall) == (Verdict.TOO_FAR, *[None] * 4)
+    assert failed[check] in found.reasons
+
+
+def test_case_and_line_breaks_do_not_make_notes_another_kind(coder):
+    found = crossward.forecast(NEW.assign(text=NEW["text"].str.lower().str.replace(". ", ".\r\n")), coder)
+    assert found.verdict is Verdict.AS_GOOD
+    assert "assumes that your coders code as" in found.assumption
+
+
+def test_a_handful_of_notes_gets_no_figure(coder):
+    found = crossward.forecast(NEW.head(5), coder)
+    assert (found.verdict, found.estimate) == (Verdict.UNSURE, None)
+    assert "only 5 distinct texts" in found.reasons[0]
+
+
+def test_without_a_figure_the_verdict_comes_first_and_the_printed_commands_give_one(run, coder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    letters = NEW.assign(text=LETTERS).rename(columns={"text": "<i>body"})
+    letters.to_csv("my notes.csv", index=False)
+    given = "forecast", "my notes.csv", "--model", coder, "--text-column", "<i>body", "--where", "site=general"
+    lines = run(*given, "--out", "page.html").out.splitlines()
+    assert lines[0].startswith("Verdict: too far")
+    assert lines[1].startswith("No figure")
+    assert json.loads(run(*given, "--json").out)["estimate"] is None
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert page.index("too unlike its training data") < page.index("not written like") < page.index("crossward pick")
+    assert "<i>" not in page
+    assert "Dear Dr" not in page
+
+    pick, again = (shlex.split(line)[1:] for line in lines if line.startswith("  crossward"))
+    assert run(*pick).status == 0
+    found = json.loads(run(*again, "--json").out)
+    general = NEW.assign(text=LETTERS).query("site == 'general'")
+    assert (found["labelled"], found["rows"]) == (20, len(general))
+    assert found["low"] < true_scores(general, coder)["micro_f1"] < found["high"]
+
+
+def without_heart_codes(notes):
+    return notes.assign(codes=notes["codes"].str.replace(r"I\d[\d.]*;?", "", regex=True).str.strip(";"))
+
+
+def test_billed_codes_correct_for_coders_who_report_other_things(coder):
+    notes, last_year = without_heart_codes(NEW), without_heart_codes(carelessly_coded(1000, 2))
+    true, found = true_scores(notes, coder)["micro_f1"], crossward.forecast(notes, coder, billed=last_year[["codes"]])
+    assert crossward.forecast(notes, coder).estimate > true + 0.08
+    assert found.estimate == pytest.approx(true, abs=0.08)
+    assert "Circulatory" in found.at_risk[0].name
+    assert "you bill 0.00" in found.at_risk[0].reason
+
+
+@pytest.mark.parametrize(
+    ("table", "records"),
+    [
+        ({"codes": ["I10;J18.9", "I10", "none"], "text": ["a", "a", "a"]}, None),
+        ({"hadm_id": [1, 2, 1, 1, 3], "icd_code": ["I10", "I10", "J189", "i10", ""], "count": [9] * 5}, None),
+        ({"code": ["I10", "J18.9", "M10.9"], "Count": ["2", "1.0", "0"]}, 3),
+        ({"code": ["I10", "J18.9", "I10"]}, 3),
+    ],
+)
+def test_every_layout_of_billed_codes_gives_the_same_counts(small_system, table, records):
+    assert read_billed(pd.DataFrame(table), records, small_system, Layout()) == BilledCodes(3, {"I10": 2, "J18.9": 1})
+
+
+@pytest.mark.parametrize(
+    ("table", "records", "cause"),
+    [
+        ({"code": ["I10"], "count": ["1,200"]}, None, "does not show how many"),
+        ({"code": ["I10"], "count": ["1,200"]}, 1000, "1,200 times"),
+        ({"code": ["I10"], "count": ["<11"]}, 1000, "row 1, has a count that is not"),
+        ({"code": ["I10", "J18.9"], "volume": [70, 20]}, 1000, "column called count"),
+    ],
+)
+def test_billed_codes_that_would_mislead_are_refused(small_system, table, records, cause):
+    with pytest.raises(CrosswardError, match=cause):
+        read_billed(pd.DataFrame(table), records, small_system, Layout())
+
+
+def test_the_built_in_coder_is_forecast_from_labels_alone():
+    notes = NEW.head(60)
+    assert crossward.forecast(notes).estimate is None
+    found = crossward.forecast(notes, labelled=crossward.pick(notes, purpose="forecast", count=30))
+    assert (found.verdict, found.validation) == (Verdict.MEASURED, None)
+    assert found.low < true_scores(notes, None)["micro_f1"] < found.high
 
 
 def test_a_chapter_that_fills_the_new_notes_is_named(coder):
@@ -67,19 +155,18 @@ def test_a_chapter_that_fills_the_new_notes_is_named(coder):
     assert any("Respiratory" in each.name and each.here > 1.5 * each.training for each in found)
 
 
-def test_a_few_labels_narrow_the_interval_and_all_of_them_give_the_true_score(coder):
-    none, few, every = (
-        crossward.forecast(NEW, coder, labelled=crossward.pick(NEW, coder, count=count) if count else None)
-        for count in (0, 80, len(NEW))
+def test_more_labels_narrow_the_interval_and_all_of_them_give_the_true_score(coder):
+    few, more, every = (
+        crossward.forecast(NEW, coder, labelled=crossward.pick(NEW, coder, count=count)) for count in (20, 80, len(NEW))
     )
-    assert few.high - few.low < none.high - none.low
+    assert more.high - more.low < few.high - few.low
     assert every.low == every.high == pytest.approx(true_scores(NEW, coder)["micro_f1"], abs=1e-4)
 
 
 def test_labels_that_contradict_the_forecast_overrule_it(coder):
     fuller = NEW.assign(codes=NEW["codes"] + ";L40.9;K35.80;E83.01")
     found = crossward.forecast(fuller, coder, labelled=crossward.pick(fuller, coder, count=30))
-    assert found.estimate == pytest.approx(true_scores(fuller, coder)["micro_f1"], abs=0.04)
+    assert found.low < true_scores(fuller, coder)["micro_f1"] < found.high < found.validation - 0.1
     assert found.verdict is Verdict.WORSE
 
 
@@ -97,17 +184,15 @@ def coder_of_two_practices(tmp_path_factory, small_system):
     return crossward.train(notes, out, Settings(encoder="none"), code_system=small_system).path
 
 
-def test_sites_that_code_differently_lower_the_forecast_at_a_new_site_alone(coder_of_two_practices):
+def test_sites_that_code_very_differently_leave_no_figure_at_a_new_site_alone(coder_of_two_practices):
     known, new = coded_by("north", 71, 2), coded_by("West", 73, 2)
-    at_known, unnamed, at_new = (
-        crossward.forecast(each, coder_of_two_practices) for each in (known, new.drop(columns="site"), new)
-    )
+    at_known, at_new = (crossward.forecast(each, coder_of_two_practices) for each in (known, new))
     true_known, true_new = (true_scores(each, coder_of_two_practices)["micro_f1"] for each in (known, new))
     assert true_new < true_known - 0.1
     assert at_known.low < true_known < at_known.high
-    assert at_new.estimate < (true_new + true_known) / 2 < at_known.low
-    assert (at_known.verdict, at_new.verdict) == (Verdict.AS_GOOD, Verdict.WORSE)
-    assert unnamed.low < at_new.estimate < at_known.estimate < unnamed.high
+    assert (at_known.verdict, at_new.verdict, at_new.estimate) == (Verdict.AS_GOOD, Verdict.UNSURE, None)
+    assert "sites coded differently" in at_new.reasons[-1]
+    assert b"north" not in (coder_of_two_practices / "profile.json").read_bytes().lower()
 
 
 def test_sites_that_are_alike_cost_little_and_one_site_tells_nothing(tmp_path, small_system):
@@ -121,11 +206,13 @@ def test_sites_that_are_alike_cost_little_and_one_site_tells_nothing(tmp_path, s
     assert cost("North") is None
 
 
-def test_the_forecast_says_what_a_new_site_costs_and_the_folder_names_no_site(run, coder_of_two_practices, tmp_path):
-    coded_by("West", 73, 2).rename(columns={"site": "team"}).to_csv(notes := tmp_path / "notes.csv", index=False)
-    shown = run("forecast", notes, "--model", coder_of_two_practices, "--site-column", "team").out
-    assert "takes off 100% of that" in " ".join(shown.split())
-    assert b"north" not in (coder_of_two_practices / "profile.json").read_bytes().lower()
+def test_a_new_site_costs_the_whole_loss_and_an_unnamed_one_half(run, coder, tmp_path):
+    known, unnamed, new = (crossward.forecast(NEW.assign(site=site), coder) for site in (NEW["site"], "", "West"))
+    assert new.estimate == pytest.approx(known.estimate - known.new_site_cost)
+    assert unnamed.estimate == pytest.approx(known.estimate - known.new_site_cost / 2)
+    assert unnamed.low < new.estimate < known.estimate < unnamed.high
+    NEW.assign(team="West").to_csv(notes := tmp_path / "notes.csv", index=False)
+    assert "subtracts 100% of that" in run("forecast", notes, "--model", coder, "--site-column", "team").out
 
 
 @pytest.mark.parametrize(
@@ -219,7 +306,9 @@ def test_an_assertion_model_gets_an_f1_for_each_class_it_knows(tmp_path):
     assert all(each.low < 0.9 < each.high for each in found.classes.values())
     picks = crossward.pick(new, model, count=200, purpose="forecast", layout=layout)
     corrected = crossward.forecast(new, model, labelled=picks, layout=layout)
-    assert corrected.high - corrected.low < found.high - found.low
+    assert corrected.low < 0.9 < corrected.high
+    hedged = new.assign(sentence=new["sentence"].str.replace("Has", "Possible"))
+    assert "not trained on Maybe" in crossward.forecast(hedged, model, layout=layout).reasons[-1]
 
 
 def test_pick_ranks_notes_and_tables_by_diversity(run, tmp_path, tiny_encoder):
@@ -232,45 +321,6 @@ def test_pick_ranks_notes_and_tables_by_diversity(run, tmp_path, tiny_encoder):
     assert pd.read_csv(out)["name"].tolist() == [str(other), str(same)]
     assert run("pick", same, "--count", 2, *options).status == 0
     assert set(pd.read_csv(out)["id"]) == {"0-20", "0-21"}
-
-
-def bernoulli(probability):
-    return ExpectedCounts(np.ones(1), np.array([probability, 0.0]), np.diag([probability * (1 - probability), 0]))
-
-
-def precision(predicted, outcome):
-    return float(estimates.precision(predicted, outcome)[0])
-
-
-def test_the_interval_of_a_precision_is_the_binomial_one():
-    total = sum([bernoulli(0.8)] * 399, bernoulli(0.8))
-    found = estimates.estimate(precision, total, total, 0)
-    assert (found.low, found.high) == pytest.approx((0.8 - 1.645 * 0.02, 0.8 + 1.645 * 0.02), abs=0.001)
-
-
-def test_weighted_samples_cover_the_truth_of_an_overconfident_model():
-    draw = np.random.default_rng(0)
-    probabilities = draw.uniform(0.5, 1, 500)
-    right = draw.random(500) < probabilities - 0.15
-    rows = [
-        ScoredRow("", {"place": place}, bernoulli(probability), Counter())
-        for place, probability in enumerate(probabilities)
-    ]
-    total = sum((row.expected for row in rows[1:]), rows[0].expected)
-    found = []
-    for seed in range(60):
-        drawn = [(row.cells["place"], weight) for row, weight in draw_sample(rows, 100, seed)]
-        sample = [LabelledRow(rows[at].expected, np.array([right[at], 0.0]), weight) for at, weight in drawn]
-        found.append(estimates.estimate(precision, total, total, 0.2, sample))
-    assert np.mean([each.estimate for each in found]) == pytest.approx(right.mean(), abs=0.02)
-    assert np.mean([each.low < right.mean() < each.high for each in found]) >= 0.8
-
-
-@given(st.lists(st.floats(0.01, 100), min_size=1, max_size=30), st.integers(1, 35))
-def test_inclusion_probabilities_sum_to_the_count_and_none_exceeds_one(sizes, count):
-    probabilities = inclusion_probabilities(np.array(sizes), count)
-    assert probabilities.sum() == pytest.approx(min(count, len(sizes)))
-    assert 0 < probabilities.min() <= probabilities.max() <= 1
 
 
 @pytest.mark.parametrize("offset", [0, 0.3, 1])

@@ -44,6 +44,14 @@ def test_the_pca_is_the_backgrounds_and_the_tsne_keeps_clusters_apart():
     assert (apart.argmin(1) // 10 == np.arange(20) // 10).all()
 
 
+def test_several_tables_share_a_map_that_is_coloured_by_table(drawn, tmp_path):
+    other = NOTES.head(5).assign(text=lambda notes: notes["text"] + " Seen again.").rename(columns={"ward": "Ward"})
+    other.to_csv(tmp_path / "other.csv")
+    _, (tables, wards) = drawn(tmp_path / "other.csv", "--color", "ward")
+    assert legend(tables) == ["notes.csv (48)", "other.csv (5)"]
+    assert legend(wards)[0] == "heart (29)"
+
+
 def test_a_page_has_a_plot_for_each_column_and_quotes_no_note(drawn):
     page, (wards, ages, beds) = drawn("--color", "ward", "--color", "age", "--color", "bed")
     assert legend(wards) == ["&lt;b&gt;lung&lt;/script&gt; (24)", "heart (24)"]

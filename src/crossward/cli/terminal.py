@@ -38,6 +38,16 @@ def print_json(data: object) -> None:
     print(json.dumps(data, indent=2), flush=True)
 
 
+def print_lines(lines: Iterable[str]) -> None:
+    """Print lines of text, the first in bold. They are not wrapped, so that a command can be copied whole."""
+    from rich.console import Console
+
+    console = Console(soft_wrap=True, markup=False, highlight=False, emoji=False)
+    for number, line in enumerate(lines):
+        shown = _CONTROL.sub(" ", line).encode(console.encoding, "replace").decode(console.encoding)
+        console.print(shown, style=None if number else "bold")
+
+
 def print_grids(reports: Iterable["ReportTable"], *, numbers: bool = True) -> None:
     """Print tables. With `numbers`, every column but the first is aligned right."""
     from rich import box

@@ -1,9 +1,11 @@
-"""Distances as tables."""
+"""Distances as tables, and as a page."""
 
 from collections.abc import Mapping
 from itertools import combinations_with_replacement
+from pathlib import Path
 
 from crossward.reports.figures import ReportTable, figure, with_interval
+from crossward.reports.pages import write_page
 from crossward.transfer.distance.run import SHARES, Distance, Gap
 
 _EXPLANATION = (
@@ -41,6 +43,12 @@ def distance_tables(distance: Distance, names: Mapping[str, str]) -> list[Report
         ReportTable(f"Cosine distances under {distance.encoder}", columns, rows, note.strip()),
     ]
     return [*tables, *_matrices(distance)] if distance.by else tables
+
+
+def write_distances(distance: Distance, names: Mapping[str, str], path: Path, origin: str) -> None:
+    """Write the tables of `distance_tables` as one HTML page. `origin` is the line that names the input."""
+    lead = "How far apart the texts are, to an encoder. For how a model will do on them, use crossward forecast."
+    write_page("tables.html", path, origin=origin, title="Distances", lead=lead, grids=distance_tables(distance, names))
 
 
 def _cells(gap: Gap, within: bool) -> list[str]:

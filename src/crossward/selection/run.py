@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 from crossward.assertion.classifier import Classifier, data_frame
 from crossward.assertion.mentions.reader import DISEASE
 from crossward.errors import CrosswardError
-from crossward.models.folder import ModelFolder
 from crossward.models.settings import Purpose, Task
 from crossward.notes.columns import Layout
 from crossward.notes.reading import NoteReader
@@ -38,7 +37,8 @@ def pick(
 
     Args:
         pool: Unlabelled notes or mentions. Given a dict of tables by name, it ranks the tables by diversity.
-        model: A `Classifier` or a model folder. "forecast" needs a folder, and "diversity" takes no model.
+        model: A `Classifier` or a model folder. "forecast" takes a folder, or none for the built-in coder.
+            "diversity" takes no model.
         count: How many rows to choose.
         purpose: "training", the default for mentions, takes in turn one predicted Maybe, one predicted No and the least
             certain one. "forecast", the default with a coder, draws a weighted random sample for `forecast`.
@@ -97,16 +97,18 @@ def pick_rows(
     if purpose == Purpose.TRAINING:
         classifier = model if isinstance(model, Classifier) else Classifier.load(model, device)
         return select_mentions(pool, classifier, count, labelled, seed, layout)
-    if not isinstance(model, str | Path) or labelled is not None:
-        raise CrosswardError("A sample for a forecast needs the model's folder as --model, and takes no --labelled.")
-    return _for_forecast(pool, Path(model), count, seed, layout, device)
+    if isinstance(model, Classifier) or labelled is not None:
+        raise CrosswardError("A sample for a forecast takes a model's folder as --model, and no --labelled.")
+    return _for_forecast(pool, model, count, seed, layout, device)
 
 
-def _for_forecast(pool: Source, model: Path, count: int, seed: int, layout: Layout, device: str | None) -> Selection:
+def _for_forecast(
+    pool: Source, model: str | Path | None, count: int, seed: int, layout: Layout, device: str | None
+) -> Selection:
     from crossward.transfer.forecast.models import load_predictor
     from crossward.transfer.forecast.sampling import WEIGHT, draw_sample
 
-    rows = draw_sample(load_predictor(ModelFolder.open(model), device).rows(pool, layout), count, seed)
+    rows = draw_sample(load_predictor(model, device).rows(pool, layout), count, seed)
     if len(rows) < count:
         log.warning("The pool has only %s.", f"{len(rows):,}")
     return _selection([row.cells | {WEIGHT: weight} for row, weight in rows], [row.number for row, _ in rows])

@@ -1,7 +1,9 @@
 """`map_texts`: texts projected to two dimensions by t-SNE and PCA, as in the generalization paper's Figure 1."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,14 +13,14 @@ from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 
 from crossward.errors import CrosswardError
-from crossward.notes.columns import Layout
+from crossward.notes.columns import Layout, plain
 from crossward.notes.reading import Note, NoteReader
 from crossward.notes.tables import STANDARD_INPUT, Source
 from crossward.progress import counted, log
 from crossward.transfer.distance.mcd import Vectors
 from crossward.transfer.embedding import embed_sets, load_encoder, token_lengths
 from crossward.transfer.groups import GroupNames, grouping_column
-from crossward.transfer.texts import DistinctText, TextSet, read_texts
+from crossward.transfer.texts import DistinctText, TextSet, add_texts, read_texts
 from crossward.transfer.units import Unit
 
 if TYPE_CHECKING:
@@ -28,6 +30,7 @@ PERPLEXITY = 15
 POINTS, MAX_POINTS = 5000, 20_000
 _MAX_BACKGROUND = 1000
 _MIN_POINTS = 3
+_TABLE = "table"
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +59,7 @@ class TextMap:
 
 
 def map_texts(
-    notes: Source,
+    notes: Source | Mapping[str, Source],
     colour: Sequence[str] = (),
     *,
     units: Sequence[Unit | str] = (Unit.NOTE,),
@@ -71,7 +74,8 @@ def map_texts(
     """Embed notes or sentences, and project them to two dimensions by t-SNE and by PCA.
 
     Args:
-        notes: A path, a DataFrame, or a list of texts or dicts.
+        notes: A path, a DataFrame, or a list of texts or dicts. Given a dict of such tables by name, they share one
+            map, which is also coloured by "table".
         colour: The columns by whose values the points can be coloured.
         units: "note", "sentence" or both. One map is returned for each.
         background: The notes on which the PCA is fitted. By default, `notes` themselves.
@@ -83,21 +87,22 @@ def map_texts(
         layout: Which columns hold what, and which rows to read.
     """
     colour, units = ([names] if isinstance(names, str) else list(dict.fromkeys(names)) for names in (colour, units))
-    notes = list(notes) if isinstance(notes, Iterator) else notes
+    named = notes if isinstance(notes, Mapping) else {"": notes}
+    tables = {name: list(table) if isinstance(table, Iterator) else table for name, table in named.items()}
     background = list(background) if isinstance(background, Iterator) else background
     if not _MIN_POINTS <= sample <= MAX_POINTS or not perplexity > 0:
         raise CrosswardError(f"--sample must be from {_MIN_POINTS} to {MAX_POINTS:,}, and --perplexity above 0.")
     if len(units) > 1 and any(
-        isinstance(source, str | Path) and str(source) == STANDARD_INPUT for source in (notes, background)
+        isinstance(source, str | Path) and str(source) == STANDARD_INPUT for source in (*tables.values(), background)
     ):
         raise CrosswardError("Standard input can be read only once. Give a file, or map only one unit.")
     per_unit = []
     for unit in units:
-        columns, points = _read_points(NoteReader(notes, layout), colour, unit, sample, seed)
+        columns, points = _read_points(tables, layout, colour, unit, sample, seed)
         background_texts = points
         if background is not None:
             background_texts = read_texts(
-                _background_reader(background, notes, layout or Layout()), unit, _MAX_BACKGROUND, seed
+                _background_reader(background, tables, layout or Layout()), unit, _MAX_BACKGROUND, seed
             )
         if min(points.distinct, background_texts.distinct) < _MIN_POINTS:
             raise CrosswardError(f"A map, and its background, need {_MIN_POINTS} different {unit}s or more. Give more.")
@@ -120,21 +125,31 @@ def project(
 
 
 def _read_points(
-    reader: NoteReader, colour: Sequence[str], unit: Unit | str, max_texts: int, seed: int
+    tables: Mapping[str, Source], layout: Layout | None, colour: Sequence[str], unit: Unit | str, limit: int, seed: int
 ) -> tuple[list[str], TextSet]:
-    names = {
-        grouping_column(reader.header, requested, reader.text_columns, "--color"): GroupNames() for requested in colour
-    }
+    """Return the names of the colourings, and a sample of at most `limit` texts that are tagged with their values."""
+    points, by_table = TextSet(limit, seed), [_TABLE] * (len(tables) > 1)
+    titles: dict[str, str] = {}
+    names: dict[str, GroupNames] = defaultdict(GroupNames)
 
-    def tags(note: Note) -> list[tuple[str, str]]:
-        return [(column, name(note.fields[column])) for column, name in names.items()]
+    def tags(table: str, columns: Mapping[str, str], note: Note) -> list[tuple[str, str]]:
+        values = [(title, names[title](note.fields[column])) for title, column in columns.items()]
+        return [*values, *((title, table) for title in by_table)]
 
-    return list(names), read_texts(reader, unit, max_texts, seed, tags)
+    for table, source in tables.items():
+        reader, columns = NoteReader(source, layout), {}
+        for requested in colour:
+            column = grouping_column(reader.header, requested, reader.text_columns, "--color")
+            title = titles.setdefault(plain(requested), f"{column} (column)" if column in by_table else column)
+            columns[title] = column
+        add_texts(points, reader, unit, partial(tags, table, columns))
+    return [*by_table, *titles.values()], points
 
 
-def _background_reader(background: Source, notes: Source, layout: Layout) -> NoteReader:
+def _background_reader(background: Source, tables: Mapping[str, Source], layout: Layout) -> NoteReader:
     """Open the background: the notes' own file with their layout but no row filter, or another by its text columns."""
-    same = isinstance(background, str | Path) and isinstance(notes, str | Path) and Path(background) == Path(notes)
+    paths = [Path(table) for table in tables.values() if isinstance(table, str | Path)]
+    same = isinstance(background, str | Path) and Path(background) in paths
     return NoteReader(
         background, replace(layout, where={}) if same else Layout(text=layout.text, encoding=layout.encoding)
     )

@@ -88,20 +88,23 @@ def texts_of(notes: Iterable[Note], unit: Unit | str, left_out: Counter[str]) ->
         yield from ((piece, note) for piece in pieces)
 
 
-def read_texts(
-    reader: NoteReader,
-    unit: Unit | str,
-    max_texts: int = MAX_TEXTS,
-    seed: int = 0,
-    tags: Callable[[Note], Iterable[tuple[str, str]]] = lambda note: (),
-) -> TextSet:
-    """Read a table's distinct texts and log their number. A table without any text is refused."""
+def read_texts(reader: NoteReader, unit: Unit | str, max_texts: int = MAX_TEXTS, seed: int = 0) -> TextSet:
+    """Return a table's distinct texts, as `add_texts` reads them."""
     text_set = TextSet(max_texts, seed)
+    add_texts(text_set, reader, unit, lambda note: ())
+    return text_set
+
+
+def add_texts(
+    text_set: TextSet, reader: NoteReader, unit: Unit | str, tags: Callable[[Note], Iterable[tuple[str, str]]]
+) -> None:
+    """Add a table's texts to a set, and log how many were new to it. A table without any text is refused."""
+    distinct, repeats = text_set.distinct, text_set.repeats
     for text, note in texts_of(reader, unit, reader.left_out):
         text_set.add(text, note, tags(note))
     report_left_out(reader.left_out)
-    if not text_set.distinct:
+    distinct, repeats = text_set.distinct - distinct, text_set.repeats - repeats
+    if not distinct + repeats:
         raise CrosswardError(f"{reader.header.source} has no text. Check its column of text, and any --where.")
-    repeats = f", not counting {counted(text_set.repeats, 'repeat')}" * bool(text_set.repeats)
-    log.info("%s has %s%s.", reader.header.source, counted(text_set.distinct, str(unit)), repeats)
-    return text_set
+    repeated = f", not counting {counted(repeats, 'repeat')}" * bool(repeats)
+    log.info("%s has %s%s.", reader.header.source, counted(distinct, str(unit)), repeated)

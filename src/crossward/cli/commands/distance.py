@@ -7,7 +7,10 @@ from typer import Argument, Option
 
 from crossward.cli import options
 from crossward.cli.terminal import print_grids, print_json
+from crossward.files import write_json
 from crossward.notes.columns import Layout
+from crossward.notes.writing import output_format
+from crossward.progress import log
 from crossward.transfer.units import Unit
 
 Embedder = Annotated[
@@ -28,17 +31,28 @@ def distance(
         int, Option(min=2, metavar="N", help="Sample this many texts from a larger set, and give an interval.")
     ] = 50_000,
     seed: Seed = 0,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Also write the distances as .html or .json.")] = None,
     as_json: options.AsJson = False,
     device: options.Device = None,
     layout: Layout,
 ) -> None:
     """Measure how far apart sets of notes are, with no labels."""
-    from crossward.reports.distances import distance_tables
+    kind = out and output_format(out, ["html", "json"])
+    for source in filter(None, (a, b)):
+        options.refuse_to_overwrite(source, out)
+    from crossward.reports.distances import distance_tables, write_distances
+    from crossward.reports.pages import made_from
     from crossward.transfer.distance.run import distance
 
     found = distance(a, b, by=by, unit=unit, encoder=encoder, sample=sample, seed=seed, device=device, layout=layout)
+    names = {"a": str(a), "b": str(b)} if b and a.name == b.name else {"a": a.name, "b": b.name if b else ""}
     if as_json:
         print_json(found.to_data())
     else:
-        names = {"a": str(a), "b": str(b)} if b and a.name == b.name else {"a": a.name, "b": b.name if b else ""}
         print_grids(distance_tables(found, names))
+    if out:
+        if kind == "json":
+            write_json(found.to_data(), out)
+        else:
+            write_distances(found, names, out, made_from(a, b))
+        log.info("Wrote %s.", out)

@@ -15,7 +15,9 @@ from crossward.transfer.units import Unit
 
 @options.expanding(layout=options.layout_options)
 def draw_map(
-    notes: Annotated[Path, Argument(metavar="NOTES", help="Notes or mentions.")],
+    notes: Annotated[
+        list[Path], Argument(metavar="NOTES...", help="Notes or mentions. Several tables get a colour each.")
+    ],
     *,
     out: Annotated[Path, Option(metavar="FILE.html", help="The page to write.")],
     color: Annotated[
@@ -41,8 +43,9 @@ def draw_map(
     from crossward.reports.pages import made_from
     from crossward.transfer.maps import map_texts
 
+    names_differ = len({path.name for path in notes}) == len(set(notes))
     maps = map_texts(
-        notes,
+        {path.name if names_differ else str(path): path for path in notes},
         color or (),
         units=unit or [Unit.NOTE],
         background=background,
@@ -53,5 +56,5 @@ def draw_map(
         device=device,
         layout=layout,
     )
-    write_map(maps, out, made_from(notes, background), quote=quote)
+    write_map(maps, out, made_from(*notes, background), quote=quote)
     log.info("Wrote %s.", out)

@@ -1,7 +1,8 @@
-"""From expected counts to scores with intervals, and their correction by a labelled sample."""
+"""From expected confusion counts to scores with intervals."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -10,9 +11,11 @@ from scipy import stats
 
 from crossward.metrics.bootstrap import ratio
 
-LEVEL = 0.9
+TAIL = 0.95
+"""The quantile at the upper end of a 90% interval."""
 _PRIOR_DEGREES_OF_FREEDOM = 4  # heavy tails, so that labels which contradict a forecast can overrule it
 _SCORE_GRID = np.linspace(0, 1, 4001)
+_NORMAL_WIDTH = 2 * float(stats.norm.ppf(TAIL))
 
 Array = NDArray[np.float64]
 Score = Callable[[Array, Array], float]
@@ -37,21 +40,28 @@ class ExpectedCounts:
 
 
 @dataclass(frozen=True, slots=True)
-class LabelledRow:
-    """A row of the labelled sample: its expected counts, its true outcome, and how many rows it represents."""
-
-    expected: ExpectedCounts
-    outcome: Array
-    weight: float
-
-
-@dataclass(frozen=True, slots=True)
 class Estimate:
     """A forecast score and its 90% interval."""
 
     estimate: float
     low: float
     high: float
+
+    @property
+    def width(self) -> float:
+        """The width of the interval."""
+        return self.high - self.low
+
+
+@dataclass(frozen=True, slots=True)
+class Scores:
+    """F1, precision and recall: micro-averaged for a coder, and averaged over `classes` for an assertion model."""
+
+    f1: Estimate
+    precision: Estimate
+    recall: Estimate
+    classes: dict[str, Estimate]
+    """Each class's F1. It is empty for a coder."""
 
 
 def f1(predicted: Array, outcome: Array) -> Array:
@@ -71,62 +81,59 @@ def recall(predicted: Array, outcome: Array) -> Array:
     return ratio(true_positives, true_positives + false_negatives)
 
 
-def estimate(
-    score: Score, total: ExpectedCounts, prior: ExpectedCounts, model_error: float, sample: Sequence[LabelledRow] = ()
-) -> Estimate:
-    """Return a score and its 90% interval, from a Student's t prior that any labelled sample then updates.
+def mean_over(classes: list[int], measure: Callable[[Array, Array], Array], predicted: Array, outcome: Array) -> float:
+    """Return the mean of `f1`, `precision` or `recall` over the classes with these indices."""
+    return float(measure(predicted, outcome)[classes].mean())
+
+
+def expected_scores(counts: ExpectedCounts, model_error: float, classes: Mapping[str, int]) -> Scores:
+    """Return the scores of expected counts.
 
     Args:
-        score: The metric.
-        total: The sum of all the rows' expected counts.
-        prior: That sum, adjusted for distance from the training data and for a new site's coding practice.
-        model_error: A standard deviation of the score, for errors in the probabilities themselves.
-        sample: Labelled rows with their weights.
+        counts: The sum over all the rows.
+        model_error: A standard deviation of each score, for errors in the probabilities themselves.
+        classes: The index of each class to average over. A coder has one.
     """
-    value, gradient = score(prior.predicted, prior.outcome), _gradient(score, prior)
-    error = max(float(np.sqrt(gradient @ prior.covariance @ gradient + model_error**2)), 1e-4)
-    tail = (1 + LEVEL) / 2
-    log_density = stats.t.logpdf(
-        _SCORE_GRID,
-        _PRIOR_DEGREES_OF_FREEDOM,
-        value,
-        error * stats.norm.ppf(tail) / stats.t.ppf(tail, _PRIOR_DEGREES_OF_FREEDOM),
+
+    def estimated(measure: Callable[[Array, Array], Array], indices: list[int]) -> Estimate:
+        return estimate(partial(mean_over, indices, measure), counts, model_error)
+
+    indices = list(classes.values())
+    by_class = {name: estimated(f1, [index]) for name, index in classes.items()} if len(counts.predicted) > 1 else {}
+    return Scores(estimated(f1, indices), estimated(precision, indices), estimated(recall, indices), by_class)
+
+
+def estimate(score: Score, counts: ExpectedCounts, model_error: float) -> Estimate:
+    """Return a score with its 90% interval, from the counts' covariance by the delta method, and the model error."""
+    value, step = score(counts.predicted, counts.outcome), 1e-4
+    nudged = [score(counts.predicted, counts.outcome + step * direction) for direction in np.eye(len(counts.outcome))]
+    gradient = (np.array(nudged) - value) / step
+    margin = _NORMAL_WIDTH / 2 * float(np.sqrt(gradient @ counts.covariance @ gradient + model_error**2))
+    return Estimate(value, max(value - margin, 0.0), min(value + margin, 1.0))
+
+
+def combined(expected: Scores, measured: Scores) -> Scores:
+    """Return the scores that labels `measured`, with each estimate drawn towards the `expected` one.
+
+    The intervals stay those of the labels alone, so that they hold however wrong the expectation is.
+    """
+    if expected.classes.keys() != measured.classes.keys():
+        return measured
+    return Scores(
+        _posterior(expected.f1, measured.f1),
+        _posterior(expected.precision, measured.precision),
+        _posterior(expected.recall, measured.recall),
+        {name: _posterior(expected.classes[name], score) for name, score in measured.classes.items()},
     )
-    if sample:
-        measured, standard_error = _measured(score, total, gradient, sample)
-        if standard_error < _SCORE_GRID[1]:
-            return Estimate(measured, measured, measured)
-        log_density += stats.norm.logpdf(_SCORE_GRID, measured, standard_error)
+
+
+def _posterior(prior: Estimate, measured: Estimate) -> Estimate:
+    """Return `measured`, with the posterior median under a Student's t prior as its estimate."""
+    if measured.width < _SCORE_GRID[1]:
+        return measured
+    scale = max(prior.width, _SCORE_GRID[1]) / 2 / stats.t.ppf(TAIL, _PRIOR_DEGREES_OF_FREEDOM)
+    log_density = stats.t.logpdf(_SCORE_GRID, _PRIOR_DEGREES_OF_FREEDOM, prior.estimate, scale)
+    log_density += stats.norm.logpdf(_SCORE_GRID, measured.estimate, measured.width / _NORMAL_WIDTH)
     cumulative = np.exp(log_density - log_density.max()).cumsum()
-    low, middle, high = _SCORE_GRID[
-        np.searchsorted(cumulative, cumulative[-1] * np.array([1 - tail, 0.5, tail]))
-    ].tolist()
-    value = middle if sample else value
-    return Estimate(value, min(low, value), max(high, value))
-
-
-def _measured(
-    score: Score, total: ExpectedCounts, gradient: Array, sample: Sequence[LabelledRow]
-) -> tuple[float, float]:
-    """Return the score that the sample measures, and its standard error.
-
-    This is the difference estimator of survey sampling, also known as prediction-powered inference: the expected total,
-    plus the sample's weighted residuals.
-    """
-    weights = np.array([row.weight for row in sample])
-    residuals = np.array([row.outcome - row.expected.outcome for row in sample])
-    outcome = np.maximum(total.outcome + weights @ residuals, 0)
-    outcome[: len(total.predicted)] = np.minimum(outcome[: len(total.predicted)], total.predicted)
-    score_residuals, variance_weights = residuals @ gradient, weights * np.maximum(weights - 1, 0)
-    observed = np.square(score_residuals - np.average(score_residuals, weights=weights))
-    # A few labels can all agree with the model by luck, so the expected variance is a floor for the observed one.
-    expected = np.array([gradient @ row.expected.covariance @ gradient for row in sample])
-    return score(total.predicted, outcome), float(
-        np.sqrt(max(variance_weights @ observed, variance_weights @ expected))
-    )
-
-
-def _gradient(score: Score, total: ExpectedCounts) -> Array:
-    step = 1e-4
-    nudged = [score(total.predicted, total.outcome + step * direction) for direction in np.eye(len(total.outcome))]
-    return np.asarray((np.array(nudged) - score(total.predicted, total.outcome)) / step)
+    median = float(_SCORE_GRID[np.searchsorted(cumulative, cumulative[-1] / 2)])
+    return Estimate(min(max(median, measured.low), measured.high), measured.low, measured.high)

@@ -1,221 +1,159 @@
-"""`forecast`: a model's expected scores on unlabelled rows, computed from its calibrated probabilities.
+"""`forecast`: a model's scores on unlabelled rows, where there is ground for a figure, or else the reasons why not."""
 
-The intervals widen as the rows get further from the training data.
-"""
-
-import math
-from collections import Counter
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
-from enum import StrEnum
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
+from crossward.coding.results import CareSetting
 from crossward.errors import CrosswardError
-from crossward.models.folder import ModelFolder
 from crossward.notes.columns import Layout
-from crossward.notes.reading import Note
 from crossward.notes.tables import Source
-from crossward.progress import progress
-from crossward.transfer.embedding import normalize
-from crossward.transfer.forecast import estimates, shift
-from crossward.transfer.forecast.estimates import Array, Estimate, ExpectedCounts, LabelledRow
+from crossward.progress import counted
+from crossward.transfer.forecast.billed import read_billed
+from crossward.transfer.forecast.estimates import Scores, combined
+from crossward.transfer.forecast.expectation import MAX_WIDTH, Expectation, expect
+from crossward.transfer.forecast.measurement import LabelledRow, measure_classifier, measure_coder
 from crossward.transfer.forecast.models import load_predictor
-from crossward.transfer.forecast.predictor import CountPredictor, ScoredRow
+from crossward.transfer.forecast.predictor import CountPredictor, TrainedPredictor
+from crossward.transfer.forecast.results import Forecast, Verdict
+from crossward.transfer.forecast.risks import risks
 from crossward.transfer.forecast.sampling import read_sample, scale_weights
-from crossward.transfer.forecast.shift import DistanceEstimate, LabelShift
-from crossward.transfer.texts import TextSet
+from crossward.transfer.forecast.shift import label_shifts
+from crossward.transfer.forecast.target import Target, summarize_target
 
-_MAX_EMBEDDED = 500
-# The model error is the standard deviation of the score that comes from miscalibration on the new rows.
-_MIN_ERROR, _ERROR_PER_CHANGE, _ERROR_PER_DISTANCE = 0.01, 0.15, 0.05
-_NEW_SITE_ERROR, _UNNAMED_SITE_ERROR = 1 / 3, 1 / 2  # as shares of a new site's cost
-_MAX_CHANGE, _MAX_DISTANCE_RATIO, _MAX_CANDIDATE_RATIO, _TOO_FAR_ERROR = 0.2, 1.5, 3, 0.15
 _NOTICEABLE_CHANGE = 0.03  # a change of score that a user would notice
-_MAX_INTERVAL_WIDTH = 0.25
-_MEASURES = {"f1": estimates.f1, "precision": estimates.precision, "recall": estimates.recall}
-
-
-class Verdict(StrEnum):
-    """A forecast's conclusion in words."""
-
-    AS_GOOD = "about as good as on its own validation data, or better"
-    WORSE = "worse than on its own validation data"
-    UNSURE = "too little to go on: add more notes, or label some"
-    TOO_FAR = "too far from what this model has seen: label these notes"
-
-
-@dataclass(frozen=True, slots=True)
-class Forecast:
-    """The result of `forecast`.
-
-    `estimate`, `low` and `high` are the expected value and 90% interval of `metric`, which is micro-F1 for a coder and
-    macro-F1 for an assertion model. `shifted` lists the chapters or classes whose share differs from training. `rows`
-    counts the rows forecast, and `labelled` those in the labelled sample.
-    """
-
-    metric: str
-    estimate: float
-    low: float
-    high: float
-    verdict: Verdict
-    precision: Estimate
-    recall: Estimate
-    classes: dict[str, Estimate]
-    """Each class's F1, for an assertion model."""
-    validation: float
-    """The same metric on the model's own validation data."""
-    mcd: float | None
-    """The estimated MCD to the training data, and `training_mcd` that within it. None without an encoder."""
-    training_mcd: float | None
-    new_site_cost: float | None
-    """The score that a new site's coding practice would cost. None unless the model was trained on several sites."""
-    new_site_share: float
-    """The share of that cost in the estimate: all for notes from a new site, and half for notes with no site."""
-    shifted: list[LabelShift]
-    rows: int
-    labelled: int
-
-    def to_data(self) -> dict[str, Any]:
-        """Return the forecast as JSON values."""
-        return asdict(self)
-
-
-@dataclass(frozen=True, slots=True)
-class TargetSummary:
-    """The totals over the unlabelled rows from which a forecast is computed."""
-
-    rows: int
-    texts: TextSet
-    total: ExpectedCounts
-    candidates: int
-    labels: Counter[str]
-    distance: DistanceEstimate | None
-    at_new_sites: int
-    at_unnamed_sites: int
+_MAX_LABELLED_WIDTH = 0.25
+_NEGLIGIBLE_COST = 0.01
 
 
 def forecast(
     notes: Source,
-    model: str | Path,
+    model: str | Path | None = None,
     *,
     labelled: Source | None = None,
+    billed: Source | None = None,
+    billed_records: int | None = None,
+    setting: CareSetting | str | None = None,
     layout: Layout | None = None,
     device: str | None = None,
 ) -> Forecast:
     """Estimate how well a model would score on unlabelled notes or mentions, with 90% intervals.
 
+    Without `labelled`, the scores are None unless there is ground for a figure.
+
     Args:
         notes: A path, a DataFrame, or a list of texts or dicts. Any labels in it are ignored.
-        model: The model's folder.
-        labelled: A sample of the same rows, drawn by `pick` and then labelled, which corrects the forecast.
+        model: The model's folder. By default the built-in coder, which needs `labelled`.
+        labelled: A sample of the same rows, drawn by `pick` and then labelled, which measures the scores.
+        billed: The codes billed for records like these, such as last year's: a table of codes, or of their counts.
+        billed_records: How many admissions or visits `billed` covers, if it does not show that.
+        setting: "inpatient" or "outpatient", as in `Coder.code`.
         layout: Which columns hold what, and which rows to read.
         device: Where an encoder runs, such as "cpu" or "cuda".
     """
-    folder, layout = ModelFolder.open(Path(model)), layout or Layout()
-    predictor = load_predictor(folder, device)
-    sample = None if labelled is None else read_sample(predictor, labelled, layout)
-    target = summarize_target(predictor, folder, predictor.rows(notes, layout), device)
-    return forecast_from(predictor, target, scale_weights(target.rows, target.texts, sample) if sample else [])
+    if billed is None and billed_records is not None:
+        raise CrosswardError("--billed-records goes with --billed.")
+    predictor, layout, billed_codes = load_predictor(model, device, setting), layout or Layout(), None
+    if billed is not None:
+        if model is None or predictor.system is None:
+            raise CrosswardError("--billed corrects the forecast of a trained coder. Give one as --model.")
+        billed_codes = read_billed(billed, billed_records, predictor.system, layout)
+    drawn = None if labelled is None else read_sample(predictor, labelled, layout)
+    target = summarize_target(predictor.rows(notes, layout), predictor.noun)
+    sample = scale_weights(target.rows, target.texts, drawn) if drawn else []
+    if isinstance(predictor, TrainedPredictor):
+        return forecast_from(predictor, target, expect(predictor, target, billed_codes), sample)
+    return builtin_forecast(predictor, target, sample)
 
 
-def summarize_target(
-    predictor: CountPredictor, folder: ModelFolder, rows: Iterable[ScoredRow], device: str | None
-) -> TargetSummary:
-    """Sum the rows' expected counts, and estimate their distance from the training data."""
-    count, candidates, total, labels, texts = 0, 0, None, Counter[str](), TextSet(_MAX_EMBEDDED)
-    new = unnamed = 0
-    with progress(f"Scoring {predictor.noun}s") as advance:
-        for row in rows:
-            count, total = count + 1, row.expected if total is None else total + row.expected
-            candidates += row.candidates
-            labels.update(row.labels)
-            site = row.site if predictor.profile.sites.are_recognizable else ""
-            unnamed, new = unnamed + (not site), new + bool(site and site not in predictor.profile.sites)
-            if text := normalize(row.text):
-                texts.add(text, Note("", ""))
-            advance(1)
-    if total is None or not texts.distinct:
-        raise CrosswardError(
-            f"There is no {predictor.noun} with any text to forecast. Check the table, and any --where."
-        )
-    moments = predictor.profile.embeddings
-    distance = None
-    if moments.count:
-        distance = shift.estimate_distance(shift.pretrained_embeddings(folder, texts.texts(), device), moments)
-    return TargetSummary(count, texts, total, candidates, labels, distance, new, unnamed)
-
-
-def forecast_from(predictor: CountPredictor, target: TargetSummary, sample: list[LabelledRow]) -> Forecast:
-    """Compute the forecast from the unlabelled rows' totals and a labelled sample, which may be empty."""
-    total, distance, (validation, _) = target.total, target.distance, predictor.validation
-    present = np.flatnonzero(
-        [len(predictor.classes) == 1 or predictor.profile.labels[name] for name in predictor.classes]
-    )
-
-    def mean(measure: str, classes: Any, predicted: Array, outcome: Array) -> float:
-        return float(_MEASURES[measure](predicted, outcome)[classes].mean())
-
-    ratio = distance.ratio if distance else 1
-    prior = _prior(predictor, total, ratio)
-    change = mean("f1", present, prior.predicted, prior.outcome) - validation
-    max_candidates = _MAX_CANDIDATE_RATIO * predictor.candidates_per_label * max(total.outcome.sum(), 1)
-    too_far = abs(change) > _MAX_CHANGE or ratio > _MAX_DISTANCE_RATIO or target.candidates > max_candidates
-    model_error = math.hypot(
-        _MIN_ERROR, _ERROR_PER_CHANGE * change, _ERROR_PER_DISTANCE * (ratio - 1), _TOO_FAR_ERROR * too_far
-    )
-
-    loss = predictor.new_site_loss or 0
-    new, unnamed = target.at_new_sites / target.rows, target.at_unnamed_sites / target.rows
-    cost, share = loss * (validation + change), new + unnamed / 2
-    prior = _coded_differently(prior, loss * share)
-    model_error = math.hypot(model_error, cost * (_NEW_SITE_ERROR * new + _UNNAMED_SITE_ERROR * unnamed))
-
-    def estimated(measure: str, classes: Any = present) -> Estimate:
-        return estimates.estimate(partial(mean, measure, classes), total, prior, model_error, sample)
-
-    score = estimated("f1")
-    is_coder = len(predictor.classes) == 1
-    is_settled_by_labels = sample and score.high - score.low <= _MAX_INTERVAL_WIDTH
-    return Forecast(
-        "micro_f1" if is_coder else "macro_f1",
-        score.estimate,
-        score.low,
-        score.high,
-        Verdict.TOO_FAR if too_far and not is_settled_by_labels else _verdict(score, validation),
-        estimated("precision"),
-        estimated("recall"),
-        {} if is_coder else {predictor.classes[index]: estimated("f1", [index]) for index in present},
-        validation,
-        distance.mcd if distance else None,
-        distance.within if distance else None,
-        None if predictor.new_site_loss is None else cost,
-        0 if predictor.new_site_loss is None else share,
-        shift.label_shifts(predictor.profile.labels, target.labels),
+def forecast_from(
+    predictor: TrainedPredictor, target: Target, expected: Expectation, sample: list[LabelledRow]
+) -> Forecast:
+    """Return a trained model's forecast, from what is `expected` of it and a labelled sample, which may be empty."""
+    scores, distance = expected.scores, expected.distance
+    if sample:
+        measured = _measured(predictor, target, sample)
+        scores = combined(scores, measured) if scores else measured
+    shifted = label_shifts(predictor.profile.labels, target.labels)
+    result = Forecast(
+        _verdict(scores, expected, predictor.validation_score),
+        "micro_f1" if predictor.system else "macro_f1",
         target.rows,
         len(sample),
+        reasons=[_sample_reason(sample, predictor.noun)] if sample else _reasons(expected, predictor.noun),
+        assumption=_assumption(expected, predictor) if scores and not sample else None,
+        checks=expected.checks,
+        validation=predictor.validation_score,
+        mcd=distance.mcd if distance else None,
+        training_mcd=distance.within if distance else None,
+        new_site_cost=expected.new_site_cost,
+        new_site_share=expected.new_site_share,
+        shifted=shifted,
+        at_risk=risks(target, shifted, predictor.system, expected.billed),
+        billed_records=expected.billed.records if expected.billed else 0,
     )
+    return _with_scores(result, scores) if scores else result
 
 
-def _prior(predictor: CountPredictor, total: ExpectedCounts, ratio: float) -> ExpectedCounts:
-    """Adjust the counts: distant notes have more codes outside the candidates, and calibration has sampling error."""
-    true_positives, false_negatives = total.outcome.reshape(2, -1)
-    outcome = np.concatenate([true_positives, false_negatives * (1 + predictor.non_candidate_share * (ratio - 1))])
-    inflation = 1 + outcome.sum() / max(predictor.validation[1], 1)
-    return ExpectedCounts(total.predicted, outcome, total.covariance * inflation)
+def builtin_forecast(predictor: CountPredictor, target: Target, sample: list[LabelledRow]) -> Forecast:
+    """Return the built-in coder's forecast, which only a labelled sample can give."""
+    reason = "The built-in coder has no training notes to compare these with, so only labels can show how it does."
+    at_risk = risks(target, [], predictor.system, None)
+    result = Forecast(Verdict.UNSURE, "micro_f1", target.rows, len(sample), reasons=[reason], at_risk=at_risk)
+    if not sample:
+        return result
+    result = replace(result, verdict=Verdict.MEASURED, reasons=[_sample_reason(sample, predictor.noun)])
+    return _with_scores(result, measure_coder(target.total, target.rows, sample))
 
 
-def _coded_differently(prior: ExpectedCounts, share: float) -> ExpectedCounts:
-    """Turn `share` of the true positives into errors, as when a site gives the same words another code."""
-    true_positives, false_negatives = prior.outcome.reshape(2, -1)
-    outcome = np.concatenate([true_positives * (1 - share), false_negatives + true_positives * share])
-    return replace(prior, outcome=outcome)
+def _measured(predictor: TrainedPredictor, target: Target, sample: list[LabelledRow]) -> Scores:
+    if predictor.system:
+        return measure_coder(target.total, target.rows, sample)
+    return measure_classifier(target.total.predicted, sample, predictor.classes, predictor.trained_classes)
 
 
-def _verdict(score: Estimate, validation: float) -> Verdict:
-    if score.high - score.low > _MAX_INTERVAL_WIDTH and score.high > validation - _NOTICEABLE_CHANGE:
+def _with_scores(result: Forecast, scores: Scores) -> Forecast:
+    result = replace(result, estimate=scores.f1.estimate, low=scores.f1.low, high=scores.f1.high)
+    return replace(result, precision=scores.precision, recall=scores.recall, classes=scores.classes)
+
+
+def _verdict(scores: Scores | None, expected: Expectation, validation: float) -> Verdict:
+    if scores is None:
+        too_far = any(not check.passed and check.value is not None for check in expected.checks)
+        return Verdict.TOO_FAR if too_far else Verdict.UNSURE
+    if scores.f1.width > _MAX_LABELLED_WIDTH and scores.f1.high > validation - _NOTICEABLE_CHANGE:
         return Verdict.UNSURE
-    return Verdict.WORSE if score.estimate < validation - _NOTICEABLE_CHANGE else Verdict.AS_GOOD
+    return Verdict.WORSE if scores.f1.estimate < validation - _NOTICEABLE_CHANGE else Verdict.AS_GOOD
+
+
+def _sample_reason(sample: list[LabelledRow], noun: str) -> str:
+    return f"The interval rests on {counted(len(sample), f'labelled {noun}')}, and assumes nothing of the model."
+
+
+def _reasons(expected: Expectation, noun: str) -> list[str]:
+    """Return why there is no figure without labels, or what the figure rests on."""
+    failed, billed = [check.finding for check in expected.checks if not check.passed], expected.billed
+    if failed and not expected.scores:
+        return failed + [f"On such {noun}s, billed codes can only show that a model does badly."] * bool(billed)
+    reasons = failed or [f"These {noun}s pass every comparison with the model's training data."]
+    cost, share = expected.new_site_cost or 0, expected.new_site_share
+    at_new_site = f"Its training sites coded differently, which suggests a loss of {cost:.3f} at a new site."
+    costs_something = cost * share >= _NEGLIGIBLE_COST
+    if not expected.scores:
+        or_billed = ", or too few billed records" * bool(billed)
+        few = f"There are too few {noun}s here or in the model's validation{or_billed}."
+        reasons = [f"The interval would be wider than {MAX_WIDTH}.", at_new_site if costs_something else few]
+    elif billed:
+        average = f"{billed.counts.total() / billed.records:.1f} codes each"
+        reasons.append(f"The figure is corrected by {counted(billed.records, 'billed record')}, with {average}.")
+    elif costs_something:
+        rule = "all of it for notes from a new site, and half for notes that name no site"
+        reasons.append(f"{at_new_site} The forecast subtracts {share:.0%} of that: {rule}.")
+    return reasons
+
+
+def _assumption(expected: Expectation, predictor: TrainedPredictor) -> str:
+    verb, workers = ("code", "coders") if predictor.system else ("label", "labellers")
+    assumed = f"your {workers} {verb} as those at the model's training sites did"
+    if expected.billed:
+        assumed = f"each note is coded like one of the billed records, and that otherwise {assumed}"
+    return f"This figure assumes that {assumed}. Only labels can show whether that is so."

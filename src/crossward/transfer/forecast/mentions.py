@@ -10,36 +10,32 @@ from crossward.assertion.mentions.instances import LABELS
 from crossward.assertion.mentions.reader import MentionReader
 from crossward.assertion.model.model import AssertionModel
 from crossward.models.folder import ModelFolder
-from crossward.models.profile import Profile
 from crossward.notes.columns import Layout
 from crossward.notes.tables import Source
 from crossward.tasks.datasets.labelled_mentions import classify_rows
 from crossward.transfer.forecast.estimates import Array, ExpectedCounts
-from crossward.transfer.forecast.predictor import ScoredRow
+from crossward.transfer.forecast.predictor import ScoredRow, TrainedPredictor
 
 
-class MentionPredictor:
-    """The `CountPredictor` for an assertion model."""
+class MentionPredictor(TrainedPredictor):
+    """The predictor for an assertion model."""
 
     noun = "mention"
-    non_candidate_share, candidates_per_label = 0.0, float("inf")
-    new_site_loss: float | None = None
+    classes = tuple(label.value for label in LABELS)
 
     def __init__(self, folder: ModelFolder, device: str | None) -> None:
-        self._model, self._manifest = AssertionModel.load(folder, device), folder.manifest
-        self.profile = Profile.from_data(folder.json("profile"))
-        self.classes: tuple[str, ...] = tuple(label.value for label in LABELS)
+        super().__init__(folder, device)
+        self._model = AssertionModel.load(folder, device)
+        self.trained_classes = {name: index for index, name in enumerate(self.classes) if self.profile.labels[name]}
+        self.validation_score = folder.manifest["validation_macro_f1"]
+        self.validation_labels = folder.manifest["validation_mentions"]
         self._calibrations = [self.profile.validation[name].calibration() for name in self.classes]
         self._known = np.array([label in self._model.classes for label in LABELS])
-
-    @property
-    def validation(self) -> tuple[float, int]:
-        return self._manifest["validation_macro_f1"], self._manifest["validation_mentions"]
 
     def rows(self, source: Source, layout: Layout, *, labelled: bool = False) -> Iterator[ScoredRow]:
         reader, classifier = MentionReader(source, layout, labelled=labelled), Classifier(self._model)
         table, label_column = Classified(reader, classifier), reader.label_column or "label"
-        for number, mention, _, prediction in classify_rows(reader, classifier):
+        for number, mention, instance, prediction in classify_rows(reader, classifier):
             predicted, probabilities = (
                 np.eye(len(LABELS))[np.argmax(prediction.probabilities)],
                 self._calibrated(prediction.probabilities),
@@ -50,7 +46,8 @@ class MentionPredictor:
             cells = table.row(mention, prediction)
             cells.setdefault(label_column, "")
             labels = Counter(dict(zip(self.classes, probabilities, strict=True)))
-            yield ScoredRow(mention.text, cells, expected, labels, true, number=number)
+            cue_label = instance.assertion.label.value
+            yield ScoredRow(mention.text, cells, expected, labels, true, number=number, cue_label=cue_label)
         reader.report()
 
     def _calibrated(self, probabilities: tuple[float, ...]) -> Array:

@@ -14,12 +14,14 @@ from crossward.notes.tables import Source, open_table
 from crossward.progress import counted, log, progress
 from crossward.tasks.datasets.tables import columns_only
 from crossward.transfer.embedding import normalize
-from crossward.transfer.forecast.estimates import Array, LabelledRow
+from crossward.transfer.forecast.estimates import Array
+from crossward.transfer.forecast.measurement import LabelledRow
 from crossward.transfer.forecast.predictor import REVIEWED, CountPredictor, ScoredRow
 from crossward.transfer.texts import TextSet
 
 WEIGHT = "sample_weight"
-_MIN_VARIANCE = 0.05  # a model can be confident and wrong, so every row needs some chance of being drawn
+# A model can be confident and wrong, so every row needs some chance of being drawn.
+_MIN_MENTION_VARIANCE, _MIN_NOTE_VARIANCE = 0.05, 1.0
 
 
 def draw_sample(rows: Iterable[ScoredRow], count: int, seed: int) -> list[tuple[ScoredRow, float]]:
@@ -27,7 +29,8 @@ def draw_sample(rows: Iterable[ScoredRow], count: int, seed: int) -> list[tuple[
     sizes, rng = array("d"), random.Random(seed)
 
     def ranked(row: ScoredRow) -> tuple[float, int, ScoredRow]:
-        sizes.append((row.expected.covariance.trace() + _MIN_VARIANCE) ** 0.5)
+        floor = _MIN_MENTION_VARIANCE if row.cue_label else _MIN_NOTE_VARIANCE
+        sizes.append((row.expected.covariance.trace() + floor) ** 0.5)
         advance(1)
         return rng.random() / sizes[-1], len(sizes) - 1, row
 
