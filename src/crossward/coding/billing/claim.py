@@ -1,6 +1,7 @@
 """A note's diagnoses while they are being decided on. Every stage after linking changes one `Claim`."""
 
 import re
+from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -32,6 +33,14 @@ class Mention:
     def withhold(self, kind: str, message: str) -> None:
         """Keep these words from supporting a code, unless another reason already does."""
         self.objection = self.objection or Check(kind, message)
+
+
+def mentions_by_statement(mentions: Iterable[Mention]) -> defaultdict[Statement, list[Mention]]:
+    """The mentions of each statement."""
+    grouped: defaultdict[Statement, list[Mention]] = defaultdict(list)
+    for mention in mentions:
+        grouped[mention.statement].append(mention)
+    return grouped
 
 
 @dataclass(slots=True, eq=False)
@@ -166,9 +175,6 @@ class Claim:
             if same.objection is not None:
                 same.mentions = [mention for mention in same.mentions if mention.objection is None]
                 same.objection, same.route = diagnosis.objection, diagnosis.route
-            same.mentions = [
-                *same.mentions,
-                *(mention for mention in diagnosis.mentions if mention not in same.mentions),
-            ]
+            same.mentions = list(dict.fromkeys([*same.mentions, *diagnosis.mentions]))
             same.probability, same.rank = max(same.probability, diagnosis.probability), max(same.rank, diagnosis.rank)
         return same

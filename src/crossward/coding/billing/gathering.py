@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cache
 
 from crossward.assertion.labels import Label, Reason
 from crossward.coding.billing.claim import Claim, Diagnosis, Mention
@@ -169,11 +170,11 @@ def _take_sides(claim: Claim, mentions: Sequence[Mention]) -> None:
 
 def _take_region_of_spine(claim: Claim, mentions: Sequence[Mention]) -> None:
     """A disorder of the spine without a region takes that of its statement, or else the only one that the note names."""
+    regions_in = cache(lambda text: [region for region, pattern in _REGIONS.items() if pattern.search(text)])
     for mention in mentions:
         if mention.link and mention.code in _OF_THE_SPINE and claim.linker.specificity.title(mention.code).unspecified:
             for text in (claim.text_of(mention.statement), claim.text):
-                regions = [region for region, pattern in _REGIONS.items() if pattern.search(text)]
-                if len(regions) == 1:
+                if len(regions := regions_in(text)) == 1:
                     concepts = dict.fromkeys(claim.linker.lexicon.words(regions[0]), (1, 1.0))
                     code = claim.linker.specificity.resolve(
                         mention.code, mention.link.name.concepts, concepts, _count

@@ -6,7 +6,7 @@ more in running prose, such as a case report. It has no say in a list of diagnos
 
 from collections.abc import Iterable
 
-from crossward.coding.billing.claim import Claim, Diagnosis, Mention
+from crossward.coding.billing.claim import Claim, Diagnosis, Mention, mentions_by_statement
 from crossward.coding.billing.statements import DIAGNOSTIC, Role, Statement
 from crossward.coding.billing.trained import mentions_of
 from crossward.coding.scored_codes import ScoredCode
@@ -21,10 +21,7 @@ def is_narrative(statement: Statement) -> bool:
 
 def add_loose_matches(claim: Claim, matches: Iterable[ScoredCode]) -> None:
     """Report the term matcher's codes, unless a guideline withheld them or the linker read their words otherwise."""
-    linked = [mention for diagnosis in claim.diagnoses for mention in diagnosis.mentions]
-    by_statement: dict[Statement, list[Mention]] = {}
-    for mention in linked:
-        by_statement.setdefault(mention.statement, []).append(mention)
+    by_statement = mentions_by_statement(mention for diagnosis in claim.diagnoses for mention in diagnosis.mentions)
     known = {diagnosis.code: diagnosis for diagnosis in claim.diagnoses}
     for scored in matches:
         mentions = [

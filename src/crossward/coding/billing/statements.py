@@ -54,7 +54,7 @@ DIAGNOSTIC = frozenset({Role.FINAL, Role.ASSESSMENT})
 """The sections in which the provider states the diagnoses."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Statement:
     """One sentence or item of a list, without its header and its list number."""
 

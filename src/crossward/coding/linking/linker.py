@@ -107,7 +107,7 @@ class Linker:
         tied = [word for word, distance, _ in nearest if distance == nearest[0][1]]
         same_consonants = [word for word in tied if _VOWELS.sub("", word) == _VOWELS.sub("", written)]
         meanings = [self.lexicon.words(word) for word in same_consonants or tied]
-        if words in meanings or any(meaning != meanings[0] for meaning in meanings):
+        if words in meanings or not all(meanings) or any(meaning != meanings[0] for meaning in meanings):
             return None
         return meanings[0] if meanings and (len(written) > 8 or meanings[0][0] in self.names.conditions) else None
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from crossward.assertion.labels import PRESENT, Label, Reason
-from crossward.coding.billing.claim import Claim, Mention
+from crossward.coding.billing.claim import Claim, Mention, mentions_by_statement
 from crossward.coding.billing.guideline_data import CodeTable, code_set, load
 from crossward.coding.billing.statements import DIAGNOSTIC, Role, Statement
 from crossward.coding.linking.drugs import DrugName
@@ -28,9 +28,7 @@ POISONINGS = code_set("T36-T65")
 
 def drug_mentions(claim: Claim, mentions: Sequence[Mention]) -> Iterator[Mention]:
     """The codes that the note's drugs give. `mentions` are its conditions, of which a drug may be the cause."""
-    by_statement: dict[Statement, list[Mention]] = {}
-    for mention in mentions:
-        by_statement.setdefault(mention.statement, []).append(mention)
+    by_statement = mentions_by_statement(mentions)
     for statement in claim.statements:
         if statement.role not in _TELLS_OF_USE:
             continue

@@ -3,7 +3,7 @@
 import re
 
 from crossward.assertion.labels import Label, Reason
-from crossward.coding.billing.claim import Claim, Diagnosis, Mention
+from crossward.coding.billing.claim import Claim, Diagnosis, Mention, mentions_by_statement
 from crossward.coding.billing.guideline_data import CodeTable, code_set
 
 _SEQUELAE = CodeTable({"I60": "I69.0", "I61": "I69.1", "I62": "I69.2", "I63": "I69.3"})
@@ -24,7 +24,8 @@ _BY_DOMINANCE = code_set("G81 G83.1 G83.2 I69.03-I69.05 I69.13-I69.15 I69.23-I69
 
 def with_sequelae(claim: Claim, mentions: list[Mention]) -> None:
     """Recode each deficit that its statement puts down to an earlier stroke. The stroke itself is then not coded."""
-    for stroke in mentions:
+    by_statement = mentions_by_statement(mentions)
+    for stroke in list(mentions):
         category = _SEQUELAE.get(stroke.code)
         if not category or stroke.assertion.label != Label.YES:
             continue
@@ -32,8 +33,8 @@ def with_sequelae(claim: Claim, mentions: list[Mention]) -> None:
         is_past = stroke.assertion.reason == Reason.HISTORICAL
         if not (is_past or (_RESIDUAL.search(text) and not _ACUTE.search(text))):
             continue
-        for deficit in list(mentions):
-            is_linked = deficit.statement is stroke.statement and abs(deficit.span[0] - stroke.span[0]) < 80
+        for deficit in by_statement[stroke.statement]:
+            is_linked = abs(deficit.span[0] - stroke.span[0]) < 80
             ending = "5" if deficit.code in _WEAKNESS and _SIDE.search(text) else _DEFICITS.get(deficit.code)
             if is_linked and ending and deficit.assertion.reason in (stroke.assertion.reason, Reason.PRESENT):
                 if deficit.code in _ALSO_CODED:
