@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import pairwise
 from operator import itemgetter
 from pathlib import Path
 
@@ -17,6 +17,8 @@ _BARE_WORD = re.compile(rf"({LETTERS}|[^\W_])(?:'[sS]\b)?(?P<hyphen>-)?")
 _CAPITALS_BEFORE = re.compile(r"[A-Z]{2} \Z")
 _CAPITALS_AFTER = re.compile(r" [A-Z]{2,}\b")
 _TITLE = re.compile(r"(?<![a-z+] )(?:MR|MS)\.? [A-Z]")
+_FULL_STOP = re.compile(r"\.(?<=[A-Za-z]{4}\.)")
+_PLAIN = {code: chr(code).lower() if chr(code).isalnum() else " " for code in range(128)}
 _ORDINARY_WORDS = Path(__file__).parents[1] / "data" / "ordinary-words.txt"
 
 
@@ -56,21 +58,33 @@ class TermMatcher:
                 self._names.setdefault((*words[:-1], _plural(words[-1])), name)
         self._prefixes = {words[:length] for words in self._names for length in range(1, len(words) + 1)}
         self._first_words = {words[0] for words in self._names}
+        self._longest_words = {max(words, key=len) for words in self._names}
+        has_full_stop = any("." in words[1:] and len(words[words.index(".", 1) - 1]) > 3 for words in self._names)
+        self._splits_at_full_stops = punctuation and not has_full_stop and all(map(str.isalnum, self._longest_words))
 
     def find(self, text: str, start: int, end: int) -> Iterator[tuple[int, int, ListedTerm]]:
         """Yield (start, end, term) for each name in `text[start:end]`, in order.
 
         Of two names that overlap, the one with more words is kept.
         """
-        written = map(itemgetter(0), self._word.findall(text, start, end))
-        words = list(map(str.lower if text.isascii() else fold, written))
+        if self._splits_at_full_stops and text.isascii():
+            plain = text[start:end].translate(_PLAIN)
+            stops = [start, *(stop.end() for stop in _FULL_STOP.finditer(text, start, end)), end]
+            for first, last in pairwise(stops):  # Most sentences lack the longest word of every name.
+                if not self._longest_words.isdisjoint(plain[first - start : last - start].split()):
+                    yield from self._find(text, first, last)
+        else:
+            yield from self._find(text, start, end)
+
+    def _find(self, text: str, start: int, end: int) -> Iterator[tuple[int, int, ListedTerm]]:
+        tokens = list(self._word.finditer(text, start, end))
+        words = list(map(str.lower if text.isascii() else fold, map(itemgetter(1), tokens)))
         taken: set[int] = set()
         found = []
         for first, stop in sorted(self._candidates(words), key=lambda span: span[0] - span[1]):
             if taken.isdisjoint(range(first, stop)):
                 taken.update(range(first, stop))
                 found.append((first, stop))
-        tokens = list(islice(self._word.finditer(text, start, end), max((stop for _, stop in found), default=0)))
         for first, stop in sorted(found):
             name, last = self._names[tuple(words[first:stop])], tokens[stop - 1]
             span = tokens[first].start(), last.end() - bool(last["hyphen"])
