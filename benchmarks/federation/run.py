@@ -1,6 +1,6 @@
 """Federation's gains and privacy, and its cost at the coding paper's size: python -m benchmarks.federation.run"""
 
-from benchmarks.federation import gains, privacy, transfer
+from benchmarks.federation import gains, masking, privacy, transfer
 from benchmarks.harness import arguments
 
 PARTS = {
@@ -9,6 +9,7 @@ PARTS = {
     "paper": gains.paper,
     "rare-codes": privacy.rare_code_cost,
     "leakage": privacy.leakage,
+    "masking": masking.masking,
     "transfer": transfer.transfer,
 }
 
