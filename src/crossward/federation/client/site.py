@@ -233,7 +233,7 @@ class Site:
 
     def _share_of(self, scorer: Arrays) -> Contribution:
         """This site's part of the average of the sites' scorers, in 64 bits, since features have no fixed range."""
-        share = self._recipe.share(self._sums)
+        share = np.asarray(self._recipe.share(self._sums))
         return Contribution({name: array.astype(np.float64) * share for name, array in scorer.items()})
 
     def _log_message(self, direction: str, payload: Payload) -> str:
