@@ -18,8 +18,14 @@ settings.load_profile("quick")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
-    os.environ["CROSSWARD_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+def private_folders(tmp_path_factory):
+    """Keep the tests out of the user's folders. All workers and subprocesses share one cache, since it is slow to fill.
+
+    Set CROSSWARD_TEST_CACHE to a folder to keep the cache from one run of the tests to the next.
+    """
+    base = tmp_path_factory.getbasetemp()
+    of_all_workers = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    os.environ["CROSSWARD_CACHE"] = os.environ.get("CROSSWARD_TEST_CACHE") or str(of_all_workers / "cache")
     os.environ["CROSSWARD_RELEASES"] = str(tmp_path_factory.mktemp("releases"))
     os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("data"))
 
