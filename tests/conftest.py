@@ -1,20 +1,29 @@
 import json
 import logging
 import os
+import pkgutil
 import string
 from dataclasses import dataclass
 from datetime import date
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from crossward.cli import main
+from crossward.files import cache_folder
 from crossward.progress import log
 
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # tiny models run slower on more
 settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
+
+SLOW_INDEXES = [
+    "crossward.coding.linking.name_index.cached_table",
+    "crossward.coding.terms.index.TermIndex.of",
+    "crossward.search.term_index.cached_table",
+]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -28,6 +37,26 @@ def private_folders(tmp_path_factory):
     os.environ["CROSSWARD_CACHE"] = os.environ.get("CROSSWARD_TEST_CACHE") or str(of_all_workers / "cache")
     os.environ["CROSSWARD_RELEASES"] = str(tmp_path_factory.mktemp("releases"))
     os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("data"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def indexes_built_once(private_folders):
+    """A worker waits for an index that another is building, and then reads it from the cache."""
+
+    def one_at_a_time(function, name):
+        lock = cache_folder() / f"{name}.lock"
+
+        def locked(*arguments):
+            with FileLock(lock):
+                return function(*arguments)
+
+        return locked
+
+    with pytest.MonkeyPatch.context() as patch:
+        if "PYTEST_XDIST_WORKER" in os.environ:
+            for name in SLOW_INDEXES:
+                patch.setattr(name, one_at_a_time(pkgutil.resolve_name(name), name))
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)

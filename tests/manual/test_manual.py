@@ -46,6 +46,11 @@ def stated_output(block):
     return re.findall(r"print\(.*\)  # (.*)", block) + [line.removeprefix("# ") for line in closing_comments]
 
 
+def without_digits_of_probabilities(lines):
+    """Refitting the built-in coder changes its probabilities, which need not change the manual."""
+    return [re.sub(r"(?<= )[01]\.\d\d(?= |$)", "0.00", line.rstrip()) for line in lines]
+
+
 @pytest.fixture(scope="module")
 def files(tmp_path_factory, small_system):
     folder = tmp_path_factory.mktemp("manual")
@@ -105,13 +110,17 @@ def test_the_terminal_example_is_what_the_command_prints(run, monkeypatch):
     monkeypatch.setattr("sys.stdout.isatty", lambda: True)
     monkeypatch.setenv("COLUMNS", "110")
     printed = re.sub(r"\x1b\[[\d;]*m", "", run(*arguments).out)
-    assert [line.rstrip() for line in printed.strip().splitlines()] == example.splitlines()[1:]
+    real, shown = printed.strip().splitlines(), example.splitlines()[1:]
+    assert without_digits_of_probabilities(real) == without_digits_of_probabilities(shown)
 
 
 def test_the_json_example_is_what_the_command_prints(run, tmp_path):
     (example,) = (block for language, block in blocks(ROOT / "docs/coding.md") if language == "json")
     (tmp_path / "notes.csv").write_text("id,text\n7,Has hyperlipidemia.\n")
-    assert run("code", tmp_path / "notes.csv").rows == [json.loads(example)]
+    (printed,), shown = run("code", tmp_path / "notes.csv").rows, json.loads(example)
+    for code in printed["codes"] + shown["codes"]:
+        assert 0 < code.pop("probability") <= 1
+    assert printed == shown
 
 
 @each_page
