@@ -34,8 +34,8 @@ from .tasks.releases import list_releases as list_releases
 from .tasks.train.run import TrainingResult as TrainingResult
 from .tasks.train.run import train as train
 from .transfer.distance.run import distance as distance
-from .transfer.forecast.results import Forecast as Forecast
 from .transfer.forecast.forecasting import forecast as forecast
+from .transfer.forecast.results import Forecast as Forecast
 from .transfer.maps import map_texts as map_texts
 from .transfer.study.running import study as study
 from .transfer.study.running import study_from_pairs as study_from_pairs

@@ -23,7 +23,8 @@ _SEX_AFTER_AGE = re.compile(
 )
 _PRONOUN = re.compile(r"\b(?:(she|her|ms|mrs)|(he|his|him|mr))\b", re.IGNORECASE)
 _RELATIVE = re.compile(
-    r"\b(?:mother|father|mom|son|daughter|sister|brother|wife|husband)\b[^.]{0,20}$|\b(?:born|delivered)\b[^.]*\bto an? $",
+    r"\b(?:mother|father|mom|son|daughter|sister|brother|wife|husband)\b[^.]{0,20}$"
+    r"|\b(?:born|delivered)\b[^.]*\bto an? $",
     re.I,
 )
 _NEWBORN_YEARS = 28.5 / 365

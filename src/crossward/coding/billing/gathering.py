@@ -35,7 +35,8 @@ _REGIONS = {
     "lumbar": re.compile(r"\b(?:(?i:lumbar|low back)|L[1-5])\b"),
 }
 _TYPE_1 = re.compile(
-    r"\b(?:type (?:1|I|one)|juvenile(?:[- ]onset)?) (?:diabet|dm)|\bT1DM?\b|(?:diabetes(?: mellitus)?|dm),? type (?:1|I)\b",
+    r"\b(?:type (?:1|I|one)|juvenile(?:[- ]onset)?) (?:diabet|dm)|\bT1DM?\b"
+    r"|(?:diabetes(?: mellitus)?|dm),? type (?:1|I)\b",
     re.IGNORECASE,
 )
 _OTHER_DIABETES = ("E08", "E09", "E10", "E13")
@@ -169,7 +170,7 @@ def _take_sides(claim: Claim, mentions: Sequence[Mention]) -> None:
 
 
 def _take_region_of_spine(claim: Claim, mentions: Sequence[Mention]) -> None:
-    """A disorder of the spine without a region takes that of its statement, or else the only one that the note names."""
+    """A disorder of the spine without a region takes that of its statement, or else the only one in the note."""
     regions_in = cache(lambda text: [region for region, pattern in _REGIONS.items() if pattern.search(text)])
     for mention in mentions:
         if mention.link and mention.code in _OF_THE_SPINE and claim.linker.specificity.title(mention.code).unspecified:

@@ -12,11 +12,13 @@ from crossward.notes.sentences import LIST_MARKER
 _MAX_BARE_LENGTH, _MAX_BARE_ITEM = 300, 120
 _PROSE = re.compile(
     r"\b(?:patient|pt|he|she|we|they|his|her|is|was|were|are|has|have|had|will|would|should|continue|start|recommend\w*"
-    r"|including|discussed|advised|reviewed|ordered|prescribed|refer(?:red)?|obtain|check)\b|(?-i:\bI (?=[a-z]{2,7}\b))",
+    r"|including|discussed|advised|reviewed|ordered|prescribed|refer(?:red)?|obtain|check)\b"
+    r"|(?-i:\bI (?=[a-z]{2,7}\b))",
     re.IGNORECASE,
 )
 _REMARK = re.compile(  # the label of a line under one problem of an assessment
-    r" ?(?:\w+ ){0,3}(?:(?P<plan>treatment|education|counseling|testing|referrals?|agreements?|plan|orders)|reasoning|status):",
+    r" ?(?:\w+ ){0,3}(?:(?P<plan>treatment|education|counseling|testing|referrals?|agreements?|plan|orders)"
+    r"|reasoning|status):",
     re.IGNORECASE,
 )
 _MORE_PROBLEMS = re.compile(r"(?:active|resolved|other) problems")  # as Epic lists them after the principal problem

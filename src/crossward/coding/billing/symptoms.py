@@ -59,7 +59,7 @@ def _is_elsewhere(claim: Claim, symptom: Diagnosis, disease: Diagnosis) -> bool:
 
 
 def _is_put_down_to(symptom: Diagnosis, disease: Diagnosis) -> bool:
-    """Whether one statement says that the symptom is due to the disease. An adverse effect or a sequela is still coded."""
+    """Whether a statement says that the symptom is due to the disease. An adverse effect or sequela is still coded."""
     return not disease.code.startswith(("T", "U09")) and any(
         effect.statement is cause.statement
         and effect.link is not None

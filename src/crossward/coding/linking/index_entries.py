@@ -12,8 +12,8 @@ from crossward.icd.alphabetic_index import AlphabeticIndex, IndexTerm
 
 _RESIDUAL = re.compile(r"\b(?:specified|NEC|other)\b")
 _FILLER = re.compile(
-    r"\b(?:(?:un)?specified (?:site|type|form|part|cause|organism|stage)s?|by (?:site|type)|site classification|specified"
-    r"|unspecified|NEC|NOS|other|meaning|affecting management of|complicat(?:ed by|ing))\b|\bwithout\b.*"
+    r"\b(?:(?:un)?specified (?:site|type|form|part|cause|organism|stage)s?|by (?:site|type)|site classification"
+    r"|specified|unspecified|NEC|NOS|other|meaning|affecting management of|complicat(?:ed by|ing))\b|\bwithout\b.*"
 )
 _DEFAULTS = frozenset({"traumatic", "open"})  # main terms such as "Fracture, traumatic" are the usual sense of the word
 _MAX_VARIANTS = 8
