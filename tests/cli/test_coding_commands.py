@@ -25,6 +25,7 @@ def folder(tmp_path, monkeypatch, small_system):
 def test_code_writes_the_contracts_line_for_every_note(run, folder):
     first, empty = run("code", "notes.csv").rows
     assert 0 < first["codes"][0].pop("probability") < 1
+    assert [check["kind"] for check in first.pop("checks")] == ["setting"]
     assert first == {
         "id": "7",
         "codes": [
@@ -36,11 +37,14 @@ def test_code_writes_the_contracts_line_for_every_note(run, folder):
                 "assertion": "historical",
                 "checks": [],
                 "evidence": [{"start": 11, "end": 25, "text": "hyperlipidemia", "weight": 1}],
+                "principal": True,
+                "route": ["“hyperlipidemia” in crossward's vocabulary gives E78.5."],
             }
         ],
         "code_system": "ICD-10-CM 2026-04",
+        "setting": "outpatient",
     }
-    assert (empty["id"], empty["codes"]) == ("8", [])
+    assert (empty["id"], empty["codes"], empty["code_system"]) == ("8", [], "ICD-10-CM FY2027")
 
 
 def test_a_table_has_a_row_for_each_code_and_one_for_a_note_without(run, folder):
@@ -74,7 +78,7 @@ def test_a_note_dated_outside_the_release_is_warned_of(run, folder, date, warned
     ("command", "cause"),
     [
         ("code missing.csv", "missing.csv could not be read"),
-        ("code notes.csv --out notes.csv", "overwrite the input"),
+        ("code notes.csv --out notes.csv", "overwrite an input, notes.csv"),
         ("code notes.csv --out out.pdf", "names no format"),
         ("code notes.csv --where site", "COLUMN=VALUE"),
         ("code notes.csv --model .", "no crossward model"),
