@@ -10,10 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rapidfuzz import fuzz
 
-from crossward import Coder, Settings, train
+from crossward import Coder, CodeSystem, Settings, train
+from crossward.assertion.cues.context import Cues
 from crossward.caches import collector_paused
 from crossward.coding.ranking.margin_features import margin_features
 from crossward.coding.results import CareSetting
+from crossward.coding.rules.coder import BuiltinCoder
 from crossward.coding.scored_codes import WeightedSpan
 from crossward.coding.sources import phrase_mining as phrases
 from crossward.coding.sources.term_matches import TermMatches
@@ -88,7 +90,7 @@ def test_a_candidate_is_compared_with_the_best_of_its_competitors(rows):
 
 
 def test_looking_terms_up_by_pairs_of_words_misses_none():
-    builtin = Coder.builtin().model
+    builtin = BuiltinCoder.shipped(CodeSystem.builtin(), Cues.load())
     index, size = builtin.index, len(builtin.index.idf)
     anchors = np.unique(index.pair_term.astype(np.int64) + (index.pairs // size << 32))
     by_anchor_alone = replace(index, pairs=(anchors >> 32) * (size + 1), pair_term=anchors.astype(np.int32))

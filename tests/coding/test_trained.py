@@ -88,11 +88,17 @@ def test_a_pickled_coder_gives_the_same_results(trained, recipe):
     assert pickle.loads(pickle.dumps(coder)).code(texts, top=5) == expected
 
 
-def test_a_conflict_with_the_conventions_is_reported_rather_than_overruled(trained):
+def test_a_denied_code_is_withheld_and_another_conflict_with_the_conventions_is_reported(trained):
     coder = Coder.load(trained("terms"))
     for text, setting, kind in [("No gout.", "inpatient", "negated"), ("Probable gout.", "outpatient", "uncertain")]:
-        gout = next(code for code in coder.code(text, threshold=0, setting=setting)[0].codes if code.code == "M10.9")
-        assert (gout.assigned, gout.assertion, [check.kind for check in gout.checks]) == (True, kind, [kind])
+        gout = next(
+            code for code in coder.code(text, threshold=0, top=50, setting=setting)[0].codes if code.code == "M10.9"
+        )
+        assert (gout.assigned, gout.assertion, [check.kind for check in gout.checks]) == (
+            kind != "negated",
+            kind,
+            [kind],
+        )
 
 
 def test_the_papers_model_says_when_it_truncates(trained, caplog):

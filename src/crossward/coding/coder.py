@@ -11,8 +11,10 @@ from typing import Any, Protocol, TypeVar
 from crossward.assertion.cues.context import Cues
 from crossward.coding.billing.coder import BillingCoder
 from crossward.coding.billing.columns import given_facts
-from crossward.coding.billing.model import BillingModel
+from crossward.coding.billing.encounter import GivenFacts
+from crossward.coding.billing.model import BillingModel, prediction_of
 from crossward.coding.billing.successors import moved
+from crossward.coding.billing.trained import revise
 from crossward.coding.code_systems import load_releases
 from crossward.coding.note_releases import NoteRelease, release_for
 from crossward.coding.results import CareSetting, CodedNote, CodedNotes, Scope
@@ -148,8 +150,8 @@ class Coder:
 
     @property
     def scope(self) -> Scope:
-        """The default scope: billed for the built-in ICD-10-CM coder. Any other model gives what it learned."""
-        return Scope.BILLED if isinstance(self.model, BillingModel) else Scope.MENTIONED
+        """The default scope: billed for the built-in ICD-10-CM coder. For a trained coder, that of its labels."""
+        return Scope.BILLED if isinstance(self.model, BillingModel) else getattr(self.model, "scope", Scope.MENTIONED)
 
     def code(
         self,
@@ -286,13 +288,17 @@ class Coder:
         cleaned = [clean(note.text) for note, _ in chunk]
         facts = [given_facts(note, options.setting) for note, _ in chunk]
         settings = [given.setting or CareSetting.INPATIENT for given in facts]
-        learned = self._learned([text.text for text in cleaned], settings, options)
+        learned = self._learned([text.text for text in cleaned], settings, facts, options)
         predictions = []
         for row, (_, release) in enumerate(chunk):
             text, codes, system = cleaned[row].text, learned.get(row), self.releases[release.name].system
             if codes is not None and system is not self.model.system:
                 codes = moved(codes, text, self.model.system, system)
-            if codes is None or options.scope == Scope.BILLED:
+            if codes is not None and options.scope == self.scope == Scope.BILLED:
+                claim = self._billing.coder_for(release.name).bill(self.cues.read(text), facts[row])
+                revise(claim, codes, options.threshold)
+                prediction = prediction_of(claim, options.threshold, Scope.BILLED)
+            elif codes is None or options.scope == Scope.BILLED:
                 prediction = self._billing.predict_note(text, facts[row], options, release.name, codes)
             else:
                 prediction = Prediction(codes, system, settings[row])
@@ -301,16 +307,29 @@ class Coder:
             predictions.append(prediction._replace(checks=(*prediction.checks, *release.checks)))
         return list(zip(cleaned, predictions, strict=True))
 
-    def _learned(self, texts: list[str], settings: list[CareSetting], options: Options) -> dict[int, list[ScoredCode]]:
+    def _learned(
+        self, texts: list[str], settings: list[CareSetting], facts: list[GivenFacts], options: Options
+    ) -> dict[int, list[ScoredCode]]:
         """Return the model's codes for each row, most probable first. The built-in ICD-10-CM coder has none yet."""
         if isinstance(self.model, BillingModel):
             return {}
         learned = {}
         for setting in set(settings):
             rows = [row for row, other in enumerate(settings) if other == setting]
-            scored = self.model.predict([texts[row] for row in rows], setting, options.top, options.min_probability)
+            reads_facts = getattr(self.model, "kind", "") == "codes/default"
+            given: dict[str, Any] = {"facts": [facts[row] for row in rows]} if reads_facts else {}
+            scored = self.model.predict(
+                [texts[row] for row in rows], setting, options.top, options.min_probability, **given
+            )
             for row, codes in zip(rows, scored, strict=True):
-                learned[row] = sorted(codes, key=lambda code: (-code.probability, code.code))
+                learned[row] = sorted(
+                    codes,
+                    key=lambda code: (
+                        code.withheld and code.probability >= options.threshold,
+                        -code.probability,
+                        code.code,
+                    ),
+                )
         return learned
 
     @property

@@ -40,6 +40,8 @@ class ScoredCode:
     route: tuple[str, ...] = ()
     withheld: bool = False
     """Whether it is left unassigned at any threshold. Its first check says why."""
+    rank: float = 0.0
+    """From a coder that learned billed codes, how likely it is to be the principal diagnosis, as a logit."""
 
     def is_assigned(self, threshold: float) -> bool:
         """Whether the code is assigned at this threshold."""

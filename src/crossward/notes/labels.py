@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain, groupby
 from math import inf
@@ -18,6 +18,7 @@ from crossward.notes.tables import FORMATS, Source, Table, format_of, open_table
 from crossward.progress import counted
 
 _NO_CODE = {"na", "n/a", "nan", "none", "null", "<na>", "-"}
+_YES = {"y", "yes", "true", "1"}
 _DECIMAL_COMMA = re.compile(r"\b([^\W\d]\d[\dA-Za-z]),(?=\d)")
 _SPACED_BLOCK = re.compile(r"(?<=\w\d\d) *[-‐-―−] *(?=[^\W\d]\d\d\b)")
 _CODE = re.compile(r"""[^\s;,|、\[\]{}()'"“”‘’]+""")
@@ -89,13 +90,15 @@ class LabelReader:
         option = "--codes-column, or give a file of codes with --labels"
         column = header.required(notes.layout.codes, self._known_columns(), option, "codes")
         read = self._cell_reader(header, column)
+        principal_of = self._principal_reader(header, header.find(["seq_num"]))
 
         def labelled() -> Iterator[Note]:
             for note in notes.ungrouped():
                 if (codes := read(note.row, note.fields)) is None:
                     notes.left_out["coded in another ICD version"] += 1
                 else:
-                    yield replace(note, codes=tuple(dict.fromkeys(codes)))
+                    principal = _among(principal_of(note.fields, codes), codes)
+                    yield replace(note, codes=tuple(dict.fromkeys(codes)), principal=principal)
             self._check_version(header, column)
 
         merged = _merge_repeated_notes(labelled(), have_ids=notes.id_column is not None)
@@ -107,6 +110,8 @@ class LabelReader:
         note_key, label_key = _join_columns(notes, table.header)
         read = self._cell_reader(table.header, column)
         sequence = table.header.find(columns.SEQUENCE)
+        principal_of = self._principal_reader(table.header, sequence)
+        principals: dict[str, list[str]] = {}
         codes: dict[str, dict[str, float]] = {}
         rows: Counter[str] = Counter()
         other_version: set[str] = set()
@@ -120,6 +125,7 @@ class LabelReader:
                 places = codes.setdefault(key, {})
                 for code in found:
                     places.setdefault(code, float(place) if place.isdecimal() else inf)
+                principals.setdefault(key, []).extend(principal_of(row, found))
                 rows[key] += 1
         self._check_version(table.header, column)
 
@@ -128,13 +134,30 @@ class LabelReader:
                 key = key_of(note.fields[note_key]).removesuffix(".txt")
                 if key and key in codes:
                     rows.pop(key, None)
-                    yield replace(note, codes=tuple(sorted(codes[key], key=codes[key].__getitem__)))
+                    ordered = tuple(sorted(codes[key], key=codes[key].__getitem__))
+                    yield replace(note, codes=ordered, principal=_among(principals[key], ordered))
                 else:
                     notes.left_out["coded in another ICD version" if key in other_version else "without labels"] += 1
             self.left_out.update({"matching no note": rows.total()} if rows else {})
 
         group_column = notes.group_column or (note_key if note_key != notes.id_column else None)
         return grouped(labelled(), group_column) if group_column else labelled()
+
+    def _principal_reader(self, header: Header, sequence: str | None) -> Callable[[Row, list[str]], list[str]]:
+        """Return a function that gives the principal diagnosis that a row names, from the row and its codes.
+
+        A `principal` column has the code, or marks the row with a yes. Without one, it is the code numbered 1.
+        """
+        column = header.find(columns.PRINCIPAL)
+
+        def read(row: Row, codes: list[str]) -> list[str]:
+            if not column:
+                return codes[:1] if sequence and key_of(row[sequence]) == "1" else []
+            if key_of(row[column]).lower() in _YES:
+                return codes[:1]
+            return list(filter(None, map(self.spell, split_codes(row[column], self.icd_version))))
+
+        return read
 
     def _known_columns(self) -> list[str]:
         """Return the usual names of a codes column, with those of the other ICD version last."""
@@ -197,6 +220,10 @@ class LabelReader:
         return read
 
 
+def _among(principal: Iterable[str], codes: Container[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(code for code in principal if code in codes))
+
+
 def _merge_repeated_notes(notes: Iterator[Note], *, have_ids: bool) -> Iterator[Note]:
     """Merge consecutive rows that repeat one note with different codes, as a database join produces.
 
@@ -207,7 +234,8 @@ def _merge_repeated_notes(notes: Iterator[Note], *, have_ids: bool) -> Iterator[
         if len(codes := tuple(dict.fromkeys(code for row in (first, *others) for code in row.codes))) > len(
             first.codes
         ):
-            yield replace(first, codes=codes)
+            principal = next(filter(None, (row.principal for row in (first, *others))), ())
+            yield replace(first, codes=codes, principal=principal)
         else:
             yield from (first, *others)
 

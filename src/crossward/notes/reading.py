@@ -53,6 +53,7 @@ class Note:
         row: The row's number, counted from 1 below the header.
         site: The site's id, or an empty string.
         extracted_from: The format that the text was extracted from, such as "RTF", or an empty string.
+        principal: The principal diagnosis among `codes`, if the labels name it. There are several if any would do.
     """
 
     id: str
@@ -65,6 +66,7 @@ class Note:
     row: int = 0
     site: str = ""
     extracted_from: str = ""
+    principal: tuple[str, ...] = ()
 
     def part(self, span: Span) -> tuple[str | None, Span]:
         """Return the id of the note in this record that contains a span, and the span's offsets in that note.
@@ -279,6 +281,7 @@ def _join_notes(key: str | None, notes: Sequence[Note], column: str) -> Note:
         patient=next(filter(None, (note.patient for note in notes)), ""),
         date=latest(note.date for note in notes),
         codes=tuple(dict.fromkeys(code for note in notes for code in note.codes)),
+        principal=tuple(next(filter(None, (note.principal for note in notes)), ())),
         parts=tuple(zip((note.id for note in notes), offsets, strict=False)),
         extracted_from=", ".join(dict.fromkeys(note.extracted_from for note in notes if note.extracted_from)),
     )

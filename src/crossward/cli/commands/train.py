@@ -37,7 +37,7 @@ def train(
     layout: Layout,
 ) -> None:
     """Train a model on your own labelled notes or mentions. If interrupted, run it again to resume."""
-    from crossward.tasks.train import distributed, run
+    from crossward.tasks.train import distributed, run, summary
 
     distributed.quieten_followers()
     metadata = run.train(
@@ -52,3 +52,5 @@ def train(
         icd_version=icd_version,
     ).facts
     log.info("Wrote %s. %s", out, _VALIDATED[task].format_map(metadata))
+    for sentence in summary.findings(metadata):
+        log.info("%s", sentence)

@@ -1,15 +1,19 @@
 """The default trained coder: several sources of evidence suggest candidates, and one calibrated scorer ranks them."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
+
+from crossward.coding.billing.encounter import GivenFacts
 from crossward.coding.ranking.features import FeatureExtractor
 from crossward.coding.ranking.format_1 import FORMAT_1_ADAPTED_FEATURES, FORMAT_1_SOURCES
+from crossward.coding.ranking.principal import principal_ranks
 from crossward.coding.ranking.scorer import Scorer
 from crossward.coding.ranking.site_features import extractor_for
-from crossward.coding.results import CareSetting
+from crossward.coding.results import CareSetting, Scope
 from crossward.coding.rules.coder import BuiltinCoder
 from crossward.coding.scored_codes import ScoredCode
 from crossward.coding.sources.base import EvidenceSource
@@ -40,6 +44,10 @@ class TrainedCoder:
     scorer: Scorer
     calibration: Calibration
     threshold: float
+    scope: Scope = Scope.MENTIONED
+    """The scope of its labels."""
+    assigns_denied: bool = True
+    """Whether it may assign a code whose only evidence is denied, a relative's or hypothetical."""
 
     @property
     def system(self) -> CodeSystem:
@@ -62,6 +70,7 @@ class TrainedCoder:
         folder.write_json("counts", self.counts.to_data())
         save_stems(folder, self.counts, self.builtin)
         folder.write_json("calibration", asdict(self.calibration) | {"threshold": self.threshold})
+        folder.write_json("label-policy", {"scope": self.scope.value, "assigns_denied": self.assigns_denied})
         folder.write_arrays("scorer", self.scorer.weights)
         sources = [source.name for source in self.sources]
         folder.write_json("scorer-inputs", {"sources": sources, "features": self.scorer.feature_names})
@@ -88,6 +97,9 @@ class TrainedCoder:
         calibration = folder.json("calibration")
         threshold = calibration.pop("threshold")
         coder = TrainedCoder(builtin, sources, counts, attention, scorer, Calibration(**calibration), threshold)
+        if folder.has("label-policy"):
+            policy = folder.json("label-policy")
+            coder = replace(coder, scope=Scope(policy["scope"]), assigns_denied=policy["assigns_denied"])
         if unknown := set(scorer.feature_names) - set(coder.extractor.feature_names()):
             raise CrosswardError(
                 f"{folder.path} was trained with a feature that this crossward lacks: {min(unknown)}.\n"
@@ -96,13 +108,25 @@ class TrainedCoder:
         return coder
 
     def predict(
-        self, texts: Sequence[str], setting: CareSetting, top: int = 0, min_probability: float = 0
+        self,
+        texts: Sequence[str],
+        setting: CareSetting,
+        top: int = 0,
+        min_probability: float = 0,
+        facts: Sequence[GivenFacts] = (),
     ) -> list[list[ScoredCode]]:
-        """Return the scored codes of each cleaned text, as `CodingModel` describes."""
+        """Return the scored codes of each cleaned text, as `CodingModel` describes. `facts` are from their rows."""
         attention = self.attention.read(texts) if self.attention else None
-        table = self.extractor.extract(TermMatches(texts, self.builtin), attention, top)
-        probabilities = self.calibration(self.scorer.logits(table.matrix(self.scorer.feature_names)))
-        return table.scored_codes(probabilities, setting, top, min_probability)
+        table = self.extractor.extract(TermMatches(texts, self.builtin, facts), attention, top)
+        names, withheld, ranks = self.scorer.feature_names, None, None
+        features = table.matrix(names)
+        probabilities = self.calibration(self.scorer.logits(features))
+        if not self.assigns_denied:
+            withheld = table.denied()
+            probabilities = np.where(withheld, probabilities * self.threshold / 2, probabilities)
+        if self.scope == Scope.BILLED:
+            ranks = principal_ranks(self.scorer.weights["principal"], features, names)
+        return table.scored_codes(probabilities, setting, top, min_probability, withheld, ranks)
 
     @cached_property
     def extractor(self) -> FeatureExtractor:

@@ -8,6 +8,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from crossward.coding.ranking.blend import BLENDED, UNTRAINED_BLEND, blended, fit_blend
+from crossward.coding.ranking.principal import UNTRAINED_PRINCIPAL
 from crossward.models.folder import Arrays
 
 FOLDS = 5
@@ -27,7 +29,10 @@ class Scorer:
     """
 
     weights: Arrays
-    """The features' `mean` and `scale`, and each layer with the members along its first axis."""
+    """The features' `mean` and `scale`, and each layer with the members along its first axis.
+
+    A scorer that has the built-in coder's rulings also has the weights of its `blend` and of the `principal` diagnosis.
+    """
     feature_names: tuple[str, ...]
     """The name of each input column."""
 
@@ -45,6 +50,8 @@ class Scorer:
             "hidden_bias": np.zeros((FOLDS, _HIDDEN)),
             "output_bias": np.full((FOLDS, 1), -2.0),
         }
+        if set(BLENDED) <= set(feature_names):
+            weights |= {"blend": UNTRAINED_BLEND, "principal": UNTRAINED_PRINCIPAL}
         return cls({name: array.astype(np.float32) for name, array in weights.items()}, feature_names)
 
     def widened(self, features: NDArray[np.float32], feature_names: tuple[str, ...]) -> Self:
@@ -54,7 +61,9 @@ class Scorer:
         fresh["hidden"][:] = 0
         fresh["mean"][known], fresh["scale"][known] = self.weights["mean"], self.weights["scale"]
         fresh["hidden"][:, known] = self.weights["hidden"]
-        return type(self)(self.weights | {name: fresh[name] for name in ("mean", "scale", "hidden")}, feature_names)
+        return type(self)(
+            fresh | self.weights | {name: fresh[name] for name in ("mean", "scale", "hidden")}, feature_names
+        )
 
     def fitted(
         self,
@@ -82,10 +91,21 @@ class Scorer:
                 layers = self._fit(layers, features, labels, _steps(np.flatnonzero(rows), seed + member, share))
             members.append(layers)
         trained = dict(zip(_LAYERS, map(np.stack, zip(*members, strict=True)), strict=True))
+        if "blend" in self.weights:
+            used = fold >= 0
+            logits = type(self)(self.weights | trained, self.feature_names)._network_logits(features, fold)
+            columns = features[:, list(map(self.feature_names.index, BLENDED))]
+            trained["blend"] = fit_blend(logits[used], columns[used], BLENDED, labels[used])
         return type(self)(self.weights | trained, self.feature_names)
 
     def logits(self, features: NDArray[np.float32], fold: NDArray[np.intp] | None = None) -> NDArray[np.float32]:
         """Return the members' mean logit or, for a row in a `fold`, that of the member that was not trained on it."""
+        logits = self._network_logits(features, fold)
+        if "blend" not in self.weights:
+            return logits
+        return blended(self.weights["blend"], logits, features, self.feature_names)
+
+    def _network_logits(self, features: NDArray[np.float32], fold: NDArray[np.intp] | None) -> NDArray[np.float32]:
         by_member = np.empty((len(features), FOLDS), np.float32)
         for rows in _blocks(len(features)):
             standard = self._standardized(features[rows])

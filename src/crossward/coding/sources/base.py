@@ -14,6 +14,7 @@ from crossward.coding.sources.term_matches import TermMatches
 from crossward.coding.text.document import ScoreCodes
 from crossward.coding.text.ragged import IndexArray
 from crossward.coding.text.spans import SpanArray
+from crossward.icd.system import CodeSystem
 from crossward.models.folder import ModelFolder
 
 
@@ -70,6 +71,11 @@ class EvidenceSource(ABC):
         """Create the source for a new training. `builtin` has the code system, the normalizer and the cues."""
         self.builtin = builtin
 
+    @classmethod
+    def applies_to(cls, system: CodeSystem) -> bool:
+        """Whether a new coder for this code system is trained with the source."""
+        return True
+
     @abstractmethod
     def find(self, given: SourceInput) -> SourceMatches:
         """Return the codes that this source suggests for a batch of notes."""
@@ -84,6 +90,10 @@ class EvidenceSource(ABC):
             terms: The notes, and the official terms found in them.
             labels: Each note's true codes.
         """
+        return ()
+
+    def count_principal(self, labels: Sequence[str], principal: Sequence[str]) -> Iterable[tuple[str, str]]:
+        """Return (statistic, code) for whatever is to be counted of a note whose principal diagnosis is known."""
         return ()
 
     def counted(self, counts: Counts, statistic: str, code: str) -> int:

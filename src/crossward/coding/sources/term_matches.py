@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from crossward.assertion.cues.batch_lookup import denies
+from crossward.coding.billing.encounter import GivenFacts
 from crossward.coding.results import CareSetting
 from crossward.coding.rules.coder import BuiltinCoder
 from crossward.coding.rules.guidelines import GuidelineResult
@@ -25,9 +27,19 @@ class TermMatches:
         clear: Whether each match is asserted, covers nearly the whole term, and has no much better match on its
             words.
         best: Each group's first match. `note` and `codes` are by group too.
+        facts: What each note's row says of its encounter.
+        memos: For each note, what a source has worked out from the note alone, by the source's name. Training
+            keeps them between its passes over the notes. A training note that is never scored has None.
     """
 
-    def __init__(self, texts: Sequence[str], builtin: BuiltinCoder) -> None:
+    def __init__(
+        self,
+        texts: Sequence[str],
+        builtin: BuiltinCoder,
+        facts: Sequence[GivenFacts] = (),
+        memos: Sequence[dict[str, Any] | None] = (),
+    ) -> None:
+        self.facts, self.memos = facts or [GivenFacts()] * len(texts), memos or [{} for _ in texts]
         self.texts, self.builtin, index = texts, builtin, builtin.index
         self.batch = batch = builtin.read(texts)
         found = find_terms(index, batch, index.vocabulary.fuzzy_lookup(batch.words))

@@ -8,6 +8,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from crossward.coding.billing.columns import given_facts
+from crossward.coding.billing.encounter import GivenFacts
 from crossward.coding.ranking.scorer import FOLDS
 from crossward.models.training_sites import TrainingSites, site_key
 from crossward.notes.cleaning import clean
@@ -37,6 +39,10 @@ class Corpus:
     sites: TrainingSites = field(default_factory=TrainingSites)
     left_out: Sequence[NDArray[np.intp]] = ()
     """The rows of each site that is left out in turn, for leave-one-site-out validation."""
+    facts: Sequence[GivenFacts] = ()
+    """What each note's row says of its encounter."""
+    principals: Sequence[tuple[str, ...]] = ()
+    """Each note's principal diagnosis, as `Note.principal` has it."""
 
     @staticmethod
     def of(notes: Sequence[Note], validation: Sequence[Note], seed: int, *, cross_fitted: bool) -> "Corpus":
@@ -57,6 +63,8 @@ class Corpus:
             cross_fitted,
             sites,
             [np.flatnonzero([keys[note.site] == key for note in notes]) for key in sites.left_out],
+            [given_facts(note, None) for note in all_notes],
+            [note.principal for note in all_notes],
         )
 
     @staticmethod

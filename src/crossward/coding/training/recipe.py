@@ -11,7 +11,9 @@ from crossward.coding.sources.base import EvidenceSource
 from crossward.coding.sources.counts import Counts
 from crossward.coding.sources.phrase_mining import STORED, PhraseRule
 from crossward.coding.training.folds import Corpus
-from crossward.coding.training.stages import CoderTrainer, OutOfFoldCandidates
+from crossward.coding.training.label_policy import builtin_f1, codes_what_is_denied, scope_of, without_denied
+from crossward.coding.training.out_of_fold import OutOfFoldCandidates
+from crossward.coding.training.stages import CoderTrainer
 from crossward.encoding.loading import encoder_facts, load_encoder
 from crossward.icd.system import CodeSystem
 from crossward.metrics.confusion import ConfusionCounts
@@ -105,6 +107,8 @@ def with_scorer(
         scorer = held_out.fit(Scorer.initial(held_out.features, held_out.feature_names, seed), seed)
     profile = trainer.profile(held_out, scorer, unseen_sites)
     facts = facts | {"patient_ids": trainer.corpus.patients is not None}
+    if "principal" in scorer.weights and (learned := held_out.row[held_out.is_principal & (held_out.fold >= 0)]).size:
+        facts["notes_with_a_principal"] = len(set(learned.tolist()))
     coder = calibrated(
         trainer.builtin, trainer.sources, counts[-1], learner.predictor() if learner else None, scorer, profile, facts
     )
@@ -121,12 +125,20 @@ def calibrated(
     profile: Profile,
     facts: dict[str, Any],
 ) -> Trained:
-    """Return the finished coder, with its calibration and threshold taken from the profile's validation histogram."""
-    histogram = profile.validation["codes"]
+    """Return the finished coder, with its calibration, threshold and scope taken from the profile's validation."""
+    validation = profile.validation
+    scope, assigns_denied, histogram = scope_of(validation), codes_what_is_denied(validation), validation["codes"]
+    found = int(histogram.right.sum())
+    recall = found / max(found + histogram.never_proposed, 1)
+    if not assigns_denied:
+        histogram = without_denied(validation)
     calibration, threshold = histogram.calibration(), histogram.best_threshold()
     scores = {"threshold": threshold, "validation_micro_f1": round(histogram.f1(calibration, threshold), 3)}
-    coder = TrainedCoder(builtin, sources, counts, predictor, scorer, calibration, threshold)
-    return Trained(coder, profile, facts | {"phrases": len(counts.phrases)} | scores)
+    if untrained := builtin_f1(validation):
+        scores["builtin_micro_f1"] = round(untrained[scope], 3)
+    policy = {"candidate_recall": round(recall, 3), "scope": scope.value, "assigns_denied": assigns_denied}
+    coder = TrainedCoder(builtin, sources, counts, predictor, scorer, calibration, threshold, scope, assigns_denied)
+    return Trained(coder, profile, facts | {"phrases": len(counts.phrases)} | scores | policy)
 
 
 def is_cross_fitted(notes: int, fine_tune: bool) -> bool:

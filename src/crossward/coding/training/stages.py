@@ -2,16 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crossward.caches import collector_paused
-from crossward.coding.ranking.coder import TrainedCoder
 from crossward.coding.ranking.features import FeatureExtractor
 from crossward.coding.ranking.scorer import FOLDS, Scorer
 from crossward.coding.ranking.site_features import extractor_for
@@ -22,8 +20,10 @@ from crossward.coding.sources.registry import new_sources
 from crossward.coding.sources.term_matches import TermMatches
 from crossward.coding.text.batch import Batch
 from crossward.coding.training.folds import TRAIN_ONLY, VALIDATION, Corpus
+from crossward.coding.training.label_policy import BILLABLE, of_assigned
+from crossward.coding.training.out_of_fold import OutOfFoldCandidates
 from crossward.encoding.moments import moments_of
-from crossward.metrics.confusion import ConfusionCounts
+from crossward.icd.system import CodeStatus
 from crossward.models.histogram import Histogram
 from crossward.models.profile import LEAVE_ONE_SITE_OUT, Moments, Profile
 from crossward.models.writing_style import WritingStyle
@@ -32,52 +32,6 @@ from crossward.progress import counted, log, progress
 if TYPE_CHECKING:
     from crossward.coding.training.attention_learner import AttentionLearner
     from crossward.encoding.encoder import Encoder
-
-
-@dataclass(frozen=True, slots=True)
-class OutOfFoldCandidates:
-    """The scorer's training data: candidates whose features come from counts and heads that never saw their note.
-
-    `is_true` says whether each is a label of its note, and `row` is that note's row in the corpus.
-    """
-
-    features: NDArray[np.float32]
-    feature_names: tuple[str, ...]
-    is_true: NDArray[np.bool_]
-    row: NDArray[np.intp]
-    fold: NDArray[np.intp]
-    true_counts: dict[int, int]
-    """By corpus row, the number of true codes of each validation note, whether they are candidates or not."""
-
-    @property
-    def validating(self) -> NDArray[np.bool_]:
-        """Whether each candidate belongs to a validation note."""
-        return np.isin(self.row, list(self.true_counts))
-
-    def fit(self, scorer: Scorer, seed: int, share: float = 1) -> Scorer:
-        """Return the scorer after `share` of a full training on these candidates."""
-        return scorer.fitted(self.features, self.is_true, self.fold, seed, share)
-
-    def histogram(self, scorer: Scorer) -> Histogram:
-        """Return the histogram of the validation candidates' out-of-fold logits."""
-        kept = self.validating
-        is_true, true_counts = self.is_true[kept], sum(self.true_counts.values())
-        return Histogram.of(self._logits(scorer)[kept], is_true, true_counts - int(is_true.sum()))
-
-    def confusion(self, coder: TrainedCoder) -> ConfusionCounts:
-        """Return the confusion counts of each validation note, in corpus order, at the coder's threshold."""
-        kept = self.validating
-        assigned = coder.calibration(self._logits(coder.scorer)[kept]) >= coder.threshold
-        note, notes = np.searchsorted(list(self.true_counts), self.row[kept]), len(self.true_counts)
-        true_positives, predicted = (
-            np.bincount(note, selected, notes) for selected in (assigned & self.is_true[kept], assigned)
-        )
-        return ConfusionCounts.of_counts(true_positives, predicted, list(self.true_counts.values()))
-
-    def _logits(self, scorer: Scorer) -> NDArray[np.float32]:
-        if scorer.feature_names == self.feature_names:  # the usual case, in which the large matrix is not copied
-            return scorer.logits(self.features, self.fold)
-        return scorer.logits(self.features[:, list(map(self.feature_names.index, scorer.feature_names))], self.fold)
 
 
 class CoderTrainer:
@@ -109,6 +63,7 @@ class CoderTrainer:
         self._term_matches: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
         self._true_positives: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
         self._source_counts: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
+        self._memos: dict[int, dict[str, Any]] = {row: {} for row in np.flatnonzero(corpus.fold != TRAIN_ONLY).tolist()}
         with collector_paused():
             self._phrases = PhraseCounter(self._read(), corpus.labels, corpus.patients, builtin)
         self.states, self._moments = None, Moments()
@@ -158,7 +113,10 @@ class CoderTrainer:
         """Return the summary of the training data and of validation that is stored with the model."""
         rows = self.corpus.trained()
         chapters = self.builtin.system.chapters(self.corpus.code_counts(rows).elements())
-        validation = {"codes": held_out.histogram(scorer)}
+        validation = {"codes": held_out.histogram(scorer), **held_out.label_histograms(scorer)}
+        labels = self.corpus.code_counts(self.corpus.validating)
+        billable = sum(n for code, n in labels.items() if self.builtin.system.status(code) == CodeStatus.BILLABLE)
+        validation[BILLABLE] = of_assigned(billable, billable, labels.total())
         for site_candidates in unseen_sites:
             histogram = site_candidates.histogram(scorer)
             validation[LEAVE_ONE_SITE_OUT] = validation.get(LEAVE_ONE_SITE_OUT, Histogram()) + histogram
@@ -194,7 +152,7 @@ class CoderTrainer:
         learner: "AttentionLearner | None",
     ) -> OutOfFoldCandidates:
         corpus = self.corpus
-        features, is_true, row = [], [], []
+        features, is_true, row, is_denied, is_principal, is_builtin = [], [], [], [], [], []
         with progress("Scoring held-out notes", len(wanted)) as advance:
             for position, fold in enumerate([*range(FOLDS), VALIDATION]):
                 if not len(rows := wanted[corpus.fold[wanted] == fold]):
@@ -202,30 +160,44 @@ class CoderTrainer:
                 extractor = extractor_at(position)
                 names = extractor.feature_names()
                 attention = learner.scorers(fold, rows.tolist()) if learner else None
-                for batch, texts in corpus.batches(rows):
+                for batch, _ in corpus.batches(rows):
                     batch_attention = islice(attention, len(batch)) if attention else None
                     with collector_paused():
-                        table = extractor.extract(TermMatches(texts, self.builtin), batch_attention)
+                        table = extractor.extract(self._terms(batch), batch_attention)
                     corpus_rows = [batch[note] for note in table.note.tolist()]
                     features.append(table.matrix(names))
-                    is_true += [
-                        code in corpus.labels[corpus_row]
-                        for corpus_row, code in zip(corpus_rows, table.codes, strict=True)
-                    ]
+                    pairs = list(zip(corpus_rows, table.codes, strict=True))
+                    is_true += [code in corpus.labels[at] for at, code in pairs]
+                    is_principal += [code in corpus.principals[at] for at, code in pairs]
+                    is_denied.append(table.denied())
+                    is_builtin += table.assigned_by_term_matching()
                     row += corpus_rows
                     advance(len(batch))
         true_counts = {row: len(corpus.labels[row]) for row in validating.tolist()}
         stacked = np.concatenate(features, out=np.empty((len(row), features[0].shape[1]), np.float32))
         return OutOfFoldCandidates(
-            stacked, names, np.array(is_true, bool), np.array(row, np.intp), corpus.fold[row], true_counts
+            stacked,
+            names,
+            np.array(is_true, bool),
+            np.array(row, np.intp),
+            corpus.fold[row],
+            true_counts,
+            np.concatenate(is_denied),
+            np.array(is_principal, bool),
+            np.array(is_builtin, bool),
         )
+
+    def _terms(self, rows: list[int]) -> TermMatches:
+        """Return the term matches of these notes, with the memos that are kept for those that will be scored."""
+        texts, facts = [self.corpus.texts[row] for row in rows], [self.corpus.facts[row] for row in rows]
+        return TermMatches(texts, self.builtin, facts, [self._memos.get(row) for row in rows])
 
     def _read(self) -> Iterator[Batch]:
         """Yield the notes in batches. On the way, count term matches and the sources' statistics by fold and site."""
         corpus, nearest = self.corpus, cache(self.builtin.system.nearest)
         with progress("Reading notes", len(corpus.texts)) as advance:
-            for rows, texts in corpus.batches(np.arange(len(corpus.texts))):
-                terms, labels = TermMatches(texts, self.builtin), [corpus.labels[row] for row in rows]
+            for rows, _ in corpus.batches(np.arange(len(corpus.texts))):
+                terms, labels = self._terms(rows), [corpus.labels[row] for row in rows]
                 parts = list(zip(corpus.fold[rows].tolist(), self._site[rows].tolist(), strict=True))
                 for part, codes, matched in zip(parts, labels, terms.clear_codes(), strict=True):
                     true_entries = {entry.code for entry in map(nearest, codes) if entry}
@@ -236,5 +208,9 @@ class CoderTrainer:
                         if code not in labels[note] and not self.builtin.system.entry(code):
                             raise ValueError(f"The source {source.name} counted something that is not a code.")
                         self._source_counts[parts[note]][source.count_key(statistic, code)] += 1
+                    for row, part in zip(rows, parts, strict=True):
+                        if principal := corpus.principals[row]:
+                            for pair in source.count_principal(corpus.labels[row], principal):
+                                self._source_counts[part][source.count_key(*pair)] += 1
                 yield terms.batch
                 advance(len(rows))

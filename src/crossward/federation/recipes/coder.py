@@ -16,8 +16,9 @@ from crossward.coding.rules.coder import BuiltinCoder
 from crossward.coding.sources.counts import Counts
 from crossward.coding.sources.phrase_mining import SHAREABLE, STORED
 from crossward.coding.training.folds import Corpus
+from crossward.coding.training.out_of_fold import OutOfFoldCandidates
 from crossward.coding.training.recipe import calibrated, train_alone, with_scorer
-from crossward.coding.training.stages import CoderTrainer, OutOfFoldCandidates
+from crossward.coding.training.stages import CoderTrainer
 from crossward.errors import CrosswardError
 from crossward.federation.protocol.resources import LocalResources
 from crossward.federation.protocol.run_config import RunConfig

@@ -3,6 +3,7 @@
 from typing import Any
 
 from crossward.models.profile import Profile
+from crossward.tasks.train.summary import findings, warnings
 
 _TASK_WORDING = {
     "codes": ("An ICD coder", "crossward code NOTES --model FOLDER", "Chapter"),
@@ -39,6 +40,7 @@ def model_card(manifest: dict[str, Any], profile: Profile) -> str:
     task, recipe = manifest["kind"].split("/")
     title, command, label = _TASK_WORDING[task]
     flat = {name: value for name, value in manifest.items() if name not in ("kind", "data")} | manifest.get("data", {})
+    shown = [*findings(manifest), *warnings(manifest)]
     lines = [
         f"# {title}",
         "",
@@ -46,6 +48,7 @@ def model_card(manifest: dict[str, Any], profile: Profile) -> str:
         "",
         f"    {command}",
         "",
+        *(["## What validation showed", "", *(f"- {sentence}" for sentence in shown), ""] if shown else []),
         "## Training",
         "",
         "| | |",

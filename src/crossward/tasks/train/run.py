@@ -18,12 +18,14 @@ from crossward.models.settings import Recipe, Settings, Task
 from crossward.notes.columns import Layout
 from crossward.notes.reading import Note
 from crossward.notes.tables import Source
+from crossward.progress import log
 from crossward.tasks.datasets.choice import code_system_for
 from crossward.tasks.datasets.coded_notes import NoteDataset
 from crossward.tasks.datasets.labelled_mentions import MentionDataset, refuse_coding_options
 from crossward.tasks.train.distributed import for_this_process, is_leader
 from crossward.tasks.train.model_card import model_card
 from crossward.tasks.train.resume import checkpoint_for, cue_identity
+from crossward.tasks.train.summary import codes_of_nearly_every_note, warnings
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +84,8 @@ def train(
     rows = ((note.text, note.patient, note.codes) for note in (*notes, *held_out))
     checkpoint = checkpoint_for(out, settings, [system.fingerprint, len(held_out)], rows)
     metadata = {"code_system": system.name, "notes": len(notes), "data": asdict(coded.summary())}
+    if codes := codes_of_nearly_every_note(notes):
+        metadata["codes_of_nearly_every_note"] = codes
     return _run(partial(train_on_notes, notes, held_out, system), out, settings, checkpoint, metadata)
 
 
@@ -112,6 +116,8 @@ def _run(
         return _result(trained, out, settings, data_metadata)
     training = save(trained, out, settings, data_metadata)
     checkpoint.clear()
+    for warning in warnings(training.facts):
+        log.warning("%s", warning)
     return training
 
 
