@@ -85,7 +85,8 @@ class Sender:
             return Payload("expired")
         if masks and (offers.get(self._membership.name) != masks.offer or self._offers not in (None, offers)):
             return Payload("expired")
-        self._offers, arrays, purpose = offers, self._encoded.arrays, [request.kind]
+        self._offers, arrays = offers, self._encoded.arrays
+        purpose: list[object] = [request.kind]
         if request.kind == "sketch":
             keys, seed = _sketch_parameters(request, self._encoded)
             arrays, purpose = self._encoded.sketches(keys, seed), [request.kind, keys, seed]
