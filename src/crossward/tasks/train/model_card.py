@@ -29,6 +29,9 @@ It holds no count or learned row for a code that fewer than three patients have 
 If a site had no patient ids, it declared that each of its rows is another patient."""
 _SHARED_PHRASES = "Its phrases are made of the code system's words, and three patients of one site share each."
 _PHRASES = "It holds phrases that three patients or more share (five, for words outside the code system)."
+_FORMAT_1_PHRASES = (
+    "It is from a run of release 0.1.0, so it may hold a patient's name. Train again before you share it."
+)
 _PHRASES_OF_NOTES = """\
 The notes had no patient ids, so a stored phrase is in three notes or more, which may all be one patient's.
 Such a phrase is made of the code system's words.
@@ -69,6 +72,8 @@ def _what_it_holds(manifest: dict[str, Any]) -> str:
         return _LABELS
     if manifest.get("rare_codes") is False:
         codes, phrases = _COMMON_CODES, _SHARED_PHRASES
+    elif manifest.get("rare_codes"):
+        codes, phrases = _ALL_CODES, _FORMAT_1_PHRASES
     else:
         codes, phrases = _ALL_CODES, _PHRASES if manifest.get("patient_ids") else _PHRASES_OF_NOTES
     return f"{codes}\n{phrases}" if "phrases" in manifest else codes
