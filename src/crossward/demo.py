@@ -20,7 +20,8 @@ from crossward.tasks.datasets.synthetic import generated_notes
 from crossward.tasks.evaluate.coding import Evaluation, evaluate
 from crossward.tasks.mentions.run import MentionListing
 from crossward.tasks.train.run import train
-from crossward.transfer.forecast.forecasting import Forecast, forecast
+from crossward.transfer.forecast.forecasting import forecast
+from crossward.transfer.forecast.results import Forecast
 
 _MARKER_FILE = ".crossward-demo"
 _OUTPUT_NAMES = ("notes.csv", "train.csv", "test.csv", "model", "federation", "report.html")

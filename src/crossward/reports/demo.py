@@ -1,6 +1,7 @@
 """The demo's report."""
 
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 from crossward.assertion.labels import Reason
@@ -64,6 +65,6 @@ def write_demo(demo: Demo, path: Path) -> None:
         example=demo.example,
         scores=scores_table(demo),
         answers=site_answers(demo.simulation),
-        forecast=list(forecast_tables(demo.forecast))[:1],
+        forecast=[replace(next(forecast_tables(demo.forecast)), note=demo.forecast.assumption or "")],
         steps=next_steps(path.parent),
     )
