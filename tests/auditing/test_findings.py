@@ -20,6 +20,7 @@ ASSESSED = "HISTORY OF PRESENT ILLNESS: {}\nASSESSMENT: {}"
         ("Gout. Influenza vaccine given today.", "Z23"),
         ("Mother had breast cancer.", "Z80.3"),
         (ASSESSED.format("She slipped on the stairs.", "Wrist pain."), "W10.9XXA"),
+        (ASSESSED.format("It happened while skiing.", "Wrist pain."), "Y93.23"),
         ("Chronic systolic heart failure.", "I50"),
     ],
 )
@@ -41,6 +42,12 @@ def test_a_documented_code_is_supported_by_words_of_the_note(audited, text, code
         ("Stage 2 pressure ulcer of the sacrum.", "L89.154", "L89.152"),
         ("Hypertension. CKD stage 3a.", "I10", "I12.9"),
         ("History of breast cancer, no evidence of disease.", "C50.919", "Z85.3"),
+        ("Obesity.", "E66.01", "E66.9"),
+        ("Paroxysmal atrial fibrillation.", "I48.19", "I48.0"),
+        ("Mild persistent asthma.", "J45.50", "J45.30"),
+        ("Protein calorie malnutrition.", "E43", "E46"),
+        ("Iron deficiency anemia.", "D64.9", "D50.9"),
+        ("Former smoker, quit in 2010.", "F17.210", "Z87.891"),
         ("Obesity. BMI 33.", "Z68.41", "Z68.33"),
     ],
 )
@@ -76,6 +83,9 @@ def test_a_denied_code_is_contradicted_by_its_cue(audited, text, code, setting, 
         ("Gout.", "E43"),
         ("", "I10"),
         ("Gout.", "Q99.999"),
+        ("Stopped insulin last year.", "Z79.4"),
+        ("Flu vaccine declined.", "Z23"),
+        ("Takes Tylenol for pain.", "T39.1X1A"),
         ("Hyponatremia.", "E87.6"),
         ("Gout. Return if signs of sepsis.", "A41.9"),
         (ASSESSED.format("Blood was drawn. Her blood pressure is fine. She has an ear infection.", "Gout."), "A41.9"),
@@ -104,6 +114,11 @@ def test_a_right_claim_raises_nothing(audited):
         (),
         0,
     )
+
+
+def test_claims_without_ids_stay_apart_even_if_their_notes_are_the_same(builtin_coder):
+    claims = audit([{"text": "Gout.", "codes": code} for code in ("M10.9", "I10")], builtin_coder)
+    assert [[code.finding for code in claim.billed] for claim in claims] == [["supported"], ["unsupported"]]
 
 
 def test_offsets_count_in_the_text_as_it_was_given(audited):

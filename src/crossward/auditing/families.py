@@ -19,6 +19,7 @@ _SPANNING_CATEGORIES = [
         "E08-E13",
         "E40-E46",
         "F01-F03",
+        "F17.2 Z87.891",
         "F31-F34",
         "G81 I69.05 I69.15 I69.25 I69.35 I69.85 I69.95",
         "G92 G93.4",
@@ -78,6 +79,11 @@ class Families:
         shared = (self.said(code) & self.said(other)) - self._too_general
         is_named_alike = any(self._lexicon.kind(word) == Kind.OTHER for word in shared)
         return code[0] not in "RZ" and is_named_alike and not blocks[0].isdisjoint(blocks[1])
+
+    def is_vaguer(self, code: str, other: str) -> bool:
+        """Whether a code leaves unspecified what another of its family gives."""
+        says_less = not self.beyond(code, self.said(other)) and bool(self.beyond(other, self.said(code)))
+        return self._specificity.is_vaguer(code, other) or (says_less and self._specificity.title(code).unspecified > 0)
 
     def sides(self, code: str) -> frozenset[str]:
         """Return the sides that a code's title gives."""

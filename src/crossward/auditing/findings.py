@@ -11,7 +11,7 @@ from crossward.assertion.labels import Assertion, Label, Reason
 from crossward.auditing.families import Families, Slot
 from crossward.auditing.note_words import BOTH_SIDES, NoteWords, Place
 from crossward.auditing.results import Finding
-from crossward.auditing.signs import measured, signs_of
+from crossward.auditing.signs import is_called_off, measured, signs_of
 from crossward.coding.billing.claim import Claim, Diagnosis, Mention
 from crossward.coding.billing.guideline_data import code_set
 from crossward.coding.billing.statements import DIAGNOSTIC, Role, Statement
@@ -65,7 +65,8 @@ class Judge:
         if not self._system.nearest(code):
             return Verdict(Finding.UNSUPPORTED, f"{self._system.name} has no such code.")
         stem = self._stem(code)
-        if same := [diagnosis for diagnosis in self._affirmed if self._stem(diagnosis.code).startswith(stem)]:
+        same = [diagnosis for diagnosis in self._affirmed if self._stem(diagnosis.code).startswith(stem)]
+        if same and not all(is_called_off(stem, self._claim.text_of(m.statement)) for m in same[0].mentions):
             return self._of_diagnosis(code, same[0])
         if numbers := measured(code, self._claim):
             documented, span = (code, numbers[code]) if code in numbers else next(iter(numbers.items()))
@@ -73,7 +74,9 @@ class Judge:
         objected = self._objected_mentions(stem)
         places = self._places(stem, objected)
         affirmed = [place for place in places if self._counts(place, stem)]
-        relatives = [d for d in self._affirmed if self._families.are_related(stem, self._stem(d.code))]
+        relatives = [
+            d for d in self._affirmed if d not in same and self._families.are_related(stem, self._stem(d.code))
+        ]
         denials = [mention for mention in objected if mention.objection and mention.objection.kind in DENIALS]
         if (relatives or affirmed) and (verdict := self._of_family(code, relatives, affirmed, denials)):
             return verdict
@@ -119,16 +122,14 @@ class Judge:
         named = [place for place in places if place.code == stem and place.is_whole]
         if nearest and (self._clash(stem, nearest.code) and not self._has_too(stem, named)):
             return self._differs(nearest.code, _spans(nearest))
-        if (
-            nearest
-            and not nearest.objection
-            and self._claim.linker.specificity.is_vaguer(stem, self._stem(nearest.code))
-        ):
+        if nearest and not nearest.objection and self._families.is_vaguer(stem, self._stem(nearest.code)):
             return self._differs(nearest.code, _spans(nearest))
-        anchors: list[tuple[str, Statement, Span]] = [(place.code, place.statement, place.span) for place in places]
-        anchors += [(d.code, m.statement, m.span) for d in relatives for m in _usable(d.mentions)]
-        lacking = self._lacking(stem, anchors, is_named=any(place.code == stem for place in places))
-        spans = [place.span for place in named] or [span for _, _, span in anchors]
+        anchors: list[Place | Mention] = [*places, *(m for relative in relatives for m in _usable(relative.mentions))]
+        known = [*(place.code for place in places if place.is_whole), *(relative.code for relative in relatives)]
+        # Part of a name may be all of a relative's: "obesity" is most of "morbid obesity".
+        is_named = bool(named) or (not relatives and any(place.code == stem for place in places))
+        lacking = self._lacking(stem, {anchor.statement for anchor in anchors}, known, is_named=is_named)
+        spans = [place.span for place in named] or [anchor.span for anchor in anchors]
         if not lacking and (named or not denials):
             is_partial = not (named or relatives or any(place.is_whole for place in places))
             return _supported(spans, "The note has most of its words." if is_partial else _DOCUMENTED)
@@ -145,14 +146,16 @@ class Judge:
             return _supported(spans, "The note has most of its words.")
         return None if self._stem(documented) in self._billed else self._differs(documented, spans)
 
-    def _lacking(self, stem: str, anchors: Sequence[tuple[str, Statement, Span]], *, is_named: bool) -> list[Slot]:
-        """What a code's title says that the note does not.
+    def _lacking(
+        self, stem: str, statements: Iterable[Statement], known: Iterable[str], *, is_named: bool
+    ) -> list[Slot]:
+        """What a code's title says beyond the statements that name its condition, and the codes `known` from them.
 
         A side, a stage or a word such as "acute" must stand with the condition. A site or a cause may be anywhere.
         Where the note has one of the code's own names, only a side or a number is still looked for.
         """
-        near = frozenset().union(*(self._words.concepts(statement) for _, statement, _ in anchors))
-        given = frozenset().union(*(self._families.said(code) for code, _, _ in anchors if code != stem))
+        near = frozenset().union(*map(self._words.concepts, statements))
+        given = frozenset().union(*(self._families.said(code) for code in known if code != stem))
         subjects = [word for word in self._families.said(stem) if self._lexicon.kind(word) in (Kind.SITE, Kind.OTHER)]
 
         def is_said(concept: str) -> bool:
@@ -194,7 +197,11 @@ class Judge:
     def _places(self, stem: str, objected: Sequence[Mention]) -> list[Place]:
         """Where the note has most of a name of the code or of a heading above it, but for what the coder ruled on."""
         above = {entry.code for entry in self._system.lineage(stem)}
-        terms = [term for term in self._index.in_category(stem[:3]) if term[0] in above or term[0].startswith(stem)]
+        terms = [
+            (code, words)
+            for code, words in self._index.in_category(stem[:3])
+            if (len(words) > 1 if code.startswith(stem) else code in above)  # The coder finds any name of one word.
+        ]
         places = (
             place._replace(code=stem) if place.code.startswith(stem) else place for place in self._words.places(terms)
         )
@@ -206,6 +213,8 @@ class Judge:
     def _counts(self, place: Place, stem: str) -> bool:
         """Whether the note affirms a place of the patient, in the way that the code needs."""
         reason = place.assertion.reason
+        if is_called_off(stem, self._claim.text_of(place.statement)):
+            return False
         if stem in _FAMILY_HISTORY:
             return reason == Reason.FAMILY
         if stem in _ACUTE and (
@@ -262,6 +271,8 @@ class Judge:
             return Verdict(
                 Finding.CONTRADICTED, "The note denies it.", [_with_cue(p.span, p.assertion) for p in denied]
             )
+        if stem[0] in "VWXY" and (spans := self._words.telling_words(self._system.describe(stem))):
+            return _supported(spans, "The note has a word of this external cause. Check its details.")
         for other in self._claim.reported():
             if self._stem(other.code) not in self._billed and self._families.are_akin(stem, self._stem(other.code)):
                 return self._differs(other.code, _spans(other))

@@ -19,7 +19,7 @@ from crossward.icd.entries import undotted
 from crossward.notes import dates
 
 _HCC_MODEL: Any = "CMS-HCC Model V28"
-_HCC_FILES = "ra_dx_to_cc_2026.csv", "ra_dx_to_cc_2027.csv"
+_HCC_FILES = "ra_dx_to_cc_2026.csv", "ra_dx_to_cc_2027.csv"  # a payment year counts the year before
 _SEXES = {Sex.MALE: 0, Sex.FEMALE: 1, None: 2}
 _NO_EDITS = "J189"  # a principal diagnosis that passes every edit, to try another code beside
 _EDITS_OF_PRINCIPAL = {
@@ -47,7 +47,7 @@ def marks_of(code: str, stay: Stay, *, is_inpatient: bool) -> tuple[str, ...]:
     severity = (
         _severity(key, min(versions, key=lambda version: abs(version - _version_on(day)))) if is_inpatient else None
     )
-    categories = apply_mapping([key], _HCC_MODEL, _hcc_mapping(day >= date(2025, 10, 1)))
+    categories = apply_mapping([key], _HCC_MODEL, _hcc_mapping(_HCC_FILES[day.year >= 2026]))
     if stay.age is not None and stay.sex:
         categories = apply_edits(categories, stay.age, stay.sex[0].upper(), _HCC_MODEL, edits_default)
     return (*filter(None, [severity]), *(f"HCC {number}" for number in sorted(categories, key=float)))
@@ -150,8 +150,8 @@ def _severity(key: str, version: int) -> str | None:
 
 
 @cache
-def _hcc_mapping(is_from_fy2026: bool) -> Any:
-    mapping = load_dx_to_cc_mapping(_HCC_FILES[is_from_fy2026])
+def _hcc_mapping(file: str) -> Any:
+    mapping = load_dx_to_cc_mapping(file)
     return {key: categories for key, categories in mapping.items() if key[1] == _HCC_MODEL}
 
 

@@ -20,6 +20,8 @@ _SITE_ELSEWHERE = 0.7
 """How much a site counts when the condition is among the diagnoses, and the site only in another statement."""
 _PROVIDERS = (Role.ADMITTING, Role.COMPLAINT, Role.COURSE, Role.PAST, Role.PLAN, Role.PROCEDURE)
 """The sections, beside the diagnoses, in which part of a term counts."""
+_TELLING = 5.0  # the weight of a word that about one term in 150 has
+_EVERYDAY = "activity place occurrence cause external other unspecified specified level same high intent contact"
 _MAX_PLACES = 40  # of one word that are tried, so that time grows only with the note's length
 
 
@@ -38,6 +40,7 @@ class NoteWords:
 
     def __init__(self, claim: Claim, index: TermIndex) -> None:
         self._claim, self._index, self._lexicon = claim, index, claim.linker.lexicon
+        self._everyday = self._lexicon.words(_EVERYDAY)
         self._concepts: dict[Statement, frozenset[str]] = {}
 
     def __contains__(self, concept: str) -> bool:
@@ -60,6 +63,13 @@ class NoteWords:
             for position in positions[:_MAX_PLACES]
             for at in self._positions.get(other, {}).get(statement, ())[:_MAX_PLACES]
         )
+
+    def telling_words(self, title: str) -> list[Span]:
+        """Return where the note has any rare word of a title, such as "skiing" or "sidewalk"."""
+        rare = (word for word in self._lexicon.words(title) if self._index.weight(word) >= _TELLING)
+        found = (self._positions.get(word, {}) for word in rare if word not in self._everyday)
+        tokens = [self._tokens[statement][at[0]] for positions in found for statement, at in positions.items()]
+        return [(token.start, token.end) for token in tokens]
 
     def places(self, terms: Iterable[tuple[str, Sequence[str]]]) -> Iterator[Place]:
         """Yield each place that has most of a term. A term is a code with the standard words of one of its names."""

@@ -47,7 +47,7 @@ class ClaimReader:
     """The claims of a table, in any layout that `train` reads. It can be read once, and then warns of rows left out."""
 
     def __init__(self, claims: Source, labels: Source | None, layout: Layout | None, system: CodeSystem) -> None:
-        self._notes = CodedNotes(claims, labels, layout, system)
+        self._notes = CodedNotes(claims, labels, layout, system, join_repeats=False)
         self.header = self._notes.header
 
     def __iter__(self) -> Iterator[Note]:

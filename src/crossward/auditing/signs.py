@@ -23,24 +23,39 @@ _WEEKS = re.compile(
     r"\b([1-4]?\d)(?:[- ]?(?:and |\+ ?)?[0-6]/7(?:ths)?|\.\d|\+[0-6])?[- ]?(?:weeks?|wks?|w(?=\d)|w\b)(?! ago)", re.I
 )
 _HISTORY_CODES: CodeTable[str] = CodeTable(load("history")["personal"])
+_IN_USE = code_set("Z23 Z79 Z99")
+_CALLED_OFF = re.compile(
+    r"\b(?:declin\w+|refus\w+|stopped|discontinued|no longer|may (?:need|require)|in (?:the )?future)\b", re.IGNORECASE
+)
+_HARM = re.compile(
+    r"overdos|poison|toxi|ingest|adverse|induced|reaction|side.effect|due to|secondary to|related|from|complian",
+    re.IGNORECASE,
+)
 _PAST_OR_STATUS = code_set("Z85-Z87 I25.2")
+
+
+def is_called_off(code: str, statement: str) -> bool:
+    """Whether a statement says that a vaccine, a drug or a machine was refused or stopped, or is only foreseen."""
+    return code in _IN_USE and bool(_CALLED_OFF.search(statement))
 
 
 def signs_of(code: str, claim: Claim) -> list[Span]:
     """Return the spans that support a code by rule, or an empty list."""
     if pattern := _SIGNS.get(code):
-        return [
-            mention.span for _, mention in claim.search(re.compile(pattern, re.IGNORECASE), set(Role) - {Role.FAMILY})
-        ]
+        found = (mention for _, mention in claim.search(re.compile(pattern, re.IGNORECASE), set(Role) - {Role.FAMILY}))
+        return [mention.span for mention in found if not is_called_off(code, claim.text_of(mention.statement))]
     if code.startswith("Z79"):
         return [
-            drug[:2] for drug, role in _drugs(claim) if role != Role.ALLERGIES and code in (drug.long_term, "Z79.899")
+            drug[:2]
+            for drug, text, is_allergen in _drugs(claim)
+            if code in (drug.long_term, "Z79.899") and not (is_allergen or is_called_off(code, text))
+            if claim.analyzed.assertion(drug.start, drug.end).label == Label.YES
         ]
     if code.startswith("Z88"):
-        allergens = (drug for drug, role in _drugs(claim, any_assertion=True) if role == Role.ALLERGIES)
+        allergens = (drug for drug, _, is_allergen in _drugs(claim) if is_allergen)
         return [drug[:2] for drug in allergens if code in (_ALLERGENS.get(drug.stem), "Z88.8", "Z88.9")]
     if "T36" <= code < "T66":
-        return [drug[:2] for drug, _ in _drugs(claim, any_assertion=True) if code[:5] == drug.stem[:5]]
+        return [drug[:2] for drug, text, _ in _drugs(claim) if code[:5] == drug.stem[:5] and _HARM.search(text)]
     if code in _PAST_OR_STATUS:
         return [
             mention.span
@@ -72,9 +87,9 @@ def _weeks(weeks: int) -> str:
     return "01" if weeks < 8 else "49" if weeks > 42 else f"{weeks:02}"
 
 
-def _drugs(claim: Claim, *, any_assertion: bool = False) -> Iterator[tuple[DrugName, Role]]:
+def _drugs(claim: Claim) -> Iterator[tuple[DrugName, str, bool]]:
+    """Yield each drug of the note with its statement, and whether that is about an allergy."""
     for statement in claim.statements:
-        is_allergy = "allerg" in claim.text_of(statement).lower()
+        text = claim.text_of(statement)
         for drug in claim.linker.drugs.find(claim.text, statement.start, statement.end):
-            if any_assertion or claim.analyzed.assertion(drug.start, drug.end).label == Label.YES:
-                yield drug, Role.ALLERGIES if is_allergy else statement.role
+            yield drug, text, statement.role == Role.ALLERGIES or "allerg" in text.lower()

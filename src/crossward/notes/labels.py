@@ -67,12 +67,14 @@ class LabelReader:
         spell: Returns a typed code's standard form, or None if it is not a code.
         left_out: Counts the skipped label rows, by reason.
         is_billable: Returns whether a code is a whole code of the code system.
+        join_repeats: Whether rows without ids that repeat a text with other codes are one note.
     """
 
     icd_version: int | None
     spell: Callable[[str], str | None]
     left_out: Counter[str]
     is_billable: Callable[[str], bool] = lambda code: False
+    join_repeats: bool = True
     _unstated: Counter[str] = field(default_factory=Counter)
     """Counts the labels that state no ICD version, by code."""
 
@@ -101,7 +103,7 @@ class LabelReader:
                     yield replace(note, codes=tuple(dict.fromkeys(codes)), principal=principal)
             self._check_version(header, column)
 
-        merged = _merge_repeated_notes(labelled(), have_ids=notes.id_column is not None)
+        merged = _merge_repeated_notes(labelled(), have_ids=notes.id_column is not None or not self.join_repeats)
         return grouped(merged, notes.group_column) if notes.group_column else merged
 
     def _from_file(self, notes: NoteReader, labels: Source) -> Iterator[Note]:

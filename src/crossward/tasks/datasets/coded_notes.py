@@ -35,10 +35,20 @@ _MAX_RANKED = 100
 class CodedNotes:
     """An open table of coded notes, which can be read once. The codes are in `data`, or in the table `labels`."""
 
-    def __init__(self, data: Source, labels: Source | None, layout: Layout | None, system: CodeSystem) -> None:
+    def __init__(
+        self,
+        data: Source,
+        labels: Source | None,
+        layout: Layout | None,
+        system: CodeSystem,
+        *,
+        join_repeats: bool = True,
+    ) -> None:
         self.reader, self._system = NoteReader(data, layout), system
         self.header, self.text_columns = self.reader.header, self.reader.text_columns
-        self._labels = LabelReader(system.icd_version, lru_cache(1 << 17)(self._spell), Counter(), self._is_billable)
+        self._labels = LabelReader(
+            system.icd_version, lru_cache(1 << 17)(self._spell), Counter(), self._is_billable, join_repeats
+        )
         self._notes = self._labels.attach(self.reader, labels)
         self._count = 0
         self.code_counts: Counter[str] = Counter()
