@@ -5,10 +5,8 @@ import os
 import tempfile
 
 from benchmarks.audit import lookup, planting, serving
-from benchmarks.billing.corpora import half, read
+from benchmarks.billing.corpora import half, round_notes
 from benchmarks.harness import arguments
-
-_SERVED_NOTES = 600
 
 
 def audit(data):
@@ -21,9 +19,8 @@ def look_up(data):
 
 
 def serve(data):
-    texts = read(data / "mtsamples.csv.gz").transcription.drop_duplicates()
-    sample = texts[texts != ""].sample(_SERVED_NOTES, random_state=0)
-    return serving.compare([{"id": str(number), "text": text} for number, text in enumerate(sample)])
+    texts = [text for number in range(1, 6) for text in round_notes(data, number).text]
+    return serving.compare([{"id": str(number), "text": text} for number, text in enumerate(texts)])
 
 
 def main():

@@ -14,13 +14,12 @@ from fastapi.concurrency import run_in_threadpool
 from playwright.sync_api import expect, sync_playwright
 
 from crossward import Coder
-from crossward.review.search import CodeSearch
 from crossward.review.session import open_session
 from crossward.review.web.app import create_app
-from crossward.review.web.auth import AuthMiddleware
+from crossward.review.web.auth import address_of, review_access
+from crossward.search.code_search import CodeSearch
 
 PATIENCE_MS = 120_000
-_SEARCH = {}
 
 
 class Tab:
@@ -77,8 +76,8 @@ class Review:
         self.session, self.db, self.before = session, db, lambda method, path: None
         listener = socket.create_server(("127.0.0.1", 0))
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-        auth = AuthMiddleware(listener.getsockname()[1])
-        app, self.address = create_app(session, auth), auth.address
+        access = review_access(listener.getsockname()[1])
+        app, self.address = create_app(session, access), address_of(access)
         app.middleware("http")(self._delayed)
         self._held = threading.Event()
         self._server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off", ws="none"))
@@ -152,10 +151,7 @@ def open_tab(browser):
 @pytest.fixture
 def start(coder, tmp_path, monkeypatch):
     """Start a review of a table, after stopping any earlier one. All of a test's reviews use one database."""
-    # All reviews share one search, whose index is built when it is first used.
-    monkeypatch.setattr(CodeSearch, "prepare", lambda self: None)
-    monkeypatch.setattr(CodeSearch, "close", lambda self: None)
-    monkeypatch.setattr("crossward.review.note_task.CodeSearch", lambda rules: _SEARCH.setdefault(0, CodeSearch(rules)))
+    monkeypatch.setattr(CodeSearch, "prepare", lambda self: None)  # Most tests never search.
     with ExitStack() as running:
 
         def start(table, model=coder, **options):

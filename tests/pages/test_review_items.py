@@ -105,10 +105,14 @@ def test_a_tables_codes_are_shown_beside_the_suggestions_and_kept(start, open_ta
     expect(tab.locator('[data-code="M10.9"] .tag.given')).to_have_text("in the table")
     expect(tab.locator('[data-code="J45.909"]')).to_contain_text("not in the table")
     expect(tab.get_by_label("In the table, but not suggested")).to_contain_text("B20")
+    expect(tab.locator('[data-code="B20"] .tag.unsupported')).to_have_text("unsupported")
+    expect(tab.locator('[data-code="J45.909"] .tag.missed')).to_have_text("missed")
     tab.press("Shift+A")
     tab.select("B20")
     tab.press("a Enter")
-    assert exported(review)[["codes", "given_codes"]].to_numpy().tolist() == [["M10.9;J45.909;B20", "m109; B20"]]
+    assert exported(review)[["codes", "given_codes", "added"]].to_numpy().tolist() == [
+        ["M10.9;J45.909;B20", "m109; B20", "J45.909"]
+    ]
 
 
 def test_a_tables_labels_are_shown_beside_a_models_and_kept_and_a_bare_no_is_no_denial(start, open_tab, request):

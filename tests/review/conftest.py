@@ -23,7 +23,7 @@ def db(tmp_path):
 @pytest.fixture
 def opened(coder, db, monkeypatch):
     """Open a review, read to its end. `do` acts on an item as it now is."""
-    monkeypatch.setattr("crossward.review.search.CodeSearch.prepare", lambda self: None)  # Most tests never search.
+    monkeypatch.setattr("crossward.CodeSearch.prepare", lambda self: None)  # Most tests never search.
 
     @contextmanager
     def opened(table, model=coder, name="first", **options):

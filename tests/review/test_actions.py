@@ -1,11 +1,8 @@
 import pytest
 
 from crossward import Classifier
-from crossward.assertion.cues.context import Cues
 from crossward.coding.results import CareSetting
-from crossward.coding.rules.coder import BuiltinCoder
 from crossward.review.actions import RefusedError
-from crossward.review.search import CodeSearch
 
 
 def accepted(view):
@@ -167,43 +164,19 @@ def test_a_mention_is_proposed_the_tables_answer_or_else_the_cues(opened, cells,
         assert review.do("label", label="Maybe")["label"] == "Maybe"
 
 
-@pytest.fixture(scope="module")
-def search(coder):
-    search = CodeSearch(BuiltinCoder.shipped(coder.system, Cues.load()))
-    yield search
-    search.close()
-
-
-@pytest.mark.parametrize(
-    ("query", "code"),
-    [
-        ("e109", "E10.9"),
-        ("S72.002a", "S72.002A"),
-        ("afib", "I48.91"),
-        ("dm 1", "E10"),
-        ("kidney stone", "N20.0"),
-        ("chronic syst hf", "I50.22"),
-        ("pneumona", "J18.9"),
-        ("copd exac", "J44.1"),
-        ("hip fracture left", "S72.002"),
-        ("hyperlipid", "E78.5"),
-        ('gout" OR * NEAR(', "M10.9"),
-    ],
-)
-def test_a_code_is_found_by_its_words_its_shorthand_or_itself(search, query, code):
-    assert search.find(query)[0]["code"].startswith(code)
-
-
-@pytest.mark.parametrize(
-    ("code", "parent", "member"),
-    [
-        ("I50", "I50", "I50.2"),
-        ("I50.9", "I50", "I50.2"),
-        ("S72.002", "S72.002", "S72.002A"),
-        ("W19.XXXA", "W19", "W19.XXXD"),
-    ],
-)
-def test_the_hierarchy_lists_what_is_under_a_code_or_else_beside_it(search, code, parent, member):
-    level = search.under(code)
-    assert level["parent"]["code"] == parent
-    assert member in [row["code"] for row in level["codes"]]
+def test_each_billed_code_has_its_finding_and_needs_a_decision(opened):
+    claim = {
+        "text": "Left knee pain. Asthma. Sepsis ruled out.",
+        "codes": "M25.561 J45.909 A41.9",
+        "setting": "inpatient",
+    }
+    with opened([claim]) as review:
+        view = review.do("accept_rest")
+        findings = {row["code"]: row["finding"] for row in view["codes"]}
+        assert findings == {"M25.562": None, "J45.909": "supported", "M25.561": "differs", "A41.9": "contradicted"}
+        assert [view["text"][start:end] for start, end, _ in row_of(view, "M25.561")["evidence"]] == ["Left knee pain"]
+        assert sorted(accepted(view)) == ["J45.909", "M25.562"]
+        with pytest.raises(RefusedError, match="is in the table"):
+            review.do("finish")
+        review.do("reject_rest")
+        assert review.do("finish")["finished"]

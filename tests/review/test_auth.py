@@ -4,9 +4,9 @@ import pytest
 from fastapi.testclient import TestClient
 
 from crossward.review.web.app import create_app
-from crossward.review.web.auth import AuthMiddleware
+from crossward.review.web.auth import review_access
 
-GUARD = AuthMiddleware(8123, "the-token")
+GUARD = review_access(8123, "the-token")
 BEARER = {"Authorization": "Bearer the-token"}
 ACCEPT = {"version": 0, "action": {"do": "accept", "code": "M10.9"}}
 

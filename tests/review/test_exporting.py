@@ -22,6 +22,7 @@ def reviewed(opened, db):
     with opened(NOTES, setting="inpatient") as review:
         review.do("reject", "J45.909")
         review.do("accept_rest")
+        review.do("reject", "B20")
         review.do("principal", "J18.9")
         review.do("present_on_admission", "J18.9", value="Y")
         review.do("finish")
@@ -45,7 +46,8 @@ def test_train_reads_the_finished_notes_with_the_coders_codes(run, reviewed, nam
     kept = [
         notes[0].fields[column] for column in ("site", "given_codes", "principal", "present_on_admission", "rejected")
     ]
-    assert kept == ["east", "B20", "J18.9", "Y;", "J45.909"]
+    assert kept == ["east", "B20", "J18.9", "Y;", "J45.909;B20"]
+    assert [notes[0].fields[column] for column in ("removed", "added")] == ["B20", "J18.9;M10.9"]
     assert notes[1].text == NOTES[1]["text"]
 
 

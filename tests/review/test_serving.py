@@ -26,6 +26,6 @@ def test_python_gets_the_address_and_an_interruption_leaves_one_file(db):
 
 
 def test_a_port_that_is_taken_is_named_before_anything_is_written(db):
-    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(CrosswardError, match="Leave `port` out"):
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(CrosswardError, match="Choose another"):
         serve_review(MENTIONS, db, port=taken.getsockname()[1])
     assert not db.exists()

@@ -185,7 +185,7 @@ def test_it_opens_before_the_table_is_read_and_scores_only_just_ahead(coder, db,
         yield "x" * 2_000_001
 
     monkeypatch.setattr(NoteTask, "suggest", watched)
-    monkeypatch.setattr("crossward.review.search.CodeSearch.prepare", lambda self: None)
+    monkeypatch.setattr("crossward.search.code_search.CodeSearch.prepare", lambda self: None)
     with open_session(notes(), db, coder, "first") as review:
         assert review.worklist()["reading"]
         assert all(scored.acquire(timeout=120) for _ in range(MAX_PREFETCHED))

@@ -19,14 +19,15 @@ _NEVER_FIRST = ("manifestation", "external_cause")
 class Editor:
     """Applies a reviewer's actions to one note.
 
-    `suggested` holds every code that the model listed. Those in `assigned` are above its threshold, and must be
-    accepted or rejected before the note is finished. Its `principal` diagnosis becomes the note's when it is accepted,
-    unless the reviewer has chosen another.
+    `suggested` holds every code that the model listed. Those in `to_decide` are above its threshold or were billed, and
+    must be accepted or rejected before the note is finished. The `doubted` ones are accepted only one by one. The
+    model's `principal` diagnosis becomes the note's when it is accepted, unless the reviewer has chosen another.
     """
 
     text: str
     suggested: Mapping[str, CodeEntry]
-    assigned: frozenset[str]
+    to_decide: frozenset[str]
+    doubted: frozenset[str]
     principal: str | None
     checker: Checker
 
@@ -51,9 +52,9 @@ class Editor:
         return replace(changed, overrides={name: why for name, why in changed.overrides.items() if name in warnings})
 
     def undecided(self, state: AnnotationState) -> list[CodeEntry]:
-        """Return the assigned suggestions that are neither accepted nor rejected."""
+        """Return the codes that need a decision and have none."""
         decided = {entry.code for entry in (*state.accepted, *state.rejected)}
-        return [entry for code, entry in self.suggested.items() if code in self.assigned and code not in decided]
+        return [entry for code, entry in self.suggested.items() if code in self.to_decide and code not in decided]
 
     def _dispatch(self, state: AnnotationState, action: Action) -> AnnotationState:
         match action:
@@ -62,7 +63,7 @@ class Editor:
             case OnCode(do="reject", code=code):
                 return _reject(state, [self._find_entry(state, code)])
             case OnItem(do="accept_rest"):
-                return self._accept(state, self.undecided(state))
+                return self._accept(state, [each for each in self.undecided(state) if each.code not in self.doubted])
             case OnItem(do="reject_rest"):
                 return _reject(state, self.undecided(state))
             case OnCode(do="principal", code=code):
@@ -91,6 +92,8 @@ class Editor:
         if state.finished:
             return state
         if waiting := self.undecided(state):
+            if all(entry.code in self.doubted for entry in waiting):
+                raise RefusedError(f"{waiting[0].code} is in the table. Accept or reject it.", waiting[0].code)
             raise RefusedError(
                 f"{counted(len(waiting), 'suggestion')} to decide. Shift+A accepts the rest; Shift+R rejects them.",
                 waiting[0].code,

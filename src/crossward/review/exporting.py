@@ -80,15 +80,17 @@ def _write_rows(store: Store, out: Path) -> None:
     """
     of_notes = store.task is Task.CODES
     input_columns: dict[str, None] = {}
-    any_patient = False
+    any_patient = any_given = False
     for item, _ in store.finished():
         input_columns |= dict.fromkeys(column for column in item.cells if not _is_superseded(column, item))
         any_patient |= bool(item.origin.patient)
+        any_given |= bool(item.given)
     # To `train`, a column of blank patients would make every note one patient's.
     export_columns = [
         *["id"] * of_notes,
         *["patient"] * any_patient,
         *(_NOTE_COLUMNS if of_notes else _MENTION_COLUMNS),
+        *["removed", "added"] * (of_notes and any_given),
     ]
     read_as_labels = [*ICD_VERSION, *(column for column in input_columns if re.fullmatch(r"codes\d+", plain(column)))]
     renamed = kept_as(input_columns, [*export_columns, *read_as_labels], "given_")
@@ -122,6 +124,8 @@ def _cells(item: Item, decision: Decision) -> dict[str, Any]:
         "principal": state.principal or "",
         "present_on_admission": ";".join(marks) if any(marks) else "",
         "rejected": ";".join(entry.code for entry in state.rejected),
+        "removed": ";".join(code for code in item.given if code not in state.codes),
+        "added": ";".join(code for code in state.codes if code not in item.given),
         "overrides": " | ".join(f"{name}: {why}" if why else name for name, why in state.overrides.items()),
         "disease": item.text[start:end],
         "start": start,

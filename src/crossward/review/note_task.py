@@ -18,10 +18,11 @@ from crossward.icd.system import CodeStatus
 from crossward.notes.cleaning import clean
 from crossward.progress import log
 from crossward.review.actions import Action
+from crossward.review.billed_codes import ClaimAudit, Findings
 from crossward.review.checking import Checker, warning_name
 from crossward.review.editing import Editor
-from crossward.review.search import CodeSearch
 from crossward.review.storage.annotations import AnnotationState, CodeEntry, Item, ModelInfo
+from crossward.search.code_search import CodeSearch
 
 _TOP_K = 50
 _TOP_K_BILLED = 1000  # so that every code that a guideline left out is there
@@ -40,6 +41,7 @@ class SuggestedCodes:
         checker: The checks for this note's release and care setting.
         marks: The (start, end, reason) of each mention that is negated, uncertain, hypothetical or a relative's.
         notices: What to know about the note as a whole.
+        findings: What an audit finds of the codes that the table has.
     """
 
     entries: dict[str, CodeEntry]
@@ -47,6 +49,7 @@ class SuggestedCodes:
     checker: Checker
     marks: list[tuple[int, int, Reason]]
     notices: list[str]
+    findings: Findings
 
     @property
     def assigned(self) -> frozenset[str]:
@@ -70,7 +73,8 @@ class NoteTask:
         self._name = name
         list(coder.stream([], threshold=threshold, scope=scope))  # Wrong options are refused before the page opens.
         self._rules = _rules_of(coder)
-        self.search = CodeSearch(self._rules)
+        self.search = CodeSearch(coder)
+        self._audit = ClaimAudit(coder, setting)
 
     def source(self, suggested: SuggestedCodes | None = None) -> ModelInfo:
         system = suggested.checker.release.system if suggested else self._coder.system
@@ -91,17 +95,20 @@ class NoteTask:
             or (_left_out_because(code) and code.assertion != Reason.NEGATED)  # Denials are many, and are marked.
         }
         entries = {code: _to_entry(suggestion) for code, suggestion in listed.items()}
+        with _unlogged():
+            findings = self._audit.of(item)
         for code in item.given:
-            entries.setdefault(code, CodeEntry(code, release.system.describe(code)))
-        notices = [check.message for check in coded.checks]
+            entries.setdefault(code, CodeEntry(code, release.system.describe(code), evidence=findings.evidence(code)))
+        notices = [*(check.message for check in coded.checks), *findings.notices]
         if self._coder.model.truncated > truncated:
             notices.append("This model read only the note's first 512 tokens.")
         billed = frozenset(code for code, suggestion in listed.items() if suggestion.assigned and suggestion.route)
         checker = Checker(self._rules, release, CareSetting(coded.setting or CareSetting.INPATIENT), billed)
-        return SuggestedCodes(entries, listed, checker, list(self._marks(item.text)), notices)
+        return SuggestedCodes(entries, listed, checker, list(self._marks(item.text)), notices, findings)
 
     def apply(self, item: Item, suggested: SuggestedCodes, state: AnnotationState, action: Action) -> AnnotationState:
-        editor = Editor(item.text, suggested.entries, suggested.assigned, suggested.principal, suggested.checker)
+        to_decide, doubted = suggested.assigned.union(item.given), suggested.findings.doubted - suggested.assigned
+        editor = Editor(item.text, suggested.entries, to_decide, doubted, suggested.principal, suggested.checker)
         return editor.apply(state, action)
 
     def view(self, item: Item, suggested: SuggestedCodes, state: AnnotationState) -> dict[str, Any]:
@@ -121,6 +128,7 @@ class NoteTask:
                 "verdict": "accepted" if code in state.codes else "rejected" if code in rejected else None,
                 "unlikely": code in suggested.entries and code not in assigned,
                 "given": code in item.given,
+                **suggested.findings.cells(code),
                 "principal": code == state.principal,
                 "suggested_principal": bool(suggestion and suggestion.principal and not state.principal),
                 "billable": checker.release.system.status(code) is CodeStatus.BILLABLE,

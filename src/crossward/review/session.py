@@ -28,12 +28,12 @@ from crossward.review.mention_task import MentionTask
 from crossward.review.note_task import NoteTask
 from crossward.review.prefetching import Prefetcher
 from crossward.review.revisions import carried_over, new_sentences
-from crossward.review.search import CodeSearch
 from crossward.review.source_notes import SourceNotes
 from crossward.review.storage.annotations import AnnotationState, Decision, Item
 from crossward.review.storage.store import ConflictError, Store
 from crossward.review.task import ReviewTask
 from crossward.review.worklist import StatusFilter, Worklist
+from crossward.search.code_search import CodeSearch
 
 
 class Session:
@@ -48,9 +48,7 @@ class Session:
         self.importer = Importer(items, store, self._worklist, self.noun)
         cleanup.callback(self.importer.stop)
         self._prefetcher = cleanup.enter_context(closing(Prefetcher(lambda number: task.suggest(store.item(number)))))
-        self.search: CodeSearch | None = None
-        if isinstance(task, NoteTask):
-            self.search = cleanup.enter_context(closing(task.search))
+        self.search: CodeSearch | None = task.search if isinstance(task, NoteTask) else None
         self.worklist()
 
     def about(self) -> dict[str, Any]:

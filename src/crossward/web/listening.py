@@ -49,7 +49,7 @@ def listen(port: int, host: str = LOOPBACK, tls: Tls | None = None) -> socket.so
         )
     except OSError as error:
         cause = os.strerror(error.errno or 0)
-        raise CrosswardError(f"Port {port} cannot be used: {cause}. With --port 0, a free one is chosen.") from None
+        raise CrosswardError(f"Port {port} cannot be used: {cause}. Choose another --port, or 0 for any.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)  # or each answer waits 40 ms for an ACK
     return listener
 

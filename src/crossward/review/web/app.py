@@ -12,25 +12,27 @@ from fastapi.staticfiles import StaticFiles
 
 from crossward.assertion.labels import Label
 from crossward.errors import CrosswardError
+from crossward.notes.dates import readings
 from crossward.review.actions import Action, RefusedError
 from crossward.review.session import Session
 from crossward.review.storage.store import ConflictError, MissingError
-from crossward.review.web.auth import AuthMiddleware
 from crossward.review.worklist import StatusFilter
+from crossward.web.guard import Access, Guard
 
 _FOLDER = Path(__file__).parent
 _STATUSES: dict[type[Exception], int] = {MissingError: 404, ConflictError: 409, RefusedError: 422}
+_CODES_IN_PICKER = 40
 _MAX_NUMBER = 2**53
 
 Number = Annotated[int, fastapi.Path(ge=1, le=_MAX_NUMBER)]
 SearchText = Annotated[str, Query(max_length=500)]
 
 
-def create_app(session: Session, auth: AuthMiddleware) -> FastAPI:
-    """Return the FastAPI application that serves a session, with every request passing through `auth`."""
+def create_app(session: Session, access: Access) -> FastAPI:
+    """Return the FastAPI application that serves a session, to those whom `access` allows."""
     mimetypes.add_type("text/javascript", ".js")  # Windows may say otherwise, and a browser then refuses a module.
     app = FastAPI(openapi_url=None)  # Its documentation pages would load from another host.
-    app.middleware("http")(auth)
+    app.add_middleware(Guard, access=access)
     app.mount("/static", StaticFiles(directory=_FOLDER / "static"))
 
     @app.exception_handler(CrosswardError)
@@ -71,11 +73,14 @@ def create_app(session: Session, auth: AuthMiddleware) -> FastAPI:
     if search := session.search:
 
         @app.get("/api/codes")
-        def codes(find: SearchText) -> list[dict[str, Any]]:
-            return search.find(find)
+        def codes(find: SearchText, date: SearchText = "") -> list[dict[str, Any]]:
+            found = search.find(find, top=_CODES_IN_PICKER, date=date if readings(date) else "")
+            return [code.to_data() for code in found]
 
         @app.get("/api/hierarchy")
-        def hierarchy(code: SearchText) -> dict[str, Any]:
-            return search.under(code)
+        def hierarchy(code: SearchText, date: SearchText = "") -> dict[str, Any]:
+            parent, codes = search.under(code, date=date)
+            above = parent.hierarchy[-1].code if parent and parent.hierarchy else None
+            return {"parent": parent and parent.to_data(), "above": above, "codes": [each.to_data() for each in codes]}
 
     return app

@@ -1,13 +1,9 @@
 """Running the review server on the loopback address."""
 
-import os
-import socket
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-
-import uvicorn
 
 from crossward.assertion.classifier import Classifier
 from crossward.assertion.mentions.reader import DISEASE
@@ -23,7 +19,8 @@ from crossward.notes.tables import Source
 from crossward.progress import counted, log
 from crossward.review.session import open_session
 from crossward.review.web.app import create_app
-from crossward.review.web.auth import AuthMiddleware
+from crossward.review.web.auth import address_of, review_access
+from crossward.web import listening
 
 _SWITCH_INTERVAL = 0.0005  # seconds that Python lets the model's thread run while a request waits
 
@@ -80,22 +77,11 @@ def serve_review(
         threshold=threshold,
         notes=notes,
     )
-    with _listening(port) as listener, _fast_thread_switching(), opened as session:
-        auth = AuthMiddleware(listener.getsockname()[1])
-        config = uvicorn.Config(
-            create_app(session, auth),
-            log_config=None,
-            log_level="error",
-            access_log=False,  # An address holds the token, or words searched for.
-            proxy_headers=False,
-            server_header=False,
-            ws="none",
-            lifespan="off",
-            timeout_graceful_shutdown=10,
-        )
+    with listening.listen(port) as listener, _fast_thread_switching(), opened as session:
+        access = review_access(listener.getsockname()[1])
         with suppress(KeyboardInterrupt):
-            on_ready(auth.address)
-            uvicorn.Server(config).run([listener])
+            on_ready(address_of(access))
+            listening.run(create_app(session, access), listener)
         counts = session.counts()
         log.info("Stopped with %s of %s finished.", f"{counts['finished']:,}", counted(counts["all"], session.noun))
 
@@ -122,16 +108,6 @@ def task_of(table: Source, model: str | Path | None, layout: Layout | None) -> T
 
 def _is_built_in(model: Coder | Classifier) -> bool:
     return not (model.model.seen if isinstance(model, Coder) else model.model)
-
-
-def _listening(port: int) -> socket.socket:
-    try:
-        listener = socket.create_server(("127.0.0.1", port))
-    except OSError as error:
-        cause = os.strerror(error.errno or 0)
-        raise CrosswardError(f"Port {port} cannot be used: {cause}. Leave --port out to get a free one.") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)  # or each answer waits 40 ms for an ACK
-    return listener
 
 
 @contextmanager

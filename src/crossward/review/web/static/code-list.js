@@ -7,16 +7,17 @@ import { ON_ADMISSION } from "./wording.js";
 const DECIDING = ["accept", "reject", "principal", "present_on_admission", "override", "add"];
 const BLANK = { description: "", assertion: "present", probability: null, evidence: [], warnings: [], route: [], remarks: [], reminders: [] };
 
-export const isOpen = (row) => !row.verdict && !row.unlikely && !row.saving;
+export const isOpen = (row) => !row.verdict && (!row.unlikely || row.given) && !row.saving;
+const isDoubted = (row) => row.unlikely && row.finding && row.finding !== "supported";
 export const standing = (row) => row.warnings.filter((warning) => warning.override === null);
 
 /** The saved rows, with a row for each code that is being added. A row is `saving` if a pending action decides it. */
 export function withPending(rows, actions) {
   const deciding = new Set(actions.filter((action) => DECIDING.includes(action.do)).flatMap(({ code, replaces }) => [code, replaces]));
-  const rest = actions.some((action) => action.do.endsWith("_rest"));
+  const isOfTheRest = (row) => actions.some((action) => action.do === "reject_rest" || (action.do === "accept_rest" && !isDoubted(row)));
   const added = [...deciding].filter((code) => code && !rows.some((row) => row.code === code));
   const all = [...rows, ...added.map((code) => ({ ...BLANK, code }))];
-  return all.map((row) => ({ ...row, saving: deciding.has(row.code) || (rest && isOpen(row)) }));
+  return all.map((row) => ({ ...row, saving: deciding.has(row.code) || (isOpen(row) && isOfTheRest(row)) }));
 }
 
 /** The rows in the order in which they are shown, by heading. */
@@ -53,7 +54,8 @@ function codeRow(row, rank, selected, on) {
     element("b", {}, row.code),
     element("span", {}, element("span", { className: "description" }, row.description), tags(row)),
     element("span", { className: "chance", title: "The model's probability" }, chance(row)),
-    row.left_out && row.verdict !== "accepted" && element("p", { className: "reason" }, row.left_out),
+    row.finding_reason && (selected || row.finding !== "supported") && element("p", { className: "reason" }, row.finding_reason),
+    row.left_out && row.left_out !== row.finding_reason && row.verdict !== "accepted" && element("p", { className: "reason" }, row.left_out),
     (selected || row.verdict || !row.unlikely) && row.warnings.map(warning),
     selected && row.remarks.map((message) => element("p", { className: "warning" }, message)),
     selected && row.route.length > 0 && element("p", { className: "reason route" }, row.route.join(" ")),
@@ -66,7 +68,7 @@ function codeRow(row, rank, selected, on) {
 
 const chance = ({ probability, given, left_out }) => (left_out ? "" : probability !== null ? percent(probability) : given ? "" : "added");
 
-function tags({ assertion, principal, suggested_principal, present_on_admission, remarks, labelled, setting, given, unlikely, verdict }) {
+function tags({ assertion, principal, suggested_principal, present_on_admission, remarks, labelled, setting, given, unlikely, verdict, finding, payment_marks = [] }) {
   const first = setting === "outpatient" ? "first-listed" : "principal";
   return [
     principal && tag(`★ ${first}`, "principal"),
@@ -74,6 +76,8 @@ function tags({ assertion, principal, suggested_principal, present_on_admission,
     present_on_admission && tag(ON_ADMISSION.get(present_on_admission).split(":")[0]),
     assertion !== "present" && tag(ASSERTIONS[assertion] ?? "history", assertion),
     labelled && (verdict || !unlikely) && tag(given ? "in the table" : "not in the table", given ? "given" : ""),
+    finding && tag(finding, finding),
+    payment_marks.map((mark) => tag(mark)),
     remarks.length > 0 && (verdict || !unlikely) && tag("check", "uncertain"),
   ];
 }

@@ -3,7 +3,7 @@
 
 import { codeList, grouped, isOpen, standing, withPending } from "./code-list.js";
 import { button, byId, fill } from "./dom.js";
-import { browse, openPicker } from "./picker.js";
+import { browse, openPicker, searchOn } from "./picker.js";
 import { drafts, explain, openPrompt } from "./prompt.js";
 import { drawText, nextEvidence, selectedWords, shade } from "./text.js";
 import { ON_ADMISSION } from "./wording.js";
@@ -20,6 +20,7 @@ export function codingTask(review) {
   const onCode = (act) => (value) => review.takesKeys() && current() && act(current(), value);
 
   function draw(item, arrived, code) {
+    searchOn(item.date);
     const all = rows();
     const wanted = [code, !arrived && selected].map((code) => all.find((row) => row.code === code));
     selected = (wanted.find(Boolean) ?? all.find(isOpen) ?? all[0])?.code;

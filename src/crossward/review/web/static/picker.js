@@ -6,6 +6,7 @@ import { byId, element, fill, tag } from "./dom.js";
 const [dialog, input, list, caption] = ["picker", "picker-input", "picker-list", "picker-place"].map(byId);
 const AFTER_TYPING_MS = 60;
 
+let date = "";
 let listing = { codes: [] };
 let selected = 0;
 let latest = Promise.resolve();
@@ -15,6 +16,9 @@ let timer = null;
 let onChoice = null;
 let onKeysLost = null;
 let typedAfter = null; // the keys pressed after an Enter that still waits for the search
+
+/** The note's date decides the release that is searched. */
+export const searchOn = (day) => (date = day.slice(0, 40));
 
 /** It opens at once, so that no letter typed next is taken for a command. `keysLost` gets keys that came too early. */
 export function openPicker(title, words, chosen, keysLost) {
@@ -31,14 +35,14 @@ export function openPicker(title, words, chosen, keysLost) {
 /** List the codes under a code or, if it has none, those beside it. */
 export function browse(code, marked = code) {
   const about = ({ parent }) => (parent ? `Under ${parent.code} ${parent.description}` : `Nothing is under or beside ${code}.`);
-  load(get("hierarchy", { code }).then((level) => ({ ...level, about: about(level), marked })));
+  load(get("hierarchy", { code, date }).then((level) => ({ ...level, about: about(level), marked })));
 }
 
 function search() {
   const find = input.value.trim();
   const about = (codes) => (codes.length ? "Best matches first" : "No code matches. Try fewer or other words.");
   const nothing = { codes: [], about: "For example: kidney stone, afib, left hip fracture, E11.2" };
-  load(find ? get("codes", { find }).then((codes) => ({ codes, about: about(codes) })) : Promise.resolve(nothing));
+  load(find ? get("codes", { find, date }).then((codes) => ({ codes, about: about(codes) })) : Promise.resolve(nothing));
 }
 
 function load(request) {
