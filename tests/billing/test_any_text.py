@@ -3,13 +3,13 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-VOCABULARY = """
+TEXT = """
 ASSESSMENT: HPI: FAMILY HISTORY: 1. , , . . : - ( ) / left right bilateral both acute chronic with without and or no
 due to history of s/p possible metastatic cancer liver breast fracture open femur stroke residual hemiparesis diabetes
 type 1 CKD 3 HTN CHF pain knee ulcer stage 4 pregnant 32 weeks delivered newborn overdose warfarin on BMI 41 NIHSS 7
 fall sepsis shock patientss hypertenshun E11.9 Z99 é 患者
 """
-WORDS = [*VOCABULARY.split(), "\n", "\n", "\n"]
+WORDS = [*TEXT.split(), "\n", "\n\n"]
 
 
 @given(st.lists(st.sampled_from(WORDS), max_size=40).map(" ".join), st.sampled_from(["inpatient", "outpatient"]))

@@ -170,7 +170,7 @@ def _take_sides(claim: Claim, mentions: Sequence[Mention]) -> None:
 
 
 def _take_region_of_spine(claim: Claim, mentions: Sequence[Mention]) -> None:
-    """A disorder of the spine without a region takes that of its statement, or else the only one in the note."""
+    """A disorder of the spine without a region takes its statement's, or else the only one in the note."""
     regions_in = cache(lambda text: [region for region, pattern in _REGIONS.items() if pattern.search(text)])
     for mention in mentions:
         if mention.link and mention.code in _OF_THE_SPINE and claim.linker.specificity.title(mention.code).unspecified:

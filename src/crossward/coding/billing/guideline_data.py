@@ -29,6 +29,10 @@ class CodeTable(Generic[_Value]):
         self._prefixes = {key: value for key, value in rows if "-" not in key}
         ranges = [(key.partition("-")[0], key.partition("-")[2], value) for key, value in rows if "-" in key]
         self._ranges = sorted(sorted(ranges, key=lambda row: row[1]), key=lambda row: row[0], reverse=True)
+        self.initials = {key[0] for key in self._prefixes} | {
+            chr(letter) for first, last, _ in ranges for letter in range(ord(first[0]), ord(last[0]) + 1)
+        }
+        """The letters that its codes can start with."""
         self._found: dict[str, _Value | None] = {}
 
     def get(self, code: str) -> _Value | None:

@@ -11,8 +11,8 @@ from crossward.notes.sentences import LIST_MARKER
 
 _MAX_BARE_LENGTH, _MAX_BARE_ITEM = 300, 120
 _PROSE = re.compile(
-    r"\b(?:patient|pt|he|she|we|they|his|her|is|was|were|are|has|have|had|will|would|should|continue|start|recommend\w*"
-    r"|including|discussed|advised|reviewed|ordered|prescribed|refer(?:red)?|obtain|check)\b"
+    r"\b(?:patient|pt|he|she|we|they|his|her|is|was|were|are|has|have|had|will|would|should|continue|start"
+    r"|recommend\w*|including|discussed|advised|reviewed|ordered|prescribed|refer(?:red)?|obtain|check)\b"
     r"|(?-i:\bI (?=[a-z]{2,7}\b))",
     re.IGNORECASE,
 )
@@ -22,6 +22,7 @@ _REMARK = re.compile(  # the label of a line under one problem of an assessment
     re.IGNORECASE,
 )
 _MORE_PROBLEMS = re.compile(r"(?:active|resolved|other) problems")  # as Epic lists them after the principal problem
+_HEADER = re.compile(r"[#*=\[ ]{0,6}([^:]{1,70}?)[*=\] ]{0,4}(?::|- |,?$)[\s,]*")
 _MAIN_HEADER = re.compile(r"\b(?:principal|primary)\b")
 
 
@@ -87,7 +88,7 @@ def find_statements(analyzed: AnalyzedText) -> list[Statement]:
     line_role: Role | None = None
     for name, (start, end) in zip(names, analyzed.sentences, strict=True):
         opens_item = "\n" in text[previous_end:start] or not place
-        header = _header(name).match(text, start, end) if name else None
+        header = _header(name, text, start, end) if name else None
         if name is None and previous_name is not None:
             role, section, place, is_principal = default, section + 1, 0, False
         elif name and (header or name != previous_name) and (opened := role_of(name)):
@@ -103,6 +104,8 @@ def find_statements(analyzed: AnalyzedText) -> list[Statement]:
             start, opens_item, line_role = label.end(), False, Role.PLAN if label["plan"] else role
         if any(map(str.isalpha, text[start:end])):
             is_prose = line_role is not None or bool(_PROSE.search(text, start, end))
+            if role == Role.PROCEDURE and is_prose and place:  # After its name, a procedure is told step by step.
+                role = Role.TECHNIQUE
             statements.append(
                 Statement(start, end, line_role or role, section, place, opens_item, is_prose, is_principal)
             )
@@ -121,7 +124,7 @@ def _patterns() -> list[tuple[Role, re.Pattern[str]]]:
     return [(Role(role), re.compile(pattern)) for role, pattern in load("sections")["roles"].items()]
 
 
-@lru_cache(1 << 10)
-def _header(name: str) -> re.Pattern[str]:
-    words = r"\s+".join(map(re.escape, name.split()))
-    return re.compile(rf"[#*=\[ ]*{words}[*=\] ]*(?::|- |$)[\s,]*", re.IGNORECASE)
+def _header(name: str, text: str, start: int, end: int) -> re.Match[str] | None:
+    """The header with this name, if the sentence starts with it."""
+    found = _HEADER.match(text, start, end) if name[0] in text[start : start + 8].lower() else None
+    return found if found and found[1].lower().split() == name.split() else None

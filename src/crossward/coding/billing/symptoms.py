@@ -1,9 +1,9 @@
 """Symptoms that are integral to a diagnosis, and so are not coded beside it (guidelines I.B.4 to 6)."""
 
-from functools import lru_cache
+from functools import cache
 
 from crossward.coding.billing.claim import Claim, Diagnosis
-from crossward.coding.billing.guideline_data import code_set, load
+from crossward.coding.billing.guideline_data import CodeTable, code_set, load
 from crossward.coding.linking.lexicon import Connector
 from crossward.coding.results import Check
 
@@ -42,14 +42,18 @@ def withhold_integral_symptoms(claim: Claim) -> None:
                 claim.withhold(vague, "linked", f"{other.code} says what it is (I.B.2).", other.code)
 
 
-@lru_cache(1 << 16)
 def is_integral(symptom: str, disease: str) -> bool:
     """Whether a disease routinely has this symptom."""
-    return any(disease in diseases and symptom in symptoms for diseases, symptoms in _INTEGRAL)
+    return any(disease in diseases for diseases in _diseases_with(symptom))
+
+
+@cache
+def _diseases_with(symptom: str) -> list[CodeTable[bool]]:
+    return [diseases for diseases, symptoms in _INTEGRAL if symptom in symptoms]
 
 
 def _is_elsewhere(claim: Claim, symptom: Diagnosis, disease: Diagnosis) -> bool:
-    """Whether a symptom of a limb is in another part than the disease, as foot pain is beside an arthritic knee."""
+    """Whether a limb's symptom is in another part than the disease, as foot pain is from an arthritic knee."""
     if symptom.code not in _OF_A_LIMB or not disease.code.startswith(("M", "S")):
         return False
     sites, others = (claim.sites_of(found) & _PARTS_OF_LIMBS.keys() for found in (symptom, disease))
@@ -59,7 +63,7 @@ def _is_elsewhere(claim: Claim, symptom: Diagnosis, disease: Diagnosis) -> bool:
 
 
 def _is_put_down_to(symptom: Diagnosis, disease: Diagnosis) -> bool:
-    """Whether a statement says that the symptom is due to the disease. An adverse effect or sequela is still coded."""
+    """Whether a statement puts the symptom down to the disease. An adverse effect or a sequela is still coded."""
     return not disease.code.startswith(("T", "U09")) and any(
         effect.statement is cause.statement
         and effect.link is not None

@@ -13,14 +13,10 @@ _LIST_MARKS = frozenset(",;:.()/")
 _BEFORE_A_DISEASE = frozenset({"with", "has", "for", "dx", "o", "known", "mild", "moderate", "severe", "critical"})
 _AFTER_A_DISEASE = _LIST_MARKS | {"and", "with", "on", "who", "s", "since", "presents", "presenting"}
 NOT_A_DIAGNOSIS = "nondiagnosis"
+_CACHED_WORDS = 1 << 17
 
-
-class Word(NamedTuple):
-    """A word or punctuation mark in lower case, and the offsets of what was written for it."""
-
-    text: str
-    start: int
-    end: int
+Word = tuple[str, int, int]
+"""A word or punctuation mark in lower case, and the offsets of what was written for it."""
 
 
 class _Sense(NamedTuple):
@@ -38,6 +34,8 @@ class Abbreviations:
         self._lettered = frozenset(grammar()["lettered"].split())
         self._everyday = frozenset(grammar()["everyday"].split())
         self._senses: dict[str, list[_Sense]] = {}
+        self._ordinary: set[str] = set()
+        """The words seen so far that are no abbreviation, however they are written."""
         for line in lines:
             key, _, rest = line.partition(" = ")
             meaning, _, context = rest.partition(" ? ")
@@ -60,18 +58,22 @@ class Abbreviations:
             if position < resume:
                 continue
             piece, (first, last) = lowered[position], match.span()
-            if piece in self._senses and (sense := self._sense(position, written, lowered, all_capitals)):
+            if piece in self._ordinary:
+                words.append((piece, first, last))
+            elif piece in self._senses and (sense := self._sense(position, written, lowered, all_capitals)):
                 resume = position + len(sense.pieces)
-                words += [Word(word, first, matches[resume - 1].end()) for word in sense.words]
+                words += [(word, first, matches[resume - 1].end()) for word in sense.words]
             elif piece[-1] in "12345abeiv" and (parts := _RUN_TOGETHER.fullmatch(piece)) and parts[1] in self._senses:
                 for start_of_part, end_of_part in map(parts.span, (1, 2, 3) if parts[3] else (1, 2)):
                     words += self.words(text, first + start_of_part, first + end_of_part)
             elif piece[-1] in "0123456789ab" and (parts := _ENDS_IN_NUMBER.fullmatch(piece)):
-                words += [*self.words(text, first, first + parts.end(1)), Word(parts[2], first + parts.end(1), last)]
+                words += [*self.words(text, first, first + parts.end(1)), (parts[2], first + parts.end(1), last)]
             elif self._is_plural(written[position], all_capitals):  # UTIs
-                words += [word._replace(end=last) for word in self.words(text, first, last - 1)]
+                words += [(word, opening, last) for word, opening, _ in self.words(text, first, last - 1)]
             else:
-                words.append(Word(piece, first, last))
+                words.append((piece, first, last))
+                if piece not in self._senses and piece[:-1] not in self._senses and len(self._ordinary) < _CACHED_WORDS:
+                    self._ordinary.add(piece)
         return words
 
     def _is_plural(self, written: str, all_capitals: bool) -> bool:

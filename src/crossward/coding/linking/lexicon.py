@@ -163,7 +163,7 @@ class Lexicon:
     def _standardized(self, words: list[Word], text: str) -> list[Token]:
         """Tokens of the words that carry meaning, each with the connector and the preposition before it."""
         tokens: list[Token] = []
-        written = [word.text for word in words]
+        written = [word[0] for word in words]
         connector, preposition, resume = Connector.NONE, "", 0
         for position, (word, start, end) in enumerate(words):
             if position < resume:

@@ -22,6 +22,19 @@ class Choice(NamedTuple):
     """What the title says that is a default, and not in the note."""
 
 
+class _Start(NamedTuple):
+    """The code that a name gives."""
+
+    title: Title
+    under: frozenset[str]
+    """The billable codes at or under it."""
+    settled: frozenset[str]
+    """The concepts that the name and all those codes have."""
+    fixed: list[tuple[str, ...]]
+    """The slots of its title that another code should keep."""
+    absent: frozenset[str]
+
+
 class _Option(NamedTuple):
     code: str
     title: Title
@@ -40,7 +53,10 @@ class SpecificityResolver:
     def __init__(self, system: CodeSystem, lexicon: Lexicon) -> None:
         self._system, self._lexicon = system, lexicon
         self.title = lru_cache(1 << 16)(self._title)
-        self._options = lru_cache(1 << 13)(self._options_for)
+        self._start = lru_cache(1 << 14)(self._start_at)
+        self._option = lru_cache(1 << 16)(self._option_at)
+        self._leaves_by_concept = lru_cache(1 << 12)(self._index_category)
+        self._said = lru_cache(1 << 16)(lambda code: self._with_implied(self.title(code).concepts))
 
     def resolve(
         self,
@@ -59,17 +75,23 @@ class SpecificityResolver:
         """
         if code not in self._system.entries:
             return Choice(code, (), ())
-        options, telling = self._options(code, named)
-        if telling.isdisjoint(concepts) and code not in self._system.children:
+        by_concept = self._leaves_by_concept(code[:3])
+        leaves = {leaf for concept in by_concept.keys() & concepts.keys() - set(named) for leaf in by_concept[concept]}
+        if not leaves and code not in self._system.children:
             return Choice(code, (), ())
+        options = filter(
+            None, (self._option(code, named, leaf) for leaf in sorted(leaves | self._start(code, named).under))
+        )
         best, best_rank = Choice(code, (), ()), None
         base = [concepts[concept] for concept in named if concept in concepts]
         for option in options:
-            unmet = [slot for slot in option.needed if not any(concept in concepts for concept in slot)]
+            unmet = [slot for slot in option.needed if concepts.keys().isdisjoint(slot)]
             cost = sum(map(self._cost, unmet))
+            if cost >= _UNSUPPORTED and not option.is_under:
+                continue
             stated = [concept for concept in option.lost if concepts.get(concept, (0, 0))[1] == 1]
             denies_more = any(DENIED + concept not in concepts for concept in option.newly_absent)
-            if not option.is_under and (cost >= _UNSUPPORTED or stated or denies_more):
+            if not option.is_under and (stated or denies_more):
                 continue
             used = [concept for slot in option.title.slots for concept in slot if concept in concepts]
             used += [DENIED + concept for concept in option.title.absent if DENIED + concept in concepts]
@@ -95,7 +117,7 @@ class SpecificityResolver:
         title, others = self.title(code), self.title(other)
         if code == other or code[:3] != other[:3] or not (title.unspecified or title.absent):
             return False
-        said = self._with_implied(others.concepts)
+        said = self._said(other)
         kept = (slot for slot in title.slots if self._cost(slot) > _ASSUMED and title.vague.isdisjoint(slot))
         says_as_much = all(not said.isdisjoint(slot) or self._lexicon.kind(slot[0]) == Kind.GENERIC for slot in kept)
         says_more = others.unspecified < title.unspecified or len(others.slots) > len(title.slots)
@@ -113,30 +135,39 @@ class SpecificityResolver:
     def _is_stated(self, concept: str, concepts: Mapping[str, Support]) -> bool:
         return concept in concepts and self._lexicon.kind(concept) != Kind.SITE
 
-    def _options_for(self, code: str, named: tuple[str, ...]) -> tuple[list[_Option], frozenset[str]]:
-        """The codes that a match may end at, and the concepts that tell them apart."""
-        start, under = self.title(code), list(self._system.leaves(code))
+    def _index_category(self, category: str) -> dict[str, list[str]]:
+        """A category's codes, by each concept that their titles state or deny."""
+        by_concept: dict[str, list[str]] = {}
+        for leaf in self._system.leaves(category) if category in self._system.entries else ():
+            title = self.title(leaf)
+            for concept in (*title.concepts, *(DENIED + absent for absent in title.absent)):
+                by_concept.setdefault(concept, []).append(leaf)
+        return by_concept
+
+    def _start_at(self, code: str, named: tuple[str, ...]) -> _Start:
+        title, under = self.title(code), frozenset(self._system.leaves(code))
         common = frozenset.intersection(*(self.title(leaf).concepts for leaf in under))
-        settled = self._with_implied({*named, *common, *(slot[0] for slot in start.slots if len(slot) == 1)})
+        settled = self._with_implied({*named, *common, *(slot[0] for slot in title.slots if len(slot) == 1)})
         fixed = [
-            slot for slot in start.slots if start.vague.isdisjoint(slot) or self._lexicon.kind(slot[0]) == Kind.OTHER
+            slot for slot in title.slots if title.vague.isdisjoint(slot) or self._lexicon.kind(slot[0]) == Kind.OTHER
         ]
-        defaults = frozenset(concept for leaf in under for concept in self.title(leaf).absent)
-        options = []
-        for leaf in self._system.leaves(code[:3]) if code[:3] in self._system.entries else under:
-            title, is_under = self.title(leaf), leaf in under
-            said = self._with_implied(title.concepts)
-            dropped = [slot for slot in fixed if said.isdisjoint(slot)]
-            is_another_disease = any(self._lexicon.kind(slot[0]) == Kind.OTHER for slot in dropped)
-            is_named_exactly = start.residual and not title.residual
-            if is_under or not (is_another_disease or is_named_exactly or self._leaves_site(dropped, title, settled)):
-                known = settled | start.concepts if is_under and len(under) == 1 else settled
-                needed = tuple(slot for slot in title.slots if known.isdisjoint(slot))
-                lost = frozenset(c for slot in dropped for c in slot if self._lexicon.kind(c) != Kind.GENERIC)
-                options.append(_Option(leaf, title, needed, lost, title.absent - defaults, is_under))
-        telling = {concept for option in options for slot in option.needed for concept in slot}
-        telling |= {DENIED + concept for option in options for concept in option.title.absent}
-        return options, frozenset(telling)
+        return _Start(title, under, settled, fixed, frozenset().union(*(self.title(leaf).absent for leaf in under)))
+
+    def _option_at(self, code: str, named: tuple[str, ...], leaf: str) -> _Option | None:
+        """What it takes for a match to end at `leaf`, or None if that is another condition."""
+        start, title, kind = self._start(code, named), self.title(leaf), self._lexicon.kind
+        is_under = leaf in start.under
+        dropped = [slot for slot in start.fixed if self._said(leaf).isdisjoint(slot)]
+        is_another_disease = any(kind(slot[0]) == Kind.OTHER for slot in dropped)
+        is_named_exactly = start.title.residual and not title.residual
+        if not is_under and (
+            is_another_disease or is_named_exactly or self._leaves_site(dropped, title, start.settled)
+        ):
+            return None
+        known = start.settled | start.title.concepts if is_under and len(start.under) == 1 else start.settled
+        needed = tuple(slot for slot in title.slots if known.isdisjoint(slot))
+        lost = frozenset(concept for slot in dropped for concept in slot if kind(concept) != Kind.GENERIC)
+        return _Option(leaf, title, needed, lost, title.absent - start.absent, is_under)
 
     def _leaves_site(self, dropped: list[tuple[str, ...]], title: Title, settled: frozenset[str]) -> bool:
         """Whether a title gives up the named code's site without stating another."""

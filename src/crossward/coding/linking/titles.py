@@ -48,10 +48,8 @@ class Title(NamedTuple):
     """How many things it leaves unspecified."""
     residual: bool
     joined: bool
-
-    @property
-    def concepts(self) -> frozenset[str]:
-        return frozenset(concept for slot in self.slots for concept in slot)
+    concepts: frozenset[str]
+    """Those of all its slots."""
 
 
 def read_title(text: str, lexicon: Lexicon) -> Title:
@@ -79,6 +77,7 @@ def read_title(text: str, lexicon: Lexicon) -> Title:
         len(_UNSPECIFIED.findall(text)),
         bool(_RESIDUAL.search(text)),
         any(connector in (Connector.WITH, Connector.DUE_TO) for _, connector in concepts),
+        frozenset(concept for concept, _ in concepts),
     )
 
 

@@ -85,7 +85,12 @@ def _rules() -> list[_Rule]:
 @cache
 def _rules_for(code: str) -> list[int]:
     """The numbers of the rules that a code can take part in."""
-    return [number for number, rule in enumerate(_rules()) if any(code in part for part in rule.parts)]
+    return sorted({number for number, part in _parts_with_initial(code[0]) if code in part})
+
+
+@cache
+def _parts_with_initial(letter: str) -> list[tuple[int, CodeTable[bool]]]:
+    return [(number, part) for number, rule in enumerate(_rules()) for part in rule.parts if letter in part.initials]
 
 
 def _compiled(rule: dict[str, Any]) -> _Rule:

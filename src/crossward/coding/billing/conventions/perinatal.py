@@ -15,7 +15,7 @@ _ANY_CUE = re.compile(
 )
 _HEADLINES = DIAGNOSTIC | {Role.ADMITTING, Role.COMPLAINT, Role.PROCEDURE}
 _OPENING = 3  # statements of a history in which it says that the patient is pregnant
-_ACCOUNTS = _HEADLINES | {Role.COURSE, Role.NARRATIVE, Role.HISTORY}
+_ACCOUNTS = _HEADLINES | {Role.TECHNIQUE, Role.COURSE, Role.NARRATIVE, Role.HISTORY}
 
 
 def period_of(claim: Claim) -> Period | None:
