@@ -1,4 +1,4 @@
-"""Score the built-in coder on both halves of the billing files, and time it: python -m benchmarks.billing.run"""
+"""Score the built-in coder on both halves of the billing files: python -m benchmarks.billing.run"""
 
 import json
 import os
@@ -70,7 +70,7 @@ def mentioned(data, folder):
 
 
 def main():
-    data, parts = arguments(__doc__, ["installed", "mentioned", "release", "speed"])
+    data, parts = arguments(__doc__, ["installed", "mentioned", "release"])
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         if "installed" in parts:

@@ -27,6 +27,7 @@ CASES = {
         ("Myocardial infarction 2 weeks ago", "I21.9"),
         ("Myocardial infarction 3 months ago", "I25.2"),
         ("History of stroke with residual left hemiparesis", "I69.354"),
+        ("Old right parietal stroke with residual left hemiparesis", "I69.354"),
         ("History of stroke", "Z86.73"),
         ("Right hemiplegia", "G81.91"),
     ],

@@ -18,6 +18,7 @@ _ACUTE = re.compile(r"\b(?:acute|new)\b", re.IGNORECASE)
 _SIDE = re.compile(
     r"\b(?:(right|rt|(?-i:R))|(left|lt|(?-i:L)))\b(?![- ](?:MCA|ACA|PCA|hemisph|cerebr|CVA|stroke))", re.I
 )
+_OF_THE_BODY = re.compile(r"[- ](?:sided?|hemip|monop|weak|arm|leg|upper|lower|(?:non-? ?)?dominant)", re.IGNORECASE)
 _DOMINANCE = re.compile(r"\b(non-? ?)?dominant\b", re.IGNORECASE)
 _BY_DOMINANCE = code_set("G81 G83.1 G83.2 I69.03-I69.05 I69.13-I69.15 I69.23-I69.25 I69.33-I69.35 I69.93-I69.95")
 
@@ -59,7 +60,8 @@ def _side_character(claim: Claim, diagnosis: Diagnosis) -> str:
         statement = mention.statement
         sides = list(_SIDE.finditer(claim.text, statement.start, statement.end))
         if sides:
-            is_right = bool(min(sides, key=lambda side: abs(side.start() - mention.span[0]))[1])
+            of_the_body = [side for side in sides if _OF_THE_BODY.match(claim.text, side.end())] or sides
+            is_right = bool(min(of_the_body, key=lambda side: abs(side.start() - mention.span[0]))[1])
             stated = _DOMINANCE.search(claim.text_of(statement))
             is_dominant = not stated[1] if stated else is_right
             return "1234"[(not is_right) + 2 * (not is_dominant)]
