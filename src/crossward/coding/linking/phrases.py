@@ -259,7 +259,7 @@ def _separate_treatments(tokens: list[Token]) -> None:
         is_operation = token.word == "status" and after.word == "post" and before.word != "aftercar"
         is_drug = token.preposition == "on" and token.word in ("chronic", "long") and after.word in _THERAPIES
         if is_operation or is_drug:
-            token.connector = token.connector or Connector.COMMA
+            token.connector = token.connector or (Connector.COMMA if is_operation else Connector.STOP)
 
 
 def _with_metastases_placed(tokens: list[Token]) -> list[Token]:
