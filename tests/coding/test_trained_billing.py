@@ -10,7 +10,14 @@ from crossward import Coder, CodeSystem, Settings, train
 from crossward.coding.ranking.blend import BLENDED, blended, fit_blend
 from crossward.coding.results import Scope
 from crossward.coding.sources.billed_codes import LOGIT_SHIFT, BillingSource
-from crossward.coding.training.label_policy import BILLABLE, BUILT_IN, of_assigned, scope_of
+from crossward.coding.training.label_policy import (
+    BILLABLE,
+    BUILT_IN,
+    DENIED,
+    codes_what_is_denied,
+    of_assigned,
+    scope_of,
+)
 from crossward.tasks.datasets.coded_notes import CodedNotes
 
 TERMS_ONLY = Settings(encoder="none")
@@ -110,6 +117,12 @@ def test_the_scope_is_billed_only_for_billable_labels_that_are_like_claims(bille
         BILLABLE: of_assigned(billable, billable, 100),
     }
     assert scope_of(validation) == scope
+
+
+@pytest.mark.parametrize(("right", "assigned", "followed"), [(50, 100, True), (15, 15, False), (50, 200, False)])
+def test_denied_codes_are_assigned_only_if_many_labels_are_such_and_it_helps(right, assigned, followed):
+    validation = {"codes": of_assigned(800, 1000, 1000), DENIED: of_assigned(right, assigned, right)}
+    assert codes_what_is_denied(validation) == followed
 
 
 @pytest.mark.parametrize("informed", ["scorer", "built-in"])

@@ -18,7 +18,7 @@ BILLABLE = "billable"
 BUILT_IN = {scope: f"built-in, {scope}" for scope in Scope}
 """The keys of the codes that the built-in coder assigns in each scope."""
 
-_MIN_DENIED_LABELS, _MIN_DENIED_PRECISION = 10, 0.5
+_MIN_DENIED_LABELS, _MIN_DENIED_SHARE = 10, 0.02  # fewer may be the cues' own mistakes
 _MIN_BILLABLE_SHARE = 0.9
 
 
@@ -43,13 +43,14 @@ def scope_of(validation: Mapping[str, Histogram]) -> Scope:
 
 
 def codes_what_is_denied(validation: Mapping[str, Histogram]) -> bool:
-    """Whether the denied codes that the scorer would assign are labels often enough to be the site's practice."""
+    """Whether the denied codes that the scorer would assign raise F1, and are too many labels to be a slip."""
     if DENIED not in validation:  # a federation that release 0.1.0 validated
         return True
     codes, denied = validation["codes"], validation[DENIED]
-    assigned = codes.calibration()(LOGITS) >= codes.best_threshold()
+    threshold, labels = codes.best_threshold(), codes.right.sum() + codes.never_proposed
+    assigned = codes.calibration()(LOGITS) >= threshold
     right, wrong = denied.right[assigned].sum(), denied.wrong[assigned].sum()
-    return bool(right >= _MIN_DENIED_LABELS and right >= _MIN_DENIED_PRECISION * (right + wrong))
+    return bool(right >= max(_MIN_DENIED_LABELS, _MIN_DENIED_SHARE * labels, threshold * (right + wrong)))
 
 
 def without_denied(validation: Mapping[str, Histogram]) -> Histogram:
