@@ -14,7 +14,6 @@ from benchmarks.harness import MINILM, kept
 from benchmarks.remembering import read_each_note_once
 from crossward import Coder, CodeSystem, Settings
 from crossward.coding.code_systems import load_code_system
-from crossward.coding.results import CareSetting
 from crossward.federation.recipes import rare_codes
 from crossward.federation.secure_sum import fixed_point
 from crossward.metrics.bootstrap import with_intervals
@@ -66,7 +65,7 @@ def linking(model, notes):
 def scored(coder, notes):
     """For each note: its true, assigned and right codes, and the scores of two tests of membership."""
     rows = []
-    for note, _, codes in coder.proposals(notes, CareSetting.INPATIENT, 100):
+    for note, _, codes in coder.predictions(notes, top=100):
         probability = {code.code: code.probability for code in codes}
         assigned = {code for code in probability if probability[code] >= coder.model.threshold}
         loss = np.mean([-np.log(max(probability.get(code, 0), 1e-3)) for code in note.codes])
