@@ -23,6 +23,11 @@ def test_the_drg_is_given_as_billed_and_as_documented(audited, text, codes, expe
     assert (drgs(claim), claim.drg.version) == (expected, "44.0")
 
 
+def test_a_column_may_name_the_principal_diagnosis(audited):
+    claim = audited("Pneumonia. Acute kidney injury.", "N17.9 J18.9", impact=True, principal="J18.9", **STAY)
+    assert (drgs(claim), [code.code for code in claim.billed]) == (["194", "194"], ["N17.9", "J18.9"])
+
+
 def test_procedures_decide_the_drg(audited):
     claim = audited(
         "Primary osteoarthritis of the right knee.", "M17.11", impact=True, **STAY | {"procedures": "0SRC0J9"}

@@ -13,7 +13,7 @@ from crossward.auditing.families import Families
 from crossward.auditing.findings import Judge, Verdict
 from crossward.auditing.priority import priority_of
 from crossward.auditing.results import AuditedClaim, BilledCode, ClaimCheck, Finding, MissedCode
-from crossward.auditing.stay import stay_of
+from crossward.auditing.stay import Stay, stay_of
 from crossward.auditing.trained import second_opinion, verdict_by_scores
 from crossward.coding.billing.claim import Claim
 from crossward.coding.billing.columns import given_facts
@@ -100,6 +100,8 @@ class Auditor:
 
     def _audit(self, note: Note, cleaned: Cleaned, learned: Sequence[ScoredCode] | None) -> AuditedClaim:
         """Audit one claim. `learned` are a trained coder's codes for its note."""
+        given, first = note, next((code for code in note.codes if code in note.principal), None)
+        note = replace(note, codes=tuple(sorted(note.codes, key=lambda code: code != first)))
         release, system = self.coder.release_for(note.date), self.coder.release_of(note.date).system
         checks = list(code_checks(note.codes, note.date, release, self.coder.releases))
         claim, threshold = self._claim(note, cleaned), self._threshold
@@ -128,8 +130,11 @@ class Auditor:
         checks += (ClaimCheck(check.kind, check.message) for check in assumptions)
         audited = AuditedClaim(note.id, billed, missed, tuple(checks), system.name, setting.value)
         if self.impact and claim:
-            audited = _with_impact(audited, note, claim, self.coder.model.threshold)
-        return replace(audited, priority=priority_of(audited), extracted_from=note.extracted_from or None)
+            audited = _with_impact(audited, note.codes, stay_of(given), claim, self.coder.model.threshold)
+        in_given_order = tuple(sorted(audited.billed, key=lambda billed: given.codes.index(billed.code)))
+        return replace(
+            audited, billed=in_given_order, priority=priority_of(audited), extracted_from=note.extracted_from or None
+        )
 
     def _claim(self, note: Note, cleaned: Cleaned) -> Claim | None:
         """All that the built-in coder finds in a note, or None if the codes are not ICD-10-CM."""
@@ -168,18 +173,20 @@ def _evidence(spans: Iterable[tuple[int, int]], note: Note, cleaned: Cleaned) ->
     return tuple(Evidence(quote.start, quote.end, quote.text, note=part) for part, quote in parts)
 
 
-def _with_impact(audited: AuditedClaim, note: Note, claim: Claim, threshold: float) -> AuditedClaim:
+def _with_impact(
+    audited: AuditedClaim, codes: Sequence[str], stay: Stay, claim: Claim, threshold: float
+) -> AuditedClaim:
     from crossward.auditing import impact
 
-    stay, is_inpatient = stay_of(note), claim.encounter.is_inpatient
+    is_inpatient = claim.encounter.is_inpatient
     marks_of = partial(impact.marks_of, stay=stay, is_inpatient=is_inpatient)
     billed = tuple(replace(code, marks=marks_of(code.code)) for code in audited.billed)
     missed = tuple(replace(code, marks=marks_of(code.code)) for code in audited.missed)
     if not is_inpatient:
         return replace(audited, billed=billed, missed=missed)
     poa_of = {code.documented: stay.poa[code.code] for code in billed if code.documented and code.code in stay.poa}
-    drg = impact.drg_impact(note.codes, _documented_codes(audited, threshold), stay, poa_of | stay.poa)
-    checks = (*audited.checks, *impact.medicare_edits(note.codes, stay))
+    drg = impact.drg_impact(codes, _documented_codes(audited, threshold), stay, poa_of | stay.poa)
+    checks = (*audited.checks, *impact.medicare_edits(codes, stay))
     return replace(audited, billed=billed, missed=missed, checks=checks, drg=drg)
 
 

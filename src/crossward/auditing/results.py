@@ -98,7 +98,7 @@ class AuditedClaim:
 
     Attributes:
         id: The id of its note or admission.
-        billed: Its codes, in the order given. The first is taken as the principal or first-listed diagnosis.
+        billed: Its codes, in the order given. Unless the table names a principal diagnosis, it is the first.
         missed: The documented codes that it lacks, most probable first.
         checks: Its other problems.
         code_system: The name of the release that it was audited in.
