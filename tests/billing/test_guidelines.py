@@ -17,6 +17,7 @@ CASES = {
     ],
     "I.C.2 neoplasms": [
         ("Liver metastases", "C78.7 C80.1"),
+        ("Liver metastases from a pancreatic primary", "C78.7 C25.9"),
         ("History of anal cancer", "Z85.048"),
         ("History of gallbladder cancer", "Z85.09"),
         ("Colon cancer, resected in 2015, no evidence of disease", "Z85.038"),

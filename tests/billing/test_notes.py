@@ -42,6 +42,11 @@ def test_the_mentioned_scope_has_every_condition_and_no_principal(bill):
     assert not any(code.principal for code in note.codes)
 
 
+def test_a_grave_disease_that_was_only_the_reason_for_a_test_is_not_reported(bill):
+    note = "INDICATION: Anterior myocardial infarction on the EKG.\n\nIMPRESSION: Takotsubo cardiomyopathy."
+    assert bill(note, setting="outpatient").assigned == ["I51.81"]
+
+
 def test_a_side_in_the_history_completes_the_assessment(bill):
     assert bill(VISIT).assigned == ["M25.562"]
 

@@ -11,11 +11,13 @@ from typing import Any
 
 from crossward.coding.billing.claim import Claim, Diagnosis
 from crossward.coding.billing.features import Features, is_plainly_named, kind_of, naming_features, note_features
+from crossward.coding.billing.guideline_data import code_set
 from crossward.coding.billing.statements import DIAGNOSTIC, Role
 
 WEIGHTS_FILE = Path(__file__).parents[1] / "data" / "billing-scorer.json"
 _MAX_BARE_LIST = 12  # statements
 _LEFT_OFF_THE_LIST = 3  # the power to which such a condition's probability is raised
+_GRAVE = code_set("A40 A41 B20 C I21 I22 I60-I63 R65.2")
 _LISTED = 0.6
 """The least probability of what the provider lists by name among the diagnoses."""
 
@@ -40,10 +42,13 @@ def decide(claim: Claim, threshold: float) -> None:
     """Withhold the diagnoses that are below the threshold."""
     candidates = claim.reported()
     likeliest = max(candidates, key=lambda diagnosis: diagnosis.probability, default=None)
+    has_list = any(diagnosis.is_stated for diagnosis in candidates)
     has_problem_list = not claim.encounter.is_inpatient and any(map(_is_an_item, candidates))
     for diagnosis in candidates:
-        if has_problem_list and not diagnosis.is_stated and not diagnosis.code.startswith("Z79"):
-            # A visit's provider lists what was dealt with, so the rest of its history seldom bears on the care (IV.J).
+        # A visit's provider lists what was dealt with, so the rest of its history seldom bears on the care (IV.J). And
+        # any provider lists a grave disease, so one that is left off was most likely suspected and not found.
+        is_doubtful = (has_problem_list and diagnosis.code[:3] != "Z79") or (has_list and diagnosis.code in _GRAVE)
+        if is_doubtful and not diagnosis.is_stated and Role.COURSE not in diagnosis.roles:
             diagnosis.probability **= _LEFT_OFF_THE_LIST
         # Every claim needs a diagnosis, so the likeliest is given half the threshold.
         if diagnosis.probability < (threshold / 2 if diagnosis is likeliest else threshold):

@@ -12,6 +12,7 @@ from crossward.coding.linking.lexicon import DENIED, Connector, Kind, Lexicon, T
 _WEIGHTS = {Kind.OTHER: 1.0, Kind.SITE: 0.8, Kind.SIDE: 0.08, Kind.QUALIFIER: 0.6, Kind.GENERIC: 0.5}
 """What a word adds to a match. A side adds little, since any code can still be given its side."""
 _THERAPIES = ("anticoagul", "term", "steroid", "opioid", "oxygen", "dialysi", "hemodialysi", "warfarin", "prednison")
+_SPREAD = ("metastasi", "carcinomatosi")
 _NUMBERED = ("stage", "type", "grade", "class")
 SUPPLIED = 0.5  # the strength of a word that is understood and not written, as "disease" in "Hashimoto's"
 
@@ -54,6 +55,7 @@ class Statement:
         is_prose: bool = False,
     ):
         self.is_lenient, self.is_prose = is_lenient, is_prose
+        _name_primaries(tokens)
         self.tokens = tokens = _with_metastases_placed(tokens)
         _separate_treatments(tokens)
         self._lexicon = lexicon
@@ -251,6 +253,14 @@ def positions(mask: int) -> list[int]:
         found.append(lowest.bit_length() - 1)
         mask ^= lowest
     return found
+
+
+def _name_primaries(tokens: list[Token]) -> None:
+    """Read the "primary" of "metastases from a lung primary" as the cancer that it is."""
+    for at, token in enumerate(tokens):
+        ends_its_phrase = token.word == "primari" and (at + 1 == len(tokens) or tokens[at + 1].connector)
+        if ends_its_phrase and not token.connector and any(other.word in _SPREAD for other in tokens[:at]):
+            token.word = "cancer"
 
 
 def _separate_treatments(tokens: list[Token]) -> None:
