@@ -4,6 +4,7 @@ Small logistic models weigh the features. `scripts/fit_billing_scorer.py` fits t
 """
 
 import json
+from collections.abc import Container
 from functools import cache
 from math import exp
 from pathlib import Path
@@ -34,7 +35,7 @@ def score(claim: Claim) -> None:
     for diagnosis, features in note_features(claim).items():
         diagnosis.probability = _probability(features, scorer()["reported"])
         diagnosis.rank = _logit(features, scorer()["principal"])
-        if is_only_a_list or _is_a_final_diagnosis(diagnosis):
+        if is_only_a_list or _heads_an_item(diagnosis, {Role.FINAL}):
             diagnosis.probability = max(diagnosis.probability, _LISTED)
 
 
@@ -43,7 +44,9 @@ def decide(claim: Claim, threshold: float) -> None:
     candidates = claim.reported()
     likeliest = max(candidates, key=lambda diagnosis: diagnosis.probability, default=None)
     has_list = any(diagnosis.is_stated for diagnosis in candidates)
-    has_problem_list = not claim.encounter.is_inpatient and any(map(_is_an_item, candidates))
+    has_problem_list = not claim.encounter.is_inpatient and any(
+        _heads_an_item(diagnosis, {Role.ASSESSMENT}) for diagnosis in candidates
+    )
     for diagnosis in candidates:
         # A visit's provider lists what was dealt with, so the rest of its history seldom bears on the care (IV.J). And
         # any provider lists a grave disease, so one that is left off was most likely suspected and not found.
@@ -80,17 +83,13 @@ def _logit(features: Features, weights: dict[str, float]) -> float:
     return sum(weights.get(name, 0.0) * value for name, value in features.items())
 
 
-def _is_an_item(diagnosis: Diagnosis) -> bool:
-    statements = (mention.statement for mention in diagnosis.mentions)
-    return any(place.role == Role.ASSESSMENT and place.opens_item and not place.is_prose for place in statements)
-
-
-def _is_a_final_diagnosis(diagnosis: Diagnosis) -> bool:
+def _heads_an_item(diagnosis: Diagnosis, roles: Container[Role]) -> bool:
+    """Whether the provider lists it by name, as an item or a sentence of its own in one of these sections."""
     return any(
-        mention.statement.role == Role.FINAL
-        and mention.statement.opens_item
+        mention.statement.role in roles
+        and (mention.statement.opens_item or (mention.link is not None and mention.link.is_alone))
         and not mention.statement.is_prose
-        and (mention.link is None or (mention.link.phrase == 0 and mention.link.is_alone))
+        and (mention.link is None or mention.link.phrase == 0)
         for mention in diagnosis.mentions
     )
 
