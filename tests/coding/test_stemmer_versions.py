@@ -4,7 +4,9 @@ from collections import Counter
 
 import pytest
 
-from crossward import Coder
+from crossward import CodeSystem
+from crossward.assertion.cues.context import Cues
+from crossward.coding.rules.coder import BuiltinCoder
 from crossward.coding.sources import phrase_stems
 from crossward.coding.sources.counts import Counts
 from crossward.coding.terms import index
@@ -28,7 +30,7 @@ def test_stored_phrases_take_the_installed_stemmers_stems(tmp_path, monkeypatch)
     old = counts_of(f"emerg {stem('hypertensive')}")
     with monkeypatch.context() as patch, ModelFolder.create(tmp_path / "model", {}) as folder:
         patch.setattr(phrase_stems, "stem", lambda word: "emerg" if word == "emergency" else stem(word))
-        phrase_stems.save_stems(folder, old, Coder.builtin().model)
+        phrase_stems.save_stems(folder, old, BuiltinCoder.shipped(CodeSystem.builtin(), Cues.load()))
     loaded = phrase_stems.with_current_stems(old, ModelFolder.open(tmp_path / "model"))
     assert loaded.phrases[f"{stem('emergency')} {stem('hypertensive')}"] == (6, {"I16.1": 5})
 
