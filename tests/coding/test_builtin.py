@@ -28,6 +28,7 @@ def assigned(coder, text, **options):
         ("Breast cancer with liver metastases.", "C50.919 C78.7"),
         ("Septic shock.", "A41.9 R65.21"),
         ("ST depression in lead II. Glasgow coma scale 15. Seen by Dr. Wilson.", "R94.31"),
+        ("ST depression in the lateral leads.", "R94.31"),
         ("Denies chest pain, fever or cough. Has gout.", "M10.9"),
         ("The liver, thyroid and sinuses are normal. The abdomen was entered. We met, and placed a pin.", ""),
         ("HISTORY OF PRESENT ILLNESS: Drinks alcohol socially. Aorta without significant stenosis.", ""),

@@ -53,6 +53,7 @@ class _Rule:
 
     def marks(self, text: str, start: int, end: int) -> Iterator[Mark]:
         sentence = text[start:end].replace("\n", " ")
+        marked: set[tuple[int, int]] = set()
         for pattern in self.patterns:
             for found in pattern.finditer(sentence):
                 spans = {
@@ -65,6 +66,10 @@ class _Rule:
                 cue = spans.get("hide") or spans.get("cue") or name
                 words = Span(*cue, text[cue[0] : cue[1]])
                 if self.reason == _OTHER_SENSE:
+                    # Only the first cue counts, so that the "ST depression" of "ST depression in V4" stays a finding.
+                    if name in marked:
+                        continue
+                    marked.add(name)
                     assertion = Assertion(Label.NO, Reason.HYPOTHETICAL, words, is_other_sense=True)
                 else:
                     assertion = Assertion(Reason(self.reason).label, Reason(self.reason), words)
