@@ -22,7 +22,7 @@ EXPLANATIONS: dict[str, str] = {
     Refusal.ROSTER: "has a ca.crt whose roster does not list the run's sites. It needs the coordinator's current "
     "ca.crt, and must compare the fingerprints in it with the other sites.",
     Refusal.TOO_FEW_SITES: "does not accept a sum over so few sites. With fewer than three, a sum does not hide a "
-    "site's counts and updates. If every site accepts that, each joins with --min-sites.",
+    "site's counts and updates. If every site accepts that, each uses `crossward federate join --min-sites`.",
     Refusal.CHANGED_SITES: "has already been summed with other sites or keys in this run, and the difference of two "
     "sums would show one site's part. Restore the same sites and keys, or start again with new folders everywhere.",
     Refusal.MASK_KEY: "refused a mask key that was not signed for this request by a site on its roster, and sent "

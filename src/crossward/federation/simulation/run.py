@@ -104,7 +104,10 @@ def simulate(
     for site, rows in by_site.items() if system and not one_row_per_patient else ():
         require_patient_ids(rows, f"The site {site}")
     if len(by_site) < MIN_SITES:
-        log.warning("Two real sites could work out each other's counts and updates, and would need --min-sites 2.")
+        log.warning(
+            "Two real sites could work out each other's counts and updates, "
+            "and would need `crossward federate join --min-sites 2`."
+        )
     run = [settings.fine_tune, settings.batch_tokens, list(by_site), dataset.digest(*by_site.values())]
 
     def work_folder(settings: Settings) -> Path:
