@@ -55,6 +55,7 @@ def test_an_inverted_name_is_one_condition(bill, text, code):
         ("AXIS I: Psychosis", "S12"),
         ("Three vessel cord", "Q27"),
         ("The cystic duct was clipped", "K82"),
+        ("Cystic duct and cystic artery identified", "K82"),
         ("MRI of the lumbar spine", "Q76"),
     ],
 )
