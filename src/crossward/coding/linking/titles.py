@@ -15,7 +15,8 @@ _RESIDUAL = re.compile(r"\bothers?\b(?! (?:and|or) unspecified)|\bnec\b|not else
 _UNSPECIFIED = re.compile(r"\b(?:unspecified|nos|uncomplicated|not specified)\b")
 _OF_A_SIDE = " of (?:right|left|unspecified) "
 _ABSENT = re.compile(
-    rf"(?<!or )\b(?:without|not having achieved|not (?=intractable|in ))\b( foreign body|[^,]*?(?=,| with |{_OF_A_SIDE}|$))"
+    r"(?<!or )\b(?:without|not having achieved|not (?=intractable|in ))\b"
+    rf"( foreign body|[^,]*?(?=,| with |{_OF_A_SIDE}|$))"
 )
 _VAGUE_PART = re.compile(r"\bunspecified ([^,]*?)(?=,| of | with | due to |$)")
 _FILLER = re.compile(
