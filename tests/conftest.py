@@ -91,6 +91,12 @@ def tiny_encoder(tmp_path_factory):
     return folder
 
 
+@pytest.fixture
+def briefly_fitted(monkeypatch):
+    """Fit each scorer in a fifteenth of the usual steps, for a test that trains many coders and judges none."""
+    monkeypatch.setattr("crossward.coding.ranking.scorer._MIN_STEPS", 40)
+
+
 @dataclass
 class CommandResult:
     """A command's exit status, standard output and standard error."""

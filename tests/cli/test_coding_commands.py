@@ -131,7 +131,7 @@ def test_evaluate_gives_each_breakdown(run, folder):
         ("preprocessing", "", ["both removed", "P: punctuation kept", "C: Chinese kept", "PC: both kept"]),
     ],
 )
-def test_compare_gives_one_table(run, folder, tiny_encoder, vary, more, names):
+def test_compare_gives_one_table(run, folder, tiny_encoder, briefly_fitted, vary, more, names):
     command = f"compare train.csv --test train.csv --vary {vary} --out out --epochs 1 --code-system codes.csv"
     assert run(*command.split(), "--encoder", tiny_encoder, *more.split()).status == 0
     table = pd.read_csv("out/table.csv")

@@ -81,6 +81,7 @@ def files(tmp_path_factory, small_system):
 
 
 @each_page
+@pytest.mark.usefixtures("briefly_fitted")
 def test_the_examples_run(page, files, run, tiny_encoder, small_system, tmp_path, monkeypatch, capfd):
     load = Encoder.load
     tiny = lambda source, *rest, **named: load(source if Path(source).exists() else tiny_encoder, *rest, **named)  # noqa: E731

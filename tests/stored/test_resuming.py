@@ -75,14 +75,13 @@ def stored_state(checkpoint):
         return json.loads(file.metadata()["facts"])
 
 
-def test_a_simulation_resumes_and_its_coordinator_keeps_only_sums():
+def test_a_simulation_resumes_and_its_coordinator_keeps_only_sums(run, briefly_fitted):
     (checkpoint,) = Path("simulation").glob("work/*/coordinator/checkpoint.safetensors")
     before = stored_state(checkpoint)
     assert list(before["labels"]) == list(before["record"]["notes"]) == ["general", "heart-centre", "lung-clinic"]
-    process = start(os.environ, "federate", "simulate", *SIMULATION, "--out=simulation")
-    _, messages = process.communicate()
-    assert process.returncode == 0, messages
-    assert "Resuming after round 1 of 2" in messages
+    result = run("federate", "simulate", *SIMULATION, "--out=simulation")
+    assert result.status == 0, result.err
+    assert "Resuming after round 1 of 2" in result.err
     after = stored_state(checkpoint)
     assert '"general":' not in json.dumps(after) + checkpoint.with_name("record.json").read_text()
     assert after["sums"]["labels"] == {code: count for code, count in before["sums"]["labels"].items() if count >= 3}
