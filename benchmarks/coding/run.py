@@ -3,7 +3,6 @@
 import os
 import re
 import statistics
-import subprocess
 import tempfile
 from collections import defaultdict
 
@@ -23,7 +22,6 @@ TERMS_ONLY = ["--encoder", "none"]
 CODERS = {
     "codiesp-en": {
         "TF-IDF": None,
-        "built-in": None,
         "terms only": TERMS_ONLY,
         "default": ["--encoder", MINILM],
     },
@@ -80,13 +78,6 @@ def evidence_overlap(results, table, system):
     return {"evidence_overlap": statistics.mean(overlaps)}
 
 
-def start_up(data):
-    """One note through the built-in coder, start to finish, after a first run."""
-    (note := OUT / "note.txt").write_text(pd.read_csv(data / "codiesp-en/train.csv").text[0], "utf-8")
-    runs = [measured(crossward("--quiet", "code", note), stdout=subprocess.DEVNULL) for _ in range(6)]
-    return {name: statistics.median(run[name] for run in runs[1:]) for name in runs[0]}
-
-
 def comparisons(data):
     """Each of the paper's experiments on a few notes. It shows that they run, and nothing about their results."""
     for split, count in (("train", 10), ("test", 5)):
@@ -109,7 +100,7 @@ def comparisons(data):
 
 
 def main():
-    data, parts = arguments(__doc__, [*CODERS, "start-up", "compare"])
+    data, parts = arguments(__doc__, [*CODERS, "compare"])
     OUT.mkdir(parents=True, exist_ok=True)
     for corpus in filter(CODERS.__contains__, parts):
         for name, options in CODERS[corpus].items():
@@ -123,8 +114,6 @@ def main():
                 if each in result
             ]
             print(corpus, name, *scores, *more, sep=" | ", flush=True)
-    if "start-up" in parts:
-        print("One note through the built-in coder:", kept(OUT / "start-up.json", lambda: start_up(data)))
     if "compare" in parts:
         comparisons(data)
 

@@ -3,7 +3,6 @@
 Every figure is of a whole command in one process, start-up included.
 """
 
-import csv
 import subprocess
 import sys
 from functools import partial
@@ -62,18 +61,6 @@ def growth(name, measure, counts):
         print(f"| {each} | {few[each]:.2f} | {many[each]:.2f} | {many[each] / few[each]:.2f} |", flush=True)
 
 
-def built_in(data):
-    """On CodiEsp's 750 English notes, each read once."""
-    rows = []
-    for split in ("train", "test"):
-        with (data / f"codiesp-en/{split}.csv").open(encoding="utf-8", newline="") as file:
-            rows += [(row["id"], row["text"]) for row in csv.DictReader(file)]
-    with (OUT / "codiesp.csv").open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([("id", "text"), *rows])
-    whole = cost("code", OUT / "codiesp.csv")
-    return whole | {"notes_a_second": len(rows) / whole["seconds"], "a_cpu_second": len(rows) / whole["cpu_seconds"]}
-
-
 def main():
     growths = {
         "train": (train, (FEW, MANY)),
@@ -81,13 +68,10 @@ def main():
         "mentions": (mentions, (FEW, MANY)),
         "long-notes": (partial(train, tokens=LONG_TOKENS), LONG_NOTES),
     }
-    data, parts = arguments(__doc__, ["built-in", *growths])
+    _, parts = arguments(__doc__, growths)
     OUT.mkdir(parents=True, exist_ok=True)
     for part in parts:
-        if part == "built-in":
-            print("The built-in coder:", kept(OUT / "built-in.json", lambda: built_in(data)))
-        else:
-            growth(part, *growths[part])
+        growth(part, *growths[part])
 
 
 if __name__ == "__main__":

@@ -99,3 +99,8 @@ def test_the_rows_that_a_filter_selects_keep_their_index(ward, index, predicted)
     classified = Classifier.load().classify(given, layout=Layout(where={"ward": ward}))
     pd.testing.assert_frame_equal(classified[given.columns], given[given["ward"] == ward])
     assert (classified.index.tolist(), classified["predicted"].tolist()) == (index, predicted)
+
+
+def test_a_disease_that_is_hyphenated_across_lines_is_found():
+    rows = [{"text": "No evidence of pancre-\natitis today.", "disease": "pancreatitis"}]
+    assert Classifier.load().classify(rows)["predicted"].tolist() == ["No"]

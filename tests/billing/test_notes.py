@@ -30,6 +30,11 @@ def test_the_claim_has_the_stated_diagnoses_with_the_principal_one_first(bill):
     assert (note.setting, note.checks) == ("inpatient", ())
 
 
+def test_further_codes_follow_the_providers_list_and_the_notes_to_add_a_code(bill):
+    note = "DISCHARGE DIAGNOSES:\n1. Pneumonia.\n2. HTN.\n3. Gout.\n4. Hypokalemia.\n5. CKD 3a."
+    assert bill(note).assigned == ["J18.9", "I12.9", "N18.31", "M10.9", "E87.6"]
+
+
 def test_what_is_left_out_stays_visible_with_the_reason(bill):
     reasons = {code.code: code.checks[0].message for code in bill(DISCHARGE, top=20).codes if not code.assigned}
     assert "did not address" in reasons["N28.1"]

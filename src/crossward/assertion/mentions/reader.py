@@ -9,6 +9,7 @@ from crossward.assertion.labels import Label
 from crossward.assertion.mentions.instances import MentionRow
 from crossward.errors import CrosswardError
 from crossward.notes.brat import LABEL_WORDS
+from crossward.notes.cleaning import clean
 from crossward.notes.columns import NOTE_ID, Layout, plain
 from crossward.notes.documents.content import from_text
 from crossward.notes.reading import Note, NoteReader, key_of, report_left_out
@@ -125,6 +126,10 @@ class MentionReader:
                     self._ambiguous += 1
                     self._first_ambiguous = self._first_ambiguous or note.row
                 return text, *found[0].span()
+        cleaned = clean(text)  # The disease may be hyphenated across lines.
+        if joined := re.search(name, cleaned.text, re.IGNORECASE):
+            span = cleaned.span(*joined.span())
+            return text, span.start, span.end
         raise self._error(note, "has a disease that is not in its text", "Spell the disease as the text does.")
 
     def _error(self, note: Note, cause: str, fix: str) -> CrosswardError:

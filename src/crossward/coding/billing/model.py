@@ -87,8 +87,10 @@ def prediction_of(claim: Claim, threshold: float, scope: Scope) -> Prediction:
     if language := claim.analyzed.language_without_cues:
         checks += (Check("language", f"The note seems to be in {language}, so its denials and doubts are missed."),)
     codes = [_scored(diagnosis, threshold) for diagnosis in claim.diagnoses]
-    if scope == Scope.MENTIONED:
-        codes.sort(key=lambda scored: (scored.withheld, -scored.probability, scored.code))
+    in_billing_order = sum(not scored.withheld for scored in codes) if scope == Scope.BILLED else 0
+    codes[in_billing_order:] = sorted(
+        codes[in_billing_order:], key=lambda code: (code.withheld, -code.probability, code.code)
+    )
     return Prediction(codes, claim.release.system, encounter.setting, checks)
 
 

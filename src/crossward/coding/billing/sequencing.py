@@ -27,18 +27,33 @@ _BEFORE = (  # Rules of the guidelines that the tabular list has no note for: wh
 
 
 def in_billing_order(claim: Claim) -> list[Diagnosis]:
-    """The reported diagnoses by their rank, but with each after any that it is told to code first."""
+    """The likeliest principal diagnosis, and then the rest as the provider lists them.
+
+    Each code comes after any that it is told to code first, and before any that it is told to add.
+    """
+    system = claim.release.system
     waiting = sorted(claim.reported(), key=lambda diagnosis: (-_tier(diagnosis.code), -diagnosis.rank))
+    waiting[1:] = sorted(waiting[1:], key=lambda diagnosis: (-_tier(diagnosis.code), _place(diagnosis)))
     ordered: list[Diagnosis] = []
     while waiting:
         chosen = waiting[0]
         for _ in range(_MAX_MOVES):  # two notes may each ask for the other's code first
-            earlier = (other for other in waiting if _goes_before(other.code, chosen.code, claim.release.system))
+            earlier = (other for other in waiting if _goes_before(other.code, chosen.code, system))
             if (chosen := next(earlier, chosen)) is waiting[0]:
                 break
         waiting.remove(chosen)
         ordered.append(chosen)
+        waiting.sort(key=lambda other: (-_tier(other.code), not _is_additional(other.code, ordered[-1].code, system)))
     return ordered
+
+
+def _place(diagnosis: Diagnosis) -> tuple[bool, int]:
+    return not diagnosis.is_stated, diagnosis.mentions[0].span[0] if diagnosis.mentions else 0
+
+
+@lru_cache(1 << 16)
+def _is_additional(other: str, code: str, system: CodeSystem) -> bool:
+    return any(note.referenced_codes([undotted(other)]) for note in instructions.use_additional(code, system))
 
 
 def _tier(code: str) -> int:
@@ -53,6 +68,4 @@ def _goes_before(first: str, code: str, system: CodeSystem) -> bool:
         return False
     if any(first.startswith(causes) and code.startswith(effects) for causes, effects in _BEFORE):
         return True
-    if instructions.is_manifestation(code, system) and code[0] == first[0] == "F":
-        return False
     return any(note.referenced_codes([undotted(first)]) for note in instructions.code_first(code, system))
