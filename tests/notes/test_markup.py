@@ -26,6 +26,7 @@ HTML = {
     "<ol><li><p>No pneumonia</p></li><li>gout</li></ol>": "M10",
     "<table><tr><td>No fever</td><td>Pneumonia</td></tr></table>": "J18",
     "<table><tr><th>Relative<th>Condition<tr><td>Mother<td>Colon cancer</table><p>Gout</p>": "M10 Z80",
+    "<table><tr><td>Mother<td>62<td>Colon cancer</table><p>Gout</p>": "M10 Z80",
     "<table><tr><td>Asthma<td>No<td>Gout<td>Yes</table>": "M10",
     "<table><tr><th><th>Yes<th>No<tr><td>Asthma<td><td>X<tr><td>Gout<td>X<td></table>": "M10",
     "<table><tr><td>Family history<td><p>Colon cancer<p>Asthma<tr><td>Assessment<td>Gout</table>": "M10 Z80 Z82",

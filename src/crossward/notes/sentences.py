@@ -81,13 +81,15 @@ _CHOICES = re.compile(rf"(?:{BOX}|yes|no|y|n|unsure|unknown|[ \t/]){{3,40}}", re
 _ENDS_IN_BOX = re.compile(rf"{BOX}\Z")
 _NAME_IN_CAPITALS = re.compile(r" [A-Z'-]{2,20} (?:IS|WAS|HAS|HAD|PRESENT|RETURN|COMES|CAME|REPORTS|DENIES)")
 _CELL_BREAK = re.compile(r"[ \t~|^](?:(?<! )|[ \t~|]|\* )[ \t~|]*")
+_RELATIVE = r"(?:[mp]aternal\ )?(?:(?:grand)?(?:mother|father)|mom|dad|sister|brother|son|daughter|aunt|uncle|cousin)"
+_ROW_OF_RELATIVE = re.compile(rf"(?im)^[ |]{{0,4}}{_RELATIVE}(?:\t|  | ?\|)[^\n~]*\Z")  # "Mother | 62 | Gout"
 # A cell of a table that says something of the cell before it: an answer, a result or a relative.
 _VALUE = re.compile(
-    r"""(?ix) (?: yes|no|y|n|none|nil|never|denies|denied|absent|present|true|false|n/a|unknown|unsure|not\ sure
+    rf"""(?ix) (?: yes|no|y|n|none|nil|never|denies|denied|absent|present|true|false|n/a|unknown|unsure|not\ sure
         | neg(?:ative)?|pos(?:itive)?|(?:not\ |un)?detected|(?:non-?\ ?)?reactive|pending|ordered|in\ process|immune
         | equivocal|indeterminate|not\ (?:present|seen|done)|r/o|ruled\ out|suspected|possible|probable|unlikely
         | resolved|active|inactive|ab|ag|pcr|ig[gm]|antibody|antigen|vaccine|neg\ hx
-        | (?:[mp]aternal\ )?(?:(?:grand)?(?:mother|father)|mom|dad|sister|brother|son|daughter|aunt|uncle|cousin)
+        | {_RELATIVE}
     ) \b (?!\ [^\W\d]|\ ?:)"""
 )
 _COUNTED_WORDS = _words("type stage grade class level phase day week x of to than number tipo estadio grado")
@@ -225,6 +227,8 @@ def _lost_line_ends(text: str) -> Iterator[int]:
             ("  ", "\t", "|", ": ", "| ", "? ")
         )
         if (last.lower() in _UNFINISHED and last != "A" and not is_answer) or _VALUE.match(text, end):
+            continue
+        if _ROW_OF_RELATIVE.search(text, max(end - _FULL_LINE, 0), end):
             continue
         if "~" in gap[0] or "|" in gap[0] or not last.endswith(":"):
             yield end
