@@ -18,6 +18,7 @@ CASES = {
     "I.C.2 neoplasms": [
         ("Liver metastases", "C78.7 C80.1"),
         ("Liver metastases from a pancreatic primary", "C78.7 C25.9"),
+        ("Anemia due to colon cancer", "C18.9 D63.0"),
         ("History of anal cancer", "Z85.048"),
         ("History of gallbladder cancer", "Z85.09"),
         ("Colon cancer, resected in 2015, no evidence of disease", "Z85.038"),
@@ -46,6 +47,7 @@ CASES = {
         ("Open fracture of left tibial shaft", "S82.202B"),
         ("Right clavicle fracture, healing well", "S42.001D"),
         ("Nonunion of left scaphoid fracture", "S62.002K"),
+        ("Concussion. Traumatic subdural hematoma.", "S06.5XAA"),
         ("Acetaminophen overdose", "T39.1X1A"),
         ("Suicide attempt by benzo overdose", "T42.4X2A"),
         ("Hyponatremia due to HCTZ", "E87.1 T50.2X5A"),

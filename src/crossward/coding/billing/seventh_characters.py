@@ -35,7 +35,7 @@ def add_seventh_characters(claim: Claim, *, assume: bool = True) -> None:
             if wanted.search(meaning) and words.search(text)
         )
         if is_default and not _STATED.search(text):
-            if not assume:
+            if not assume and not claim.reported(code):
                 continue
             diagnosis.checks.append(
                 Check("assumed", f"The note does not give the seventh character: {meaning} is assumed.")

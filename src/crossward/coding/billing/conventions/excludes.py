@@ -16,6 +16,8 @@ def apply_excludes1(claim: Claim) -> None:
         if code in POISONINGS and excluded in POISONINGS:  # Their notes are about one drug, and these are two.
             continue
         first, second = reported[code], reported[excluded]
+        if "code to" in note and not second.objection:  # The note itself says which code to keep.
+            claim.withhold(first, "excludes1", f"Excludes1 with {excluded}: {note}.", excluded)
         dropped, kept = sorted(
             (first, second), key=lambda diagnosis: (_exactness(claim, diagnosis), diagnosis.probability)
         )
