@@ -1,16 +1,14 @@
-"""The generalization paper's classifier and study on NUBes, with TF-IDF and the default recipe beside them."""
+"""The generalization paper's classifier on NUBes, with TF-IDF and the default recipe beside them."""
 
-import json
 from functools import partial
 
 import numpy as np
 
 from benchmarks.assertion import trained
 from benchmarks.papers.agreement import agreement_with_cpu, report_agreement
-from crossward import Classifier, Settings, study, train
+from crossward import Classifier, Settings, train
 
-SPECIALTIES = ("cardi", "neuro", "traum")
-MENTIONS_PER_SPECIALTY = 1000  # The paper has 902 to 1,120.
+EPOCHS = {"paper": 5, "default": 2}  # The paper names no number, and the epoch with the lowest loss is kept.
 MENTIONS_COMPARED = 500
 TRIAL_MENTIONS = 40
 
@@ -22,8 +20,7 @@ def split(options):
 
 
 def settings_for(options, recipe):
-    epochs = None if recipe == "paper" else 2  # as in the other assertion benchmarks
-    return Settings(recipe, options.encoder, epochs=1 if options.trial else epochs, cues=("es",))
+    return Settings(recipe, options.encoder, epochs=1 if options.trial else EPOCHS[recipe], cues=("es",))
 
 
 def classifier(options, folder, *, recipe):
@@ -48,36 +45,19 @@ def cues(name, training, test):
     return trained.cues("es")(name, training, test)
 
 
-def specialties(options, folder):
-    """Run the paper's design: seven models, each tested on seven combinations of three specialties."""
-    study(
-        options.data / "assertion/nubes.csv",
-        "specialty",
-        folder / "study",
-        settings_for(options, "paper"),
-        groups=SPECIALTIES,
-        per_group=TRIAL_MENTIONS if options.trial else MENTIONS_PER_SPECIALTY,
-    )
-    return json.loads((folder / "study/statistics.json").read_bytes())
-
-
-CLASSIFIERS = {
+JOBS = {
     "paper": partial(classifier, recipe="paper"),
     "default": partial(classifier, recipe="default"),
     "tf-idf": partial(baseline, method=trained.tf_idf),
     "cues": partial(baseline, method=cues),
 }
-JOBS = {"study": specialties, **CLASSIFIERS}
 
 
 def report(options, results):
     training, test = split(options)
-    probabilities = {name: np.array(results[name]["probabilities"]) for name in CLASSIFIERS}
+    probabilities = {name: np.array(results[name]["probabilities"]) for name in JOBS}
     measures = ["macro_auc", "no_against_maybe", "macro_f1"]
     trained.report(f"NUBes, trained on {len(training):,} mentions", test, probabilities, measures)
     for name in ("paper", "default"):
         print(f"{name}: epoch {results[name]['best_epoch']} of {results[name]['epochs']} had the lowest loss.")
     report_agreement(results)
-    print(f"\nThe study of {', '.join(SPECIALTIES)}:")
-    for test_name in ("relation", "diversity", "mcd_by_relation", "intra_vs_native", "regression"):
-        print(f"  {test_name}: {json.dumps(results['study'][test_name])}")

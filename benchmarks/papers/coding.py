@@ -11,10 +11,13 @@ from scipy.special import logit
 
 from benchmarks.coding.baseline import tfidf_outcomes
 from benchmarks.papers.agreement import agreement_with_cpu, report_agreement
+from benchmarks.papers.vocabulary import trimmed_encoder
 from crossward import Coder, Settings, train
 from crossward.coding.code_systems import load_code_system
+from crossward.coding.paper.coder import PaperCoder
 from crossward.coding.paper.learners import PaperLearner
-from crossward.coding.paper.network import PaperNetwork
+from crossward.coding.paper.network import SAMPLE_TEXT
+from crossward.coding.paper.preprocessing import Preprocessing
 from crossward.encoding.training_loop import Loop
 from crossward.federation.client.model_selection import copy_model
 from crossward.federation.client.site import Site
@@ -24,12 +27,14 @@ from crossward.metrics.coding import score
 from crossward.metrics.confusion import ConfusionCounts
 from crossward.models.histogram import Histogram, sigmoid
 from crossward.models.settings import Schedule
+from crossward.notes.cleaning import clean
 from crossward.reports.figures import with_interval
 from crossward.tasks.datasets.coded_notes import NoteDataset, outcomes_of
 
-CODES, SITES, HEADS = 100, ("a", "b", "c"), ("attention", "linear")
+CODES, SITES, HEADS = 100, ("a", "b", "c"), ("linear", "attention")
 TRIAL_NOTES = 45
-EPOCHS_BETWEEN_POINTS = 10
+EPOCHS = 10  # The paper has 100, but validation F1 levels off long before.
+ROUNDS, EPOCHS_PER_ROUND = 6, 2
 
 
 def tables(options):
@@ -47,37 +52,37 @@ def dataset_of(options):
     return NoteDataset(load_code_system(options.data / "ruccod/code-titles.csv"))
 
 
-def paper_settings(options, head):
-    return Settings("paper", options.encoder, epochs=1 if options.trial else None, label_attention=head == "attention")
+def paper_settings(options, head, epochs):
+    both, system = pd.concat(tables(options)), dataset_of(options).system
+    notes = [clean(text).text for text in both["text"]]
+    titles = [system.describe(code) or code for code in set(";".join(both["codes"]).split(";"))]
+    texts = [*notes, *map(Preprocessing(), notes), *map(str.lower, titles), SAMPLE_TEXT]
+    encoder = trimmed_encoder(options.encoder, texts, options.out / "encoder")
+    return Settings("paper", encoder, epochs=1 if options.trial else epochs, label_attention=head == "attention")
 
 
 def alone(options, folder, *, head, site=None, compare_devices=False):
     """Train the paper's model on one site's notes, or on all of them pooled."""
     training, _ = tables(options)
-    record_validation(folder)
+    record_validation(folder, every=1)
     rows = training[training["site"] == site] if site else training
-    facts = train(rows, folder / MODEL, paper_settings(options, head), code_system=dataset_of(options).system).facts
+    facts = train(
+        rows, folder / MODEL, paper_settings(options, head, EPOCHS), code_system=dataset_of(options).system
+    ).facts
     return scored_on_test(options, folder, compare_devices=compare_devices) | {
         "validation_f1": facts["validation_micro_f1"]
     }
 
 
-def ablated(options, folder, *, biases):
-    """Train the pooled attention model from torch's initial output weights, with or without the base rates."""
-    if not biases:
-        PaperNetwork.initialize_biases = lambda *arguments: None
-    PaperNetwork.initialize_weights = lambda *arguments: None
-    return alone(options, folder, head="attention")
-
-
 def federated(options, folder, *, head):
     """Train the paper's model by FedAvg. As in the paper, every weight is shared, the word embeddings included."""
     (training, _), dataset = tables(options), dataset_of(options)
-    record_validation(folder)
+    record_validation(folder, every=EPOCHS_PER_ROUND)
+    settings = paper_settings(options, head, EPOCHS_PER_ROUND)
     notes = {site: dataset.read(rows) for site, rows in training.groupby("site")}
-    schedule = Schedule(rounds=1 if options.trial else None, share_word_embeddings=True)
+    schedule = Schedule(rounds=1 if options.trial else ROUNDS, share_word_embeddings=True)
     with patch.object(Site, "finalize"):  # It would train each site's own model, which is a job of its own here.
-        federate(notes, dataset, paper_settings(options, head), schedule, folder, {site: site for site in notes})
+        federate(notes, dataset, settings, schedule, folder, {site: site for site in notes})
     copy_model(folder / "coordinator" / MODEL, folder / MODEL)
     facts = json.loads((folder / MODEL / "model.json").read_bytes())
     return scored_on_test(options, folder) | {"validation_f1": facts["validation_micro_f1"]}
@@ -94,16 +99,17 @@ def tf_idf(options, folder):
     return summarized(tfidf_outcomes(dataset.read(training), dataset.read(test, training=False)))
 
 
-def record_validation(folder):
-    """Make training append the validation counts to a file, before every tenth epoch.
+def record_validation(folder, every):
+    """Make training append the validation counts to a file, after `every` so many epochs.
 
     In a federation that is the start of a round, so each site's line scores the shared model.
     """
+    PaperLearner.validate_weights = lambda learner: (0.0, 1)  # The loss would only be logged, at a second pass's cost.
     run = Loop.run
     folder.mkdir(parents=True, exist_ok=True)
 
     def run_and_record(loop, epoch, seed, *rest):
-        if isinstance(loop.learner, PaperLearner) and epoch % EPOCHS_BETWEEN_POINTS == 0:
+        if isinstance(loop.learner, PaperLearner) and epoch and epoch % every == 0:
             counts = loop.learner.validate()[1]
             sums = [column.sum() for column in (counts.right, counts.given, counts.true)]
             with (folder / "validation.jsonl").open("a", encoding="utf-8") as lines:
@@ -133,7 +139,7 @@ def scored_on_test(options, folder, *, compare_devices=False):
         return summarized([outcome for _, outcome in outcomes_of(coder, notes, threshold)])
 
     result = at(None) | {"curve": validation_curve(folder / "validation.jsonl")}
-    if result["curve"]:
+    if isinstance(coder.model, PaperCoder):
         threshold = validated_threshold(folder / MODEL)
         result["tuned"] = at(threshold) | {"threshold": threshold}
     codes = sorted({code for codes in training["codes"] for code in codes.split(";")})
@@ -161,11 +167,9 @@ def summarized(outcomes):
     return {"scores": score(outcomes, np.arange(len(outcomes))).to_data(), "counts": counts}
 
 
-JOBS = {  # the longest first
-    "linear-fedavg": partial(federated, head="linear"),
+JOBS = {
     **{f"{head}-pooled": partial(alone, head=head, compare_devices=True) for head in HEADS},
-    "attention-torch-initialization": partial(ablated, biases=False),
-    "attention-base-rates-only": partial(ablated, biases=True),
+    "linear-fedavg": partial(federated, head="linear"),
     **{f"linear-site-{site}": partial(alone, head="linear", site=site) for site in SITES},
     "default": default_recipe,
     "terms-only": partial(default_recipe, encoder="none"),
@@ -182,7 +186,7 @@ def report(options, results):
     print(
         "Thresholds:", {name: round(result["threshold"], 2) for name, result in tuned.items() if "threshold" in result}
     )
-    print(f"\nValidation micro-F1 at the start, and then every {EPOCHS_BETWEEN_POINTS} epochs:")
+    print("\nValidation micro-F1 after each epoch, or each round:")
     for name in JOBS:
         if curve := results[name].get("curve"):
             print(f"  {name}:", *(f"{f1:.3f}" for f1 in (*curve.values(), results[name]["validation_f1"])))

@@ -1,6 +1,6 @@
 """Train both papers' models to the end on public corpora: python -m benchmarks.papers.run [coding] [assertion]
 
-It needs a GPU, or many hours of CPU. Results are kept under benchmarks/runs/papers. If it is interrupted, run
+It takes about two hours on two cores. Results are kept under benchmarks/runs/papers. If it is interrupted, run
 it again to resume.
 """
 
@@ -32,6 +32,7 @@ def parse_options():
     parser.add_argument("--out", type=Path, default=RUNS / "papers")
     parser.add_argument("--encoder", default=MULTILINGUAL)
     parser.add_argument("--jobs", type=int, default=1, help="trainings at once; one GPU can serve one for each core")
+    parser.add_argument("--only", nargs="+", metavar="MODEL", help="train only these, such as linear-pooled")
     parser.add_argument("--trial", action="store_true", help="a few rows and one epoch, to check that it all runs")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
@@ -48,7 +49,10 @@ def main():
     # Each training has a new process, because some of them patch crossward.
     with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
         jobs = {
-            pool.submit(run_job, part, name, options): (part, name) for part in results for name in PARTS[part].JOBS
+            pool.submit(run_job, part, name, options): (part, name)
+            for part in results
+            for name in PARTS[part].JOBS
+            if not options.only or name in options.only
         }
         for job in as_completed(jobs):
             part, name = jobs[job]
@@ -59,7 +63,7 @@ def main():
             print(f"{part} {name} {'failed' if error else 'done'} at {time.monotonic() - started:.0f} s", flush=True)
     if sum(map(len, results.values())) < len(jobs):
         sys.exit("Some trainings failed. The others are kept.")
-    for part in results:
+    for part in () if options.only else results:
         PARTS[part].report(options, results[part])
 
 

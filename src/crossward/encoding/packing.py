@@ -23,7 +23,8 @@ PACKABLE = ("bert", "roberta", "xlm-roberta")
 """The model types that accept position ids and pass their keyword arguments on to the attention function."""
 ATTENTION = "crossward"
 _MIN_WIDTH = 32
-_TOKEN_MULTIPLE = 128  # This limits the distinct shapes, since the CPU backend compiles and caches a kernel for each.
+_TOKEN_MULTIPLE = {torch.bfloat16: 128, torch.float32: _MIN_WIDTH}
+"""This limits the distinct shapes, since in bfloat16 the CPU backend compiles and caches a product for each."""
 
 
 def packed_batches(lengths: Sequence[int], budget: int, device: torch.device) -> list[list[PackedRow]]:
@@ -47,7 +48,8 @@ def packed_states(
         rows: The batch, which refers to windows by index.
         first_position: The position id of a window's first token.
     """
-    rows = rows + [PackedRow(_MIN_WIDTH, [])] * (-sum(row.width for row in rows) % _TOKEN_MULTIPLE // _MIN_WIDTH)
+    padding = -sum(row.width for row in rows) % _TOKEN_MULTIPLE[fast_type(model.device)]
+    rows = rows + [PackedRow(_MIN_WIDTH, [])] * (padding // _MIN_WIDTH)
     inputs, start = np.zeros((3, sum(row.width for row in rows)), np.int64), 0
     for row in rows:
         offset = start

@@ -20,6 +20,7 @@ from crossward.models.histogram import Histogram
 
 LEARNING_RATE = 5e-5
 _MAX_DEFINITIONS = 64
+_STEPS_PER_EPOCH, _MIN_NOTES_PER_STEP = 160, 8  # The learning rate is fixed, so few notes need smaller steps to learn.
 
 
 class PaperLearner(Learner):
@@ -59,7 +60,8 @@ class PaperLearner(Learner):
 
     def batches(self, seed: int) -> list[list[int]]:
         rows, budget = self._trained_rows, self._batch_tokens
-        batches = shuffled(self._lengths[rows].tolist(), budget, most_notes(budget), seed)
+        max_notes = int(np.clip(len(rows) // _STEPS_PER_EPOCH, _MIN_NOTES_PER_STEP, most_notes(budget)))
+        batches = shuffled(self._lengths[rows].tolist(), budget, max_notes, seed)
         return [rows[batch].tolist() for batch in batches]
 
     def loss(self, batch: list[int]) -> Tensor:

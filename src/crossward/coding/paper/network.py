@@ -12,7 +12,7 @@ from crossward.encoding.devices import fast_type
 from crossward.encoding.encoder import Encoder
 from crossward.encoding.padding import Padded, codes_at_once, padded
 
-_SAMPLE_TEXT = "the patient was admitted with fever and chest pain, and treated for pneumonia."
+SAMPLE_TEXT = "the patient was admitted with fever and chest pain, and treated for pneumonia."
 
 
 class PaperNetwork(nn.Module):
@@ -41,7 +41,7 @@ class PaperNetwork(nn.Module):
         Torch's default assumes states of unit variance. A MiniLM's are far smaller, so the weights would first have to
         grow for thousands of steps before any state could take a code from its base rate to the threshold.
         """
-        states = self.encoder.states(self.encoder.tokenize([_SAMPLE_TEXT]), framed=True)
+        states = self.encoder.states(self.encoder.tokenize([SAMPLE_TEXT]), framed=True)
         weights = self.head["output"].get_parameter("weight")
         weights.copy_(torch.randn(weights.shape) / float(states.norm(dim=1).mean()))
 
