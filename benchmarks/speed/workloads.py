@@ -20,6 +20,7 @@ from crossward.coding.training.stages import CoderTrainer
 from crossward.encoding.encoder import Encoder
 from crossward.encoding.note_states import NoteStates
 from crossward.encoding.training_loop import Loop
+from crossward.encoding.word_states import WordRules
 from crossward.notes.reading import Note
 
 
@@ -58,7 +59,7 @@ class Workloads:
         )
         vectors = np.random.default_rng(0).standard_normal((len(self.codes), encoder.width), np.float32)
         label_embeddings = LabelEmbeddings(self.system, self.codes, (vectors / encoder.width**0.5).astype(np.float16))
-        states, seen = NoteStates(encoder, corpus.texts, frozen=False), [(500_000, Counter(self.codes))]
+        states, seen = NoteStates(encoder, corpus.texts, WordRules(), frozen=False), [(500_000, Counter(self.codes))]
         learner = AttentionLearner(corpus, states, label_embeddings, seen, self.settings.batch_tokens)
         batches = learner.batches(0)[: 40 if self.on_gpu else 10]
         learner.batches = lambda seed: batches

@@ -11,7 +11,7 @@ from crossward import CrosswardError
 from crossward.encoding.batching import by_length, packed, shuffled
 from crossward.encoding.dropout import dropout
 from crossward.encoding.encoder import Encoder
-from crossward.encoding.word_states import align_words, word_states
+from crossward.encoding.word_states import WordRules, align_words, word_states
 
 TEXTS = ["known gout", "no pneumonia. " * 9, "asthma", "zorvath has anemia", "gout " * 70]
 
@@ -30,7 +30,7 @@ def test_batched_states_are_those_of_transformers_on_each_text_alone(tiny_encode
 
 def test_every_word_of_a_long_text_gets_a_state(tiny_encoder):
     encoder = Encoder.load(tiny_encoder)
-    texts = align_words(encoder, ["zorvath " * 2000 + "肺炎 gout", "", "..."])
+    texts = align_words(encoder, ["zorvath " * 2000 + "肺炎 gout", "", "..."], WordRules())
     states = word_states(encoder, texts)
     assert [len(text_states) for text_states in states] == [2003, 0, 0]
     assert states[0].abs().sum(1).min() > 0

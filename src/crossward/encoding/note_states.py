@@ -8,7 +8,7 @@ from torch import Tensor
 
 from crossward.encoding.batching import by_length
 from crossward.encoding.encoder import Encoder
-from crossward.encoding.word_states import align_words, word_states
+from crossward.encoding.word_states import WordRules, align_words, word_states
 from crossward.progress import progress
 
 _CACHE_BYTES = 3 << 29
@@ -21,16 +21,17 @@ class NoteStates:
     Args:
         encoder: The encoder.
         texts: The notes' cleaned texts.
+        rules: Which words get a state.
         frozen: Whether the encoder stays unchanged. If so, up to 1.5 GiB of states are cached in memory. Any others are
             recomputed on each access.
     """
 
-    def __init__(self, encoder: Encoder, texts: Sequence[str], *, frozen: bool) -> None:
-        self.encoder, self.frozen = encoder, frozen
+    def __init__(self, encoder: Encoder, texts: Sequence[str], rules: WordRules, *, frozen: bool) -> None:
+        self.encoder, self.rules, self.frozen = encoder, rules, frozen
         self.texts = [
             aligned
             for start in range(0, len(texts), 1000)
-            for aligned in align_words(encoder, texts[start : start + 1000])
+            for aligned in align_words(encoder, texts[start : start + 1000], rules)
         ]
         self.lengths = np.array([len(text.tokens) for text in self.texts])
         self._cache: dict[int, Tensor] = {}

@@ -1,4 +1,4 @@
-"""Dividing a text's tokens into windows at sentence boundaries."""
+"""Dividing a text's tokens into windows."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,15 +9,15 @@ import numpy as np
 from crossward.encoding.encoder import Tokens
 
 
-def by_sentence(tokens: Tokens, sentences: Sequence[tuple[int, int]], max_tokens: int) -> Tokens:
-    """Return the same tokens with one window for each sentence.
+def in_windows(tokens: Tokens, offsets: Sequence[int], max_tokens: int) -> Tokens:
+    """Return the same tokens with a window that begins at each offset.
 
     Args:
         tokens: The tokenized text.
-        sentences: Each sentence's (start, end) offsets in the text.
-        max_tokens: The maximum length of a window. A longer sentence is divided into equal windows.
+        offsets: Offsets in the text, in any order.
+        max_tokens: The maximum length of a window. A longer stretch is divided into equal windows.
     """
-    starts = np.searchsorted(tokens.offsets[:, 1], [start for start, _ in sentences], side="right")
+    starts = np.searchsorted(tokens.offsets[:, 1], offsets, side="right")
     cuts = [0]
     for start, end in pairwise(sorted({0, *starts.tolist(), len(tokens)})):
         pieces = -(-(end - start) // max_tokens)

@@ -1,8 +1,9 @@
-"""One encoder state for each word of a text of any length, encoded a sentence at a time."""
+"""One encoder state for each word of a text of any length, encoded a clause at a time."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -10,12 +11,49 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from crossward.encoding.encoder import Encoder, Tokens
-from crossward.encoding.windows import by_sentence
+from crossward.encoding.windows import in_windows
 from crossward.notes.cleaning import HAN
 from crossward.notes.sentences import split_sentences
 
 _WORD = re.compile(rf"[{HAN}]|[^\W{HAN}]+")
-_WINDOW = 64  # short windows keep a word's state about that word, and attention within them is cheap
+_CLAUSE_WINDOW, _SENTENCE_WINDOW = 24, 64
+
+
+@dataclass(frozen=True)
+class WordRules:
+    """Which words of a text get a state, and which of them the encoder reads together.
+
+    In a sentence encoder every word's state takes on the meaning of its whole window. So in long windows a word is
+    confused with its neighbours, and "of" or "the" can match a code best and be shown as its evidence.
+
+    Attributes:
+        stop_words: Words that get no state. Nor do numbers. With none, as in format 1, every word gets one.
+        clause_words: Words that begin a window, as punctuation does. With none, as in format 1, a window is a sentence.
+    """
+
+    stop_words: Collection[str] = ()
+    clause_words: Collection[str] = ()
+
+    def words(self, text: str) -> list[tuple[int, int]]:
+        """Return the offsets of the words that get a state."""
+        skipped, words = self._skipped, _WORD.finditer(text)
+        return [word.span() for word in words if not skipped or not (word[0].lower() in skipped or word[0].isdigit())]
+
+    def windows(self, text: str, tokens: Tokens, capacity: int) -> Tokens:
+        """Return a text's tokens, divided into windows of at most `capacity`."""
+        starts = [start for start, _ in split_sentences(text)]
+        if not self.clause_words:
+            return in_windows(tokens, starts, min(_SENTENCE_WINDOW, capacity))
+        starts += [clause_break.end() for clause_break in self._clause_break.finditer(text)]
+        return in_windows(tokens, starts, min(_CLAUSE_WINDOW, capacity))
+
+    @cached_property
+    def _skipped(self) -> frozenset[str]:
+        return frozenset([*self.stop_words, *self.clause_words])
+
+    @cached_property
+    def _clause_break(self) -> re.Pattern[str]:
+        return re.compile(rf"[,;:)](?!\d)|\s(?=\(|(?:{'|'.join(map(re.escape, self.clause_words))})\s)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +61,7 @@ class WordAlignment:
     """A text's tokens, aligned with its words.
 
     Attributes:
-        tokens: The tokens, in windows of one sentence or less.
+        tokens: The tokens, in windows of one clause or less.
         offsets: Each word's (start, end) offsets.
         word_of: The index of each token's word. For a token outside any word, it is the number of words.
     """
@@ -36,14 +74,14 @@ class WordAlignment:
         return len(self.offsets)
 
 
-def align_words(encoder: Encoder, texts: Sequence[str]) -> list[WordAlignment]:
+def align_words(encoder: Encoder, texts: Sequence[str], rules: WordRules) -> list[WordAlignment]:
     """Tokenize texts, and align each one's tokens with its words."""
     results = []
     for text, tokens in zip(texts, encoder.tokenize(texts), strict=True):
-        offsets = np.array([word.span() for word in _WORD.finditer(text)], np.int32).reshape(-1, 2)
+        offsets = np.array(rules.words(text), np.int32).reshape(-1, 2)
         word = np.searchsorted(offsets[:, 1], tokens.offsets[:, 0], side="right")
         inside = np.append(offsets[:, 0], len(text))[word] < tokens.offsets[:, 1]
-        windowed = by_sentence(tokens, split_sentences(text), min(_WINDOW, encoder.capacity))
+        windowed = rules.windows(text, tokens, encoder.capacity)
         results.append(WordAlignment(windowed, offsets, np.where(inside, word, len(offsets)).astype(np.int32)))
     return results
 

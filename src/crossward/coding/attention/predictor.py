@@ -1,6 +1,7 @@
 """Prediction with a trained attention head: the codes that a note suggests, and the words that support them."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict
 from functools import cached_property, partial
 from typing import TypeVar
 
@@ -14,7 +15,7 @@ from crossward.coding.text.document import AttentionScore, ScoreCodes
 from crossward.encoding.batching import rounded_up
 from crossward.encoding.encoder import Encoder
 from crossward.encoding.padding import ABSENT, Padded, padded
-from crossward.encoding.word_states import WordAlignment, align_words, word_states
+from crossward.encoding.word_states import WordAlignment, WordRules, align_words, word_states
 from crossward.icd.entries import is_block
 from crossward.icd.system import CodeSystem
 from crossward.models.folder import ModelFolder
@@ -44,6 +45,7 @@ class AttentionPredictor:
 
     Args:
         encoder: The encoder that gives the word states.
+        rules: Which words get a state.
         label_embeddings: A vector for each code of the code system.
         head: The trained head.
         codes: The training codes, in the order of the head's rows.
@@ -51,10 +53,16 @@ class AttentionPredictor:
     """
 
     def __init__(
-        self, encoder: Encoder, label_embeddings: LabelEmbeddings, head: Head, codes: Sequence[str], priors: Tensor
+        self,
+        encoder: Encoder,
+        rules: WordRules,
+        label_embeddings: LabelEmbeddings,
+        head: Head,
+        codes: Sequence[str],
+        priors: Tensor,
     ) -> None:
         self.encoder, self.label_embeddings, self.head, self.codes = encoder, label_embeddings, head, list(codes)
-        self.priors = priors.to(encoder.device)
+        self.rules, self.priors = rules, priors.to(encoder.device)
         self._row: Mapping[str, int] = {code: row for row, code in enumerate(codes)}
 
     def save(self, folder: ModelFolder) -> None:
@@ -64,9 +72,8 @@ class AttentionPredictor:
             name: tensor.cpu().numpy() for name, tensor in (self.head.state_dict() | {"priors": self.priors}).items()
         }
         folder.write_arrays("attention", weights | {"definitions": self.label_embeddings.vectors})
-        folder.write_json(
-            "attention", {"encoder": self.encoder.name, "codes": self.codes, "defined": self.label_embeddings.codes}
-        )
+        names = {"encoder": self.encoder.name, "codes": self.codes, "defined": self.label_embeddings.codes}
+        folder.write_json("attention", names | {"words": asdict(self.rules)})
 
     @staticmethod
     def load(folder: ModelFolder, system: CodeSystem, device: str | None) -> "AttentionPredictor":
@@ -78,28 +85,35 @@ class AttentionPredictor:
         priors = weights.pop("priors")
         head = Head(weights["centre"], 1.0, len(names["codes"]))
         head.load_state_dict(weights)
-        return AttentionPredictor(
-            encoder, label_embeddings, head.requires_grad_(False).to(encoder.device), names["codes"], priors
-        )
+        head, rules = head.requires_grad_(False).to(encoder.device), WordRules(**names.get("words", {}))
+        return AttentionPredictor(encoder, rules, label_embeddings, head, names["codes"], priors)
 
     @torch.no_grad()
     def read(self, texts: Sequence[str]) -> list[ScoreCodes]:
         """Encode the texts, and return their `scorers`."""
-        aligned = align_words(self.encoder, texts)
+        aligned = align_words(self.encoder, texts, self.rules)
         return self.scorers(aligned, word_states(self.encoder, aligned))
 
     @torch.no_grad()
-    def scorers(self, texts: Sequence[WordAlignment], states: Sequence[Tensor]) -> list[ScoreCodes]:
-        """Return, for each text, a function that scores the codes it is given and the head's own top codes."""
+    def scorers(
+        self, texts: Sequence[WordAlignment], states: Sequence[Tensor], shortlists: Sequence[list[str]] = ()
+    ) -> list[ScoreCodes]:
+        """Return, for each text, a function that scores the codes it is given and the head's own top codes.
+
+        Finding those is the slow part. With `shortlists`, an empty one is filled with them, and a full one is reused.
+        """
+        shortlists = shortlists or [[] for _ in texts]
         by_note: dict[int, ScoreCodes] = {}
         for notes in padded(states) if texts else ():
             words = self.head.words(notes)
-            bounds = self.head.logits(words.peaks(self._seen), self.priors[:-1], self.head.biases)
-            seen, unseen = _best(bounds, _SEEN_CANDIDATES).tolist(), self._best_unseen(words, notes)
+            if not all(shortlists[note] for note in notes.places):
+                bounds = self.head.logits(words.peaks(self._seen), self.priors[:-1], self.head.biases)
+                top = zip(_best(bounds, _SEEN_CANDIDATES).tolist(), self._best_unseen(words, notes), strict=True)
+                for note, (seen, unseen) in zip(notes.places, top, strict=True):
+                    shortlists[note][:] = [*(self.codes[row] for row in seen), *unseen]
             for position, note in enumerate(notes.places):
                 note_words = Words(words.vectors[position, None], words.gates[position, None])
-                shortlist = [*(self.codes[row] for row in seen[position]), *unseen[position]]
-                by_note[note] = partial(self._score_note, texts[note], note_words, shortlist)
+                by_note[note] = partial(self._score_note, texts[note], note_words, shortlists[note])
         return [by_note[note] for note in range(len(texts))]
 
     def _best_unseen(self, words: Words, notes: Padded) -> list[list[str]]:

@@ -19,6 +19,7 @@ from crossward.coding.terms.matcher import Matches, find_terms
 from crossward.coding.terms.terms import TermFlag
 from crossward.coding.text.batch import Batch
 from crossward.coding.text.document import Document
+from crossward.coding.text.languages import wording_for
 from crossward.coding.text.normalization import Normalizer
 from crossward.icd.system import CodeSystem
 
@@ -63,13 +64,16 @@ class BuiltinCoder:
         return BuiltinCoder.from_data, (self.system, self.to_data()), {"threshold": self.threshold}
 
     @staticmethod
-    def shipped(system: CodeSystem, cues: Cues) -> "BuiltinCoder":
-        """Return the coder with the rules and weights that come with the package."""
+    def shipped(system: CodeSystem, cues: Cues, languages: Sequence[str] | None = ()) -> "BuiltinCoder":
+        """Return the coder with the rules and weights that come with the package.
+
+        It gets the names and words for notes in `languages`, and for the language of the code system's titles. With
+        None, it gets neither.
+        """
         folder = files("crossward.coding") / "data"
         guidelines = Guidelines(tomllib.loads((folder / "conventions.toml").read_text("utf-8")), system)
-        return BuiltinCoder(
-            system, Normalizer.shipped(), cues, guidelines, json.loads((folder / "scorer.json").read_bytes())
-        )
+        normalizer = Normalizer.shipped(None if languages is None else wording_for(system, languages))
+        return BuiltinCoder(system, normalizer, cues, guidelines, json.loads((folder / "scorer.json").read_bytes()))
 
     def to_data(self) -> dict[str, Any]:
         """Return the rules and weights as plain data, for a model folder."""

@@ -69,9 +69,9 @@ class TermIndex:
 
 
 def _build(reader: TermReader, normalizer: Normalizer) -> TermIndex:
-    terms = [
-        term for term in reader.terms() if any(len(word.stem) > 2 or not word.stem.isascii() for word in term.words)
-    ]
+    terms = list(filter(_has_a_whole_word, reader.terms()))
+    first_local = len({word.stem for term in terms for word in term.words})
+    terms += filter(_has_a_whole_word, reader.local_terms())
     vague = {tuple(normalizer.stems(phrase)) for phrase in normalizer.data["too_vague"]}
     official = dict.fromkeys(word.stem for term in terms if TermFlag.INDEX not in term.flags for word in term.words)
     stems = list(official | dict.fromkeys(word.stem for term in terms for word in term.words))
@@ -105,7 +105,7 @@ def _build(reader: TermReader, normalizer: Normalizer) -> TermIndex:
     pairs, pair_term = _pairs(term_words, idf)
     return TermIndex(
         codes=codes,
-        vocabulary=TermVocabulary(stems, len(official), forms),
+        vocabulary=TermVocabulary(stems, len(official), first_local, forms),
         descriptions={code: _joined(term) for code, term in reader.descriptions.items()},
         term_code=np.ascontiguousarray(table[:, 0]),
         term_flags=np.array(list(rows.values()), np.int32),
@@ -115,6 +115,10 @@ def _build(reader: TermReader, normalizer: Normalizer) -> TermIndex:
         pairs=pairs,
         pair_term=pair_term,
     )
+
+
+def _has_a_whole_word(term: Term) -> bool:
+    return any(len(word.stem) > 2 or not word.stem.isascii() for word in term.words)
 
 
 def _joined(term: Term) -> str:
@@ -145,6 +149,6 @@ def _fingerprint(system: CodeSystem, normalizer: Normalizer) -> str:
     """Return a hash of all that the index depends on, including the stemmer and the code that builds it."""
     inputs = f"{system.fingerprint}{system.is_icd10cm}{json.dumps(normalizer.data)}{stemmer_version()}"
     digest = hashlib.blake2b(inputs.encode(), digest_size=12)
-    for module in ("text/normalization.py", "terms/terms.py", "terms/index.py"):
+    for module in ("text/normalization.py", "text/languages.py", "terms/terms.py", "terms/index.py"):
         digest.update((files("crossward.coding") / module).read_bytes())
     return digest.hexdigest()

@@ -65,7 +65,14 @@ class TermReader:
                 yield from self._described[entry.code]
                 for term in filter(_is_more_than_initials, entry.terms):
                     yield from self._reduced(entry, term, TermFlag.INCLUSION)
-        for code, name in self._normalizer.data["index"] if self._system.is_icd10cm else ():
+        yield from self._named(self._normalizer.data["index"] if self._system.is_icd10cm else [])
+
+    def local_terms(self) -> Iterator[Term]:
+        """Yield the names in the notes' language, if that is not English."""
+        return self._named(self._normalizer.data.get("local_names", []))
+
+    def _named(self, names: list[list[str]]) -> Iterator[Term]:
+        for code, name in names:
             if indexed := self._system.nearest(code):
                 yield self._term(indexed, name, TermFlag.INDEX)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
+from operator import add
 
 import numpy as np
 
@@ -41,18 +42,21 @@ class TermVocabulary:
     Args:
         stems: The stems. A stem's number is its index here.
         official: How many of the first stems come from the code system itself, and not from added synonyms.
+        first_local: The number of the first stem that only the names in the notes' language have. A word with such a
+            stem still stands for the others that are spelled like it, as "hidronefrosis" does for "hydronephrosis".
         forms: Each word as the terms write it, with its stem's number.
     """
 
-    def __init__(self, stems: Sequence[str], official: int, forms: dict[str, int]) -> None:
-        self.stems, self.official, self.forms = stems, official, forms
+    def __init__(self, stems: Sequence[str], official: int, first_local: int, forms: dict[str, int]) -> None:
+        self.stems, self.official, self.first_local, self.forms = stems, official, first_local, forms
+        self._common = frozenset(stems[:first_local])
         self.number = {stem: number for number, stem in enumerate(stems)}
         self._key_of = lru_cache(_CACHE_SIZE)(self._key)
         self._exact = {stem: ((number, 1.0),) for stem, number in self.number.items()}
         self._similar: dict[str, tuple[SimilarStem, ...]] = {}
 
-    def __reduce__(self) -> tuple[type["TermVocabulary"], tuple[Sequence[str], int, dict[str, int]]]:
-        return TermVocabulary, (self.stems, self.official, self.forms)
+    def __reduce__(self) -> tuple[type["TermVocabulary"], tuple[Sequence[str], int, int, dict[str, int]]]:
+        return TermVocabulary, (self.stems, self.official, self.first_local, self.forms)
 
     def is_official(self, key: str) -> bool:
         """Whether the code system itself has this stem."""
@@ -68,51 +72,49 @@ class TermVocabulary:
         out_of_vocabulary = {
             position: spelling
             for position, word in enumerate(words)
-            if not stems[position]
+            if word.stem not in self._common
             and word.written.isalpha()
             and len(spelling := _spelling_of(*word[:2])) >= _MIN_LENGTH - 1
         }
         similar = self._similar = self._similar if len(self._similar) < _CACHE_SIZE else {}
-        similar.update(
-            self._most_similar([spelling for spelling in set(out_of_vocabulary.values()) if spelling not in similar])
-        )
+        new = [spelling for spelling in set(out_of_vocabulary.values()) if spelling not in similar]
+        common, local = (_most_similar(new, known) for known in self._stems_by_spelling)
+        similar.update(zip(new, map(add, common, local), strict=True))
         for position, spelling in out_of_vocabulary.items():
-            stems[position] = similar[spelling]
+            exact = stems[position]
+            stems[position] = exact + tuple(pair for pair in similar[spelling] if not exact or pair[0] != exact[0][0])
         return stems
 
     def keys(self, words: Sequence[Word]) -> list[str]:
         """Return the key under which each word is counted: a term's stem if it spells one, or else its spelling key."""
-        return [word.stem if word.stem in self.number else self._key_of(word.stem, word.written) for word in words]
+        return [word.stem if word.stem in self._common else self._key_of(word.stem, word.written) for word in words]
 
     def _key(self, stem: str, written: str) -> str:
         if not written.isalpha():
             return stem
         spelling = _spelling_of(stem, written)
-        known = len(spelling) >= _MIN_LENGTH and spelling in self._stem_by_spelling
-        return self.stems[self._stem_by_spelling[spelling]] if known else spelling
-
-    def _most_similar(self, spellings: Sequence[str]) -> Iterator[tuple[str, tuple[SimilarStem, ...]]]:
-        """Yield each spelling's most similar stems. A fast bulk comparison comes first, and leaves few to rank."""
-        from rapidfuzz import fuzz, process
-
-        known = self._spellings
-        for start in range(0, len(spellings), _BATCH_SIZE):
-            batch = spellings[start : start + _BATCH_SIZE]
-            scores = process.cdist(batch, known, scorer=fuzz.ratio, score_cutoff=_MIN_SIMILARITY, dtype=np.uint8)
-            for spelling, row in zip(batch, scores > 0, strict=True):
-                near = [known[column] for column in row.nonzero()[0].tolist()]
-                similar = process.extract(spelling, near, scorer=fuzz.ratio, limit=3) if near else []
-                best = [(other, score) for other, score, _ in reversed(similar) if score > similar[0][1] - 5]
-                by_stem = {self._stem_by_spelling[other]: 0.95 * score / 100 for other, score in best}
-                yield spelling, tuple(by_stem.items())
+        common = self._stems_by_spelling[0]
+        return self.stems[common[spelling]] if len(spelling) >= _MIN_LENGTH and spelling in common else spelling
 
     @cached_property
-    def _stem_by_spelling(self) -> dict[str, int]:
-        return {
-            spelling_key(form if form < "а" else self.stems[number]): number
-            for form, number in reversed(self.forms.items())
-        }
+    def _stems_by_spelling(self) -> tuple[dict[str, int], dict[str, int]]:
+        """The number of each spelling's stem: of those before `first_local`, and of the rest."""
+        tables: tuple[dict[str, int], dict[str, int]] = {}, {}
+        for form, number in reversed(self.forms.items()):
+            tables[number >= self.first_local][spelling_key(form if form < "а" else self.stems[number])] = number
+        return tables
 
-    @cached_property
-    def _spellings(self) -> list[str]:
-        return list(self._stem_by_spelling)
+
+def _most_similar(spellings: Sequence[str], stem_by_spelling: dict[str, int]) -> Iterator[tuple[SimilarStem, ...]]:
+    """Yield each spelling's most similar stems. A fast bulk comparison comes first, and leaves few to rank."""
+    from rapidfuzz import fuzz, process
+
+    known = list(stem_by_spelling) if spellings else []
+    for start in range(0, len(spellings), _BATCH_SIZE):
+        batch = spellings[start : start + _BATCH_SIZE]
+        scores = process.cdist(batch, known, scorer=fuzz.ratio, score_cutoff=_MIN_SIMILARITY, dtype=np.uint8)
+        for spelling, row in zip(batch, scores > 0, strict=True):
+            near = [known[column] for column in row.nonzero()[0].tolist()]
+            similar = process.extract(spelling, near, scorer=fuzz.ratio, limit=3) if near else []
+            best = [(other, score) for other, score, _ in reversed(similar) if score > similar[0][1] - 5]
+            yield tuple({stem_by_spelling[other]: 0.95 * score / 100 for other, score in best}.items())

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from Stemmer import Stemmer
 
+from crossward.coding.text.languages import names_in, spanish_inflections
 from crossward.notes.cleaning import HAN
 
 _TOKEN = rf"[{HAN}]|\d+[.,]\d+|[^\W_{HAN}]+|[,;:()]"
@@ -64,7 +65,8 @@ def unaccented(word: str) -> str:
 class Normalizer:
     """Turns text into normalized words, by the rules of `data/wording.toml`.
 
-    Its `data` also holds the names of `data/synonyms.txt`, under "index".
+    Its `data` also holds the names of `data/synonyms.txt`, under "index". For notes in another language, it may
+    have that language's "local_names" for codes, and a "glossary" that puts its words into English.
     """
 
     def __init__(self, data: dict[str, Any]) -> None:
@@ -74,6 +76,10 @@ class Normalizer:
         self._before_letters = frozenset(map(stem, data["before_letters"].split()))
         self.sides = frozenset(map(stem, data["sides"].split()))
         self._synonyms = {stem(word): meaning for word, meaning in data["synonyms"].items()}
+        glossary = {unaccented(form): english for form, english in data.get("glossary", {}).items()}
+        words = {form: english for form, english in glossary.items() if " " not in form}
+        inflected = {form: words[word] for word in filter(str.islower, words) for form in spanish_inflections(word)}
+        self._glossary = inflected | words
         self._in_context = [self._stemmed(meaning) for meaning in data["in_context"].values()]
         self._token = re.compile("|".join([*(f"({pattern})" for pattern in data["in_context"]), _TOKEN]))
         self._spelled_out = lru_cache(1 << 16)(self._spell_out)
@@ -82,15 +88,13 @@ class Normalizer:
         for phrase, key in sorted(pairs, key=lambda pair: -len(pair[0].split())):
             stems = [*map(stem, phrase.split())]
             self._same.setdefault(stems[0], []).append((stems, stem(key)))
+        self._add_phrases({form: english for form, english in glossary.items() if " " in form})
 
     @staticmethod
-    def shipped() -> "Normalizer":
-        """Return the normalizer with the rules that come with the package."""
-        folder = files("crossward.coding") / "data"
-        lines = (folder / "synonyms.txt").read_text("utf-8").splitlines()
-        entries = [line.split(" ", 1) for line in lines if not line.startswith("#")]
-        names = [[code, name] for code, listed in entries for name in listed.split("; ")]
-        return Normalizer(tomllib.loads((folder / "wording.toml").read_text("utf-8")) | {"index": names})
+    def shipped(wording: dict[str, Any] | None = None) -> "Normalizer":
+        """Return the normalizer with the rules that come with the package, and any from `wording_for`."""
+        rules = tomllib.loads((files("crossward.coding") / "data" / "wording.toml").read_text("utf-8"))
+        return Normalizer(rules | {"index": names_in("synonyms.txt")} | (wording or {}))
 
     def words(self, text: str, sentences: Iterable[tuple[int, int]]) -> list[Word]:
         """Return the words of a cleaned text, without stop words. `sentences` are (start, end) offsets."""
@@ -109,6 +113,14 @@ class Normalizer:
         """Return the stems of a term's words."""
         return [word.stem for word in self.words(term, [(0, len(term))])]
 
+    def _add_phrases(self, phrases: dict[str, str]) -> None:
+        """Let each of the glossary's phrases stand for its English word, as those of the "same" table do."""
+        for phrase, english in phrases.items():
+            stems, meaning = [token[0] for token in self._tokens(phrase, 0, len(phrase))], self.stems(english)
+            if len(stems) > 1 and len(meaning) == 1:
+                self._same.setdefault(stems[0], []).append((stems, meaning[0]))
+                self._same[stems[0]].sort(key=lambda pair: -len(pair[0]))
+
     def _tokens(self, text: str, start: int, end: int) -> list[_Token]:
         tokens: list[_Token] = []
         previous = ""
@@ -125,6 +137,8 @@ class Normalizer:
         """Return the stemmed words that a token stands for, after expanding an abbreviation or a synonym."""
         lower = token.lower()
         meaning = self.data["capitals"].get(token) or self.data["shorthand"].get(lower)
+        if self._glossary and lower not in self._stop:
+            meaning = self._glossary.get(token) or self._glossary.get(unaccented(lower)) or meaning
         return self._stemmed((meaning or self._synonyms.get(stem(lower), lower)).lower())
 
     def _stemmed(self, words: str) -> list[tuple[str | None, str]]:

@@ -1,6 +1,6 @@
 """Training label attention on one site's notes."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -21,7 +21,8 @@ from crossward.encoding.encoder import Encoder
 from crossward.encoding.note_states import NoteStates
 from crossward.encoding.padding import padded
 from crossward.encoding.training_loop import Learner, shared_loss
-from crossward.encoding.word_states import align_words, word_states
+from crossward.encoding.word_states import WordRules, align_words, word_states
+from crossward.models.folder import Arrays
 
 _HARD_NEGATIVES = 128  # wrong codes scored for each note; the rest have almost no gradient
 _NOTE_BATCH_SIZE = 32
@@ -62,9 +63,10 @@ class AttentionLearner(Learner):
         )
         self._priors = self._priors.to(encoder.device)
         self._unseen = torch.tensor(code_counts, device=encoder.device)[:, :-1] == 0
-        centre, spread = _centre_and_spread(encoder, label_embeddings)
+        centre, spread = _centre_and_spread(encoder, states.rules, label_embeddings)
         self.heads = [Head(centre, spread, len(self.codes)).to(encoder.device) for _ in seen]
         self.module = nn.ModuleDict({"heads": nn.ModuleList(self.heads)})
+        self._shortlists: dict[int, list[str]] = defaultdict(list)  # by row, under the weights as they are now
         if not states.frozen:
             self.module["encoder"] = encoder
             self.warm_up = 0.05
@@ -88,7 +90,12 @@ class AttentionLearner(Learner):
         return [(head, rows) for _, head, rows in sorted(turns)]
 
     def loss(self, batch: tuple[int, list[int]]) -> Tensor:
+        self._shortlists.clear()
         return self._summed_loss(*batch) / len(batch[1])
+
+    def load_weights(self, weights: Arrays) -> None:
+        self._shortlists.clear()
+        super().load_weights(weights)
 
     def share_of_loss(self, batch: tuple[int, list[int]], processes: ProcessGroup) -> Tensor:
         return shared_loss(lambda rows: self.loss((batch[0], rows)), batch[1], processes)
@@ -106,18 +113,20 @@ class AttentionLearner(Learner):
         predictor = self.predictor()
         if self.corpus.cross_fitted and fold != VALIDATION:
             predictor = AttentionPredictor(
-                self.encoder, self.label_embeddings, self.heads[fold], self.codes, self._priors[fold]
+                self.encoder, self.states.rules, self.label_embeddings, self.heads[fold], self.codes, self._priors[fold]
             )
         for start in range(0, len(rows), _NOTE_BATCH_SIZE):
             batch = rows[start : start + _NOTE_BATCH_SIZE]
             with torch.no_grad():
                 states = self.states[batch]
-            yield from predictor.scorers([self.states.texts[row] for row in batch], states)
+            texts, shortlists = [self.states.texts[row] for row in batch], [self._shortlists[row] for row in batch]
+            yield from predictor.scorers(texts, states, shortlists)
 
     def predictor(self) -> AttentionPredictor:
         """Return a predictor with the mean of the heads."""
         priors = torch.logit(self._priors.sigmoid().mean(0))
-        return AttentionPredictor(self.encoder, self.label_embeddings, mean_head(self.heads), self.codes, priors)
+        head = mean_head(self.heads)
+        return AttentionPredictor(self.encoder, self.states.rules, self.label_embeddings, head, self.codes, priors)
 
     def _summed_loss(self, number: int, rows: list[int]) -> Tensor:
         head, priors, unseen = self.heads[number], self._priors[number, :-1], self._unseen[number]
@@ -146,14 +155,13 @@ class AttentionLearner(Learner):
 
 
 @torch.no_grad()
-def _centre_and_spread(encoder: Encoder, label_embeddings: LabelEmbeddings) -> tuple[Tensor, float]:
+def _centre_and_spread(encoder: Encoder, rules: WordRules, label_embeddings: LabelEmbeddings) -> tuple[Tensor, float]:
     """Return the mean word state and the mean distance from it.
 
     They are measured on code descriptions, not notes, so that every site starts from the same values.
     """
     codes = label_embeddings.codes[:: max(len(label_embeddings.codes) // 300, 1)]
-    states = torch.cat(
-        word_states(encoder, align_words(encoder, [label_embeddings.system.describe(code) or code for code in codes]))
-    )
+    descriptions = [label_embeddings.system.describe(code) or code for code in codes]
+    states = torch.cat(word_states(encoder, align_words(encoder, descriptions, rules)))
     centre = states.mean(0)
     return centre, max(float((states - centre).norm(dim=1).mean()), 1e-3)

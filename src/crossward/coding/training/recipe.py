@@ -66,7 +66,7 @@ def train_coder(
     encoder = load_encoder(settings, Task.CODES)
     fine_tune = encoder is not None and should_fine_tune(len(notes), can_afford_tuning(encoder, notes), settings)
     corpus = Corpus.of(notes, validation, settings.seed, cross_fitted=is_cross_fitted(len(notes), fine_tune))
-    trainer = CoderTrainer(corpus, BuiltinCoder.shipped(system, cues), encoder, frozen=not fine_tune)
+    trainer = CoderTrainer(corpus, BuiltinCoder.shipped(system, cues, languages), encoder, frozen=not fine_tune)
     facts = {"cues": languages, **encoder_facts(encoder, fine_tune)}
     return train_alone(trainer, settings, checkpoint, facts, rule).trained
 

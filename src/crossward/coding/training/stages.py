@@ -42,9 +42,12 @@ class CoderTrainer:
         builtin: The built-in coder, which the trained coder will contain.
         encoder: The encoder for label attention, or `None`.
         frozen: Whether the encoder's weights stay as they are.
+        format_1: Whether to encode notes and titles as release 0.1.0 did, for weights that it began to train.
     """
 
-    def __init__(self, corpus: Corpus, builtin: BuiltinCoder, encoder: "Encoder | None", *, frozen: bool) -> None:
+    def __init__(
+        self, corpus: Corpus, builtin: BuiltinCoder, encoder: "Encoder | None", *, frozen: bool, format_1: bool = False
+    ) -> None:
         self.corpus, self.builtin, self.sources = corpus, builtin, new_sources(builtin)
         if corpus.texts and corpus.patients is None:
             log.info(
@@ -70,9 +73,12 @@ class CoderTrainer:
         if encoder:
             from crossward.coding.attention.label_embeddings import LabelEmbeddings
             from crossward.encoding.note_states import NoteStates
+            from crossward.encoding.word_states import WordRules
 
-            self._label_embeddings = LabelEmbeddings.of(builtin.system, builtin.normalizer, encoder)
-            self.states = NoteStates(encoder, corpus.texts, frozen=frozen)
+            wording = builtin.normalizer.data
+            rules = WordRules() if format_1 else WordRules(wording["stop"].split(), wording["breaks"].split())
+            self._label_embeddings = LabelEmbeddings.of(builtin.system, builtin.normalizer, encoder, not format_1)
+            self.states = NoteStates(encoder, corpus.texts, rules, frozen=frozen)
             self._moments = moments_of(encoder, (corpus.texts[row] for row in corpus.trained()))
 
     def counts(self, rule: PhraseRule, others: Counts | None = None) -> list[Counts]:

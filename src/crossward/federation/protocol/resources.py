@@ -89,12 +89,14 @@ class LocalResources:
             label_attention=settings.label_attention,
             punctuation=settings.punctuation,
             chinese=settings.chinese,
+            format=2,
         )
 
     def run_identity(self, schedule: Schedule) -> dict[str, Any]:
         """What identifies a run in a checkpoint: its configuration, without what an upgrade of crossward changes."""
         cues = digest(cue_identity(self.settings.cues))
-        return replace(self.run_config(schedule), crossward=FORMAT_1_RELEASE, cues=cues).to_data()
+        config = replace(self.run_config(schedule), crossward=FORMAT_1_RELEASE, cues=cues).to_data()
+        return {name: value for name, value in config.items() if name != "format"}
 
     def upgraded(self, stored: RunConfig) -> RunConfig:
         """A configuration from this party's own checkpoint, with the installed version and its built-in cues."""

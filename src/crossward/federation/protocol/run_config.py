@@ -25,6 +25,7 @@ class RunConfig:
         epochs: The number of local epochs in a round.
         word_embeddings: Whether the word embeddings are trained and sent.
         cross_fitted: Whether the default coder trains one attention head for each fold.
+        format: 1 for a run that release 0.1.0 began, whose weights need notes to be encoded as they were then.
     """
 
     crossward: str
@@ -44,6 +45,7 @@ class RunConfig:
     chinese: bool
     fine_tune: bool = False
     cross_fitted: bool = False
+    format: int = 1
 
     def __post_init__(self) -> None:
         has_types = all(type(getattr(self, field.name)) is field.type for field in fields(self))

@@ -177,8 +177,9 @@ class LocalCoder(_CoderRecipe, ClientRecipe):
 
 def _new_trainer(recipe: RecipeBase, corpus: Corpus) -> CoderTrainer:
     assert recipe.equipment.system is not None
-    builtin = BuiltinCoder.shipped(recipe.equipment.system, recipe.cues)
-    return CoderTrainer(corpus, builtin, recipe.equipment.encoder(), frozen=not recipe.plan.fine_tune)
+    plan, format_1 = recipe.plan, recipe.plan.format == 1
+    builtin = BuiltinCoder.shipped(recipe.equipment.system, recipe.cues, None if format_1 else plan.languages.split())
+    return CoderTrainer(corpus, builtin, recipe.equipment.encoder(), frozen=not plan.fine_tune, format_1=format_1)
 
 
 def _feature_names(trainer: CoderTrainer) -> tuple[str, ...]:
