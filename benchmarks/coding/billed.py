@@ -23,7 +23,7 @@ def cross_validated(rows):
     for number in range(FOLDS):
         with tempfile.TemporaryDirectory() as folder:
             result = train(rows[fold != number], Path(folder, "model"), Settings(encoder="none"))
-        print(f"Trained on {result.facts['notes']} notes, and chose --scope {result.facts['scope']}.", flush=True)
+        print({name: result.facts.get(name, False) for name in ("notes", "scope", "follows_builtin")}, flush=True)
         assigned |= zip(np.flatnonzero(fold == number), assigned_codes(result.model, rows[fold == number]), strict=True)
     return [assigned[row] for row in range(len(rows))]
 

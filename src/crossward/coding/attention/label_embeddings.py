@@ -24,7 +24,7 @@ from crossward.icd.entries import Entry, undotted
 from crossward.icd.system import CodeSystem
 
 _MAX_TERMS = 4
-_PHRASE_BREAK = re.compile(r"[,;()\[\]]| (?:of|with|without|in|due to|by|from|at|on|and|or|to|for|as) ")
+_PHRASE_BREAK = re.compile(r"[,;()\[\]]|\. | (?:of|with|without|in|due to|by|from|at|on|and|or|to|for|as) ")
 
 
 @dataclass(frozen=True, eq=False)

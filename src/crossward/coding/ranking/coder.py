@@ -48,6 +48,8 @@ class TrainedCoder:
     """The scope of its labels."""
     assigns_denied: bool = True
     """Whether it may assign a code whose only evidence is denied, a relative's or hypothetical."""
+    follows_builtin: bool = False
+    """Whether it assigns the built-in coder's codes, and uses what it learned only to rank and to suggest."""
 
     @property
     def system(self) -> CodeSystem:
@@ -70,7 +72,8 @@ class TrainedCoder:
         folder.write_json("counts", self.counts.to_data())
         save_stems(folder, self.counts, self.builtin)
         folder.write_json("calibration", asdict(self.calibration) | {"threshold": self.threshold})
-        folder.write_json("label-policy", {"scope": self.scope.value, "assigns_denied": self.assigns_denied})
+        policy = {"assigns_denied": self.assigns_denied, "follows_builtin": self.follows_builtin}
+        folder.write_json("label-policy", {"scope": self.scope.value} | policy)
         folder.write_arrays("scorer", self.scorer.weights)
         sources = [source.name for source in self.sources]
         folder.write_json("scorer-inputs", {"sources": sources, "features": self.scorer.feature_names})
@@ -99,7 +102,7 @@ class TrainedCoder:
         coder = TrainedCoder(builtin, sources, counts, attention, scorer, Calibration(**calibration), threshold)
         if folder.has("label-policy"):
             policy = folder.json("label-policy")
-            coder = replace(coder, scope=Scope(policy["scope"]), assigns_denied=policy["assigns_denied"])
+            coder = replace(coder, **policy | {"scope": Scope(policy["scope"])})
         if unknown := set(scorer.feature_names) - set(coder.extractor.feature_names()):
             raise CrosswardError(
                 f"{folder.path} was trained with a feature that this crossward lacks: {min(unknown)}.\n"
@@ -121,6 +124,9 @@ class TrainedCoder:
         names, withheld, ranks = self.scorer.feature_names, None, None
         features = table.matrix(names)
         probabilities = self.calibration(self.scorer.logits(features))
+        if self.follows_builtin:
+            above, below = np.maximum(probabilities, self.threshold), np.minimum(probabilities, 0.99 * self.threshold)
+            probabilities = np.where(table.features[f"billing.{self.scope}"] > 0, above, below)
         if not self.assigns_denied:
             withheld = table.denied()
             probabilities = np.where(withheld, probabilities * self.threshold / 2, probabilities)

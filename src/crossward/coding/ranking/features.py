@@ -28,6 +28,7 @@ from crossward.icd.system import CodeStatus
 _CODE_FLAGS = (
     TermFlag.OTHER | TermFlag.UNSPECIFIED | TermFlag.SIDED | TermFlag.HAS_CHILDREN | TermFlag.TAKES_SEVENTH
 ) | TermFlag.ELSEWHERE
+_QUESTION_DISTANCE = 12  # characters
 _REASONS = (Reason.HISTORICAL, Reason.UNCERTAIN, Reason.NEGATED, Reason.FAMILY, Reason.HYPOTHETICAL)
 
 
@@ -76,8 +77,9 @@ class FeatureExtractor:
             **_evidence_features(candidates, evidence, strongest, reasons),
             "rule.withheld": np.array(list(map(dict.__contains__, withheld, candidates.codes))),
             "note.log_words": np.log1p(np.bincount(batch.note, minlength=len(batch)))[note],
-            **margin_features(note, category, strongest, strengths),
+            **_wording_features(candidates, strongest),
         }
+        features |= margin_features(note, category, strongest, strengths | _learned_strengths(features))
         return CandidateTable(terms, note, candidates.codes, evidence, reasons, features)
 
     def _code_vector(self, code: str) -> NDArray[np.float32]:
@@ -122,6 +124,34 @@ def _strengths(candidates: Candidates, strongest: SpanArray) -> dict[str, NDArra
     }
     strengths["evidence"] = segment_sum(strongest.segment, strongest.weight, len(candidates))
     return {source: strength.astype(np.float32) for source, strength in strengths.items()}
+
+
+def _learned_strengths(features: Features) -> dict[str, NDArray[np.float32]]:
+    """Return the training counts by which a site prefers one code to another that the same words suggest."""
+    strengths = {
+        "count": features["code.log_count"] * np.minimum(features["evidence.strength"], 1),
+        "term_precision": features["term.precision_if_clear"],
+        "phrase_precision": features["phrase.max_precision"],
+    }
+    return {name: strength.astype(np.float32) for name, strength in strengths.items()}
+
+
+def _wording_features(candidates: Candidates, strongest: SpanArray) -> Features:
+    """Return how the note words each candidate's strongest span: its length, and the punctuation around it."""
+    texts, rows = candidates.terms.texts, np.zeros((len(candidates), 3), np.float32)
+    spans = zip(
+        candidates.note[strongest.segment].tolist(), strongest.start.tolist(), strongest.end.tolist(), strict=True
+    )
+    rows[strongest.segment] = np.reshape([_punctuation(texts[note], start, end) for note, start, end in spans], (-1, 3))
+    return {
+        "evidence.log_length": segment_sum(strongest.segment, np.log1p(strongest.end - strongest.start), len(rows)),
+        **dict(zip(("evidence.opens_sentence", "evidence.ends_clause", "evidence.questioned"), rows.T, strict=True)),
+    }
+
+
+def _punctuation(text: str, start: int, end: int) -> tuple[bool, bool, bool]:
+    after = text[end : end + _QUESTION_DISTANCE]
+    return text[max(start - 2, 0) : start].strip() in ("", "."), after[:1] in ".,;\n", "?" in after.partition(".")[0]
 
 
 def _source_features(candidates: Candidates) -> Features:

@@ -14,7 +14,7 @@ from crossward.models.folder import Arrays
 
 FOLDS = 5
 _HIDDEN = 64
-_EPOCHS, _MIN_STEPS, _MAX_STEPS = 10, 600, 6000
+_EPOCHS, _MIN_STEPS, _MAX_STEPS = 20, 600, 6000
 _SNAPSHOTS = 20
 _BLOCK_SIZE = 2048  # rows; 4,000 long notes have millions of candidates, too many to copy at once
 _LAYERS = ("hidden", "output", "hidden_bias", "output_bias")
@@ -132,12 +132,12 @@ class Scorer:
 
         `MLPClassifier` has no argument for initial weights, which federated rounds need. So a first `partial_fit`
         builds the network, and then `coefs_` and `intercepts_` are replaced. Adam keeps its moments from that first
-        step. Another optimizer would change every trained model.
+        step.
         """
         from sklearn.neural_network import MLPClassifier
 
         network = MLPClassifier(
-            (_HIDDEN,), alpha=0.05, batch_size=steps.shape[1], learning_rate_init=2e-3, shuffle=False, random_state=0
+            (_HIDDEN,), alpha=0.05, batch_size=steps.shape[1], learning_rate_init=3e-3, shuffle=False, random_state=0
         )
         with warnings.catch_warnings():
             warnings.filterwarnings("error", "Training interrupted")  # scikit-learn would swallow Ctrl-C and carry on

@@ -102,6 +102,11 @@ class Corpus:
         """The rows that any head is validated on."""
         return np.unique(np.concatenate(self.validated_by_head))
 
+    @property
+    def validating_groups(self) -> NDArray[np.intp]:
+        """For each validation row, the group that a bootstrap draws it with: its patient, if that is known."""
+        return self.validating if self.patients is None else self.patients[self.validating]
+
     def seen_by_head(self) -> list[tuple[int, Counter[str]]]:
         """Return, for each head, its number of training notes and how many of them have each code."""
         return [(len(rows), self.code_counts(rows)) for rows in self.trained_by_head]

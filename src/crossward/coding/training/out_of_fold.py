@@ -60,7 +60,7 @@ class OutOfFoldCandidates:
         histograms = {DENIED: Histogram.of(self._logits(scorer)[denied], self.is_true[denied])}
         assigned = {Scope.MENTIONED: self.is_builtin}
         if "blend" in scorer.weights:
-            assigned = {scope: self.features[:, self.feature_names.index(f"billing.{scope}")] > 0 for scope in Scope}
+            assigned = {scope: self._assigned_by_builtin(scope) for scope in Scope}
         for scope, rows in assigned.items():
             right = int((kept & rows & self.is_true).sum())
             histograms[BUILT_IN[scope]] = of_assigned(right, int((kept & rows).sum()), true)
@@ -70,12 +70,17 @@ class OutOfFoldCandidates:
         """Return the confusion counts of each validation note, in corpus order, at the coder's threshold."""
         kept = self.validating
         assigned = coder.calibration(self._logits(coder.scorer)[kept]) >= coder.threshold
+        if coder.follows_builtin:
+            assigned = self._assigned_by_builtin(coder.scope)[kept]
         assigned &= coder.assigns_denied | ~self.is_denied[kept]
         note, notes = np.searchsorted(list(self.true_counts), self.row[kept]), len(self.true_counts)
         true_positives, predicted = (
             np.bincount(note, selected, notes) for selected in (assigned & self.is_true[kept], assigned)
         )
         return ConfusionCounts.of_counts(true_positives, predicted, list(self.true_counts.values()))
+
+    def _assigned_by_builtin(self, scope: Scope) -> NDArray[np.bool_]:
+        return self.features[:, self.feature_names.index(f"billing.{scope}")] > 0
 
     def _logits(self, scorer: Scorer) -> NDArray[np.float32]:
         return scorer.logits(self._features(scorer), self.fold)

@@ -1,7 +1,11 @@
 """The default training recipe at one site: train label attention, count, fit the scorer, and calibrate."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from crossward.assertion.cues.language import cues_for
 from crossward.coding.ranking.coder import TrainedCoder
@@ -112,8 +116,23 @@ def with_scorer(
     coder = calibrated(
         trainer.builtin, trainer.sources, counts[-1], learner.predictor() if learner else None, scorer, profile, facts
     )
-    assert isinstance(coder.model, TrainedCoder)
-    return FittedCoder(coder, held_out.confusion(coder.model))
+    return _no_worse_than_builtin(coder, held_out, trainer.corpus.validating_groups)
+
+
+def _no_worse_than_builtin(trained: Trained, held_out: OutOfFoldCandidates, groups: NDArray[np.intp]) -> FittedCoder:
+    """Return the coder, or one that assigns the built-in coder's codes unless it beats those by a standard error.
+
+    Validation flatters a coder, since the same notes chose its blend and its threshold.
+    """
+    assert isinstance(trained.model, TrainedCoder)
+    own = held_out.confusion(trained.model)
+    if "blend" in trained.model.scorer.weights:
+        follower = replace(trained.model, follows_builtin=True)
+        gain = own.estimate(groups, builtin := held_out.confusion(follower))
+        if gain.value <= (gain.standard_error if gain.interval else 0):
+            facts = {"follows_builtin": True, "validation_micro_f1": round(float(builtin.f1()[0]), 3)}
+            return FittedCoder(Trained(follower, trained.profile, trained.facts | facts), builtin)
+    return FittedCoder(trained, own)
 
 
 def calibrated(

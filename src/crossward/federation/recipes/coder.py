@@ -98,7 +98,7 @@ class LocalCoder(_CoderRecipe, ClientRecipe):
         corpus = self._trainer.corpus
         self.rows, self.label_counts = len(examples), corpus.code_counts(corpus.trained())
         self._patients = patients_by_code(examples, has_ids=corpus.patients is not None)
-        self.groups = corpus.validating if corpus.patients is None else corpus.patients[corpus.validating]
+        self.groups = corpus.validating_groups
         self._held_out: OutOfFoldCandidates
         self._unseen_sites: list[OutOfFoldCandidates]
 

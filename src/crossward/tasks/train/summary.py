@@ -17,6 +17,10 @@ _DENIED = {
     True: "Validation shows that the labels code what is denied, a relative's or hypothetical, so it may too.",
     False: "It assigns no code whose only evidence is denied, a relative's or hypothetical.",
 }
+_FOLLOWS_BUILTIN = (
+    "Validation showed no clear gain over the built-in coder, so it assigns that coder's codes, and uses what it "
+    "learned to rank them and to suggest others. Train again when you have more coded notes."
+)
 
 
 def codes_of_nearly_every_note(notes: Sequence[Note]) -> list[str]:
@@ -34,7 +38,9 @@ def findings(facts: dict[str, Any]) -> list[str]:
         _SCOPES[facts["scope"]],
         _DENIED[facts["assigns_denied"]],
     ]
-    if "builtin_micro_f1" in facts:
+    if facts.get("follows_builtin"):
+        sentences.insert(0, _FOLLOWS_BUILTIN)
+    elif "builtin_micro_f1" in facts:
         own, builtin = facts["validation_micro_f1"], facts["builtin_micro_f1"]
         sentences.insert(0, f"The built-in coder's validation micro-F1 is {builtin:.3f}, against this one's {own:.3f}.")
     if notes := facts.get("notes_with_a_principal"):
@@ -51,6 +57,6 @@ def warnings(facts: dict[str, Any]) -> list[str]:
             f"All or nearly all of the training notes have {named}, so the model may give that to any note. "
             "Add notes without it."
         )
-    if "builtin_micro_f1" in facts and facts["validation_micro_f1"] < facts["builtin_micro_f1"]:
+    if not facts.get("follows_builtin") and facts.get("builtin_micro_f1", 0) > facts.get("validation_micro_f1", 1):
         doubts.append("The built-in coder did better on the validation notes. Use it until you have more coded notes.")
     return doubts
