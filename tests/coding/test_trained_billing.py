@@ -88,6 +88,19 @@ def test_a_code_whose_only_evidence_is_denied_is_not_assigned_at_any_threshold(b
     assert (gout.assigned, gout.checks[0].kind) == (False, kind)
 
 
+def test_notes_that_show_no_gain_leave_the_built_in_coders_codes_as_they_are(tmp_path):
+    pairs = list(permutations(DISEASES, 2))
+    notes = [
+        {"text": f"Assessment:\n1. {one}\n2. {other}", "codes": f"{DISEASES[one]};{DISEASES[other]}"}
+        for one, other in pairs
+    ]
+    result = train(notes, tmp_path / "model", TERMS_ONLY)
+    assert "no clear gain over the built-in coder" in (result.path / "README.md").read_text()
+    coder, texts = Coder.load(result.path), [visit("Migraine", "Obesity"), visit("Type 2 diabetes", "Neuropathy")]
+    builtin = Coder.builtin(CodeSystem.builtin()).code(texts, scope=coder.scope)
+    assert [set(note.assigned) for note in coder.code(texts)] == [set(note.assigned) for note in builtin]
+
+
 def test_a_pickled_coder_bills_alike(billed):
     expected = billed[1].code(visit("Gout", "GERD"), top=4)
     assert pickle.loads(pickle.dumps(billed[1])).code(visit("Gout", "GERD"), top=4) == expected

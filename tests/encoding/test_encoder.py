@@ -88,3 +88,12 @@ def test_dropout_drops_its_share_and_keeps_the_mean(rate):
     dropped = dropout(torch.ones(333, 301), rate)
     assert float((dropped == 0).float().mean()) == pytest.approx(rate, abs=0.005)
     assert float(dropped.mean()) == pytest.approx(1, abs=0.01)
+
+
+def test_stop_words_and_numbers_get_no_state_and_each_clause_is_a_window(tiny_encoder):
+    encoder = Encoder.load(tiny_encoder)
+    text = "Pain in the chest, fever of 39.5 and gout"
+    (aligned,) = align_words(encoder, [text], WordRules(["in", "the", "of"], ["and"]))
+    assert [text[start:end] for start, end in aligned.offsets] == ["Pain", "chest", "fever", "gout"]
+    starts = aligned.tokens.offsets[aligned.tokens.cuts[:-1], 0]
+    assert [text[start:].split()[0] for start in starts] == ["Pain", "fever", "and"]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
-from crossward.coding.billing.encounter import GivenFacts, Sex, setting_named
+from crossward.coding.billing.encounter import YEARS_PER_UNIT, GivenFacts, Sex, setting_named
 from crossward.coding.results import CareSetting
 from crossward.notes.columns import plain
 from crossward.notes.dates import possible_dates
@@ -17,7 +17,6 @@ _BIRTH = ("birth_date", "date_of_birth", "dob", "birth_datetime")
 _SEX = ("sex", "gender", "patient_sex", "pat_sex")
 _SEXES = {"f": Sex.FEMALE, "female": Sex.FEMALE, "m": Sex.MALE, "male": Sex.MALE}
 _AGE_CELL = re.compile(r"(\d{1,3}(?:\.\d+)?)\+? ?(?:([ymwd])[a-z. ]*)?")
-_YEARS = {"y": 1.0, "m": 1 / 12, "w": 7 / 365, "d": 1 / 365}
 
 
 def given_facts(note: Note, setting: CareSetting | None) -> GivenFacts:
@@ -35,7 +34,7 @@ def _age(note: Note) -> float | None:
     for cell in _cells(note.fields, _AGE):
         if found := _AGE_CELL.fullmatch(cell):
             # In whole years, 0 is any time before the first birthday, and does not make a newborn.
-            return 0.5 if cell == "0" else float(found[1]) * _YEARS[found[2] or "y"]
+            return 0.5 if cell == "0" else float(found[1]) * YEARS_PER_UNIT[found[2] or "y"]
     return None
 
 

@@ -12,7 +12,7 @@ from crossward.coding.billing.statements import Role, Statement
 from crossward.coding.results import CareSetting
 
 _OPENING = 600  # characters in which a note says what it is, and who the patient is
-_YEARS = {"y": 1.0, "m": 1 / 12, "w": 7 / 365, "d": 1 / 365, "h": 1 / 8760}
+YEARS_PER_UNIT = {"y": 1.0, "m": 1 / 12, "w": 7 / 365, "d": 1 / 365, "h": 1 / 8760}
 _AGE = re.compile(
     r"\b(\d{1,3})[- ]?(?:(year|yr|month|mo|week|wk|day|hour)s?[- ]old\b|(y)/?\.?o\b\.?|(?-i:(?=[MF]\b(?! ?[.,°]))))"
     r"|\bage[d:]? (\d{1,3})\b",
@@ -117,7 +117,7 @@ def _age_and_sex(text: str, statements: Sequence[Statement]) -> tuple[float | No
         ):
             if _RELATIVE.search(text, statement.start, found.start()) or (found[4] and found.start() > _OPENING):
                 continue
-            age = int(found[1] or found[4]) * _YEARS[(found[2] or "y")[0].lower()]
+            age = int(found[1] or found[4]) * YEARS_PER_UNIT[(found[2] or "y")[0].lower()]
             if stated := _SEX_AFTER_AGE.match(text, found.end(), statement.end):
                 sex = Sex.FEMALE if stated[1] or stated[3] else Sex.MALE
             break

@@ -1,7 +1,6 @@
 """The built-in coder, which matches a code system's terms in notes and applies the coding guidelines."""
 
 import json
-import tomllib
 from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any
@@ -71,7 +70,7 @@ class BuiltinCoder:
         None, it gets neither.
         """
         folder = files("crossward.coding") / "data"
-        guidelines = Guidelines(tomllib.loads((folder / "conventions.toml").read_text("utf-8")), system)
+        guidelines = Guidelines.shipped(system)
         normalizer = Normalizer.shipped(None if languages is None else wording_for(system, languages))
         return BuiltinCoder(system, normalizer, cues, guidelines, json.loads((folder / "scorer.json").read_bytes()))
 

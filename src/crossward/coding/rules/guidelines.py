@@ -1,9 +1,11 @@
 """ICD-10-CM's guidelines for uncertain, past, family and linked conditions. The data is in `data/conventions.toml`."""
 
 import re
+import tomllib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from importlib.resources import files
 from typing import Any, NamedTuple
 
 from crossward.assertion.cues.context import AnalyzedText, Assertion, Label, Reason
@@ -55,6 +57,16 @@ class Guidelines:
         self._tables = {name: _as_mapping(data[name]) if system.is_icd10cm else {} for name in _TABLES}
         self._blocks = {name: _narrowest_first(filter(is_block, table)) for name, table in self._tables.items()}
         self._look_up = lru_cache(1 << 17)(self._in_table)
+
+    @staticmethod
+    def shipped(system: CodeSystem) -> "Guidelines":
+        """Return the guidelines that come with the package. The history tables are the billing coder's."""
+        folder = files("crossward.coding") / "data"
+        data = tomllib.loads((folder / "conventions.toml").read_text("utf-8"))
+        tables = tomllib.loads((folder / "guidelines/history.toml").read_text("utf-8"))
+        for name, table in (("family", tables["family"]), ("history", tables["personal"])):
+            data[name] = {key: code for keys, code in table.items() for key in keys.split()}
+        return Guidelines(data, system)
 
     def apply(
         self, mentions: Sequence[CodeMention], analyzed: AnalyzedText, setting: CareSetting, threshold: float
