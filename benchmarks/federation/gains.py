@@ -4,14 +4,11 @@ from functools import cache
 from statistics import mean
 
 import numpy as np
-import pandas as pd
 
 from benchmarks.harness import MINILM, RUNS, kept
 from benchmarks.remembering import read_each_note_once
 from crossward import Settings
 from crossward.coding.code_systems import load_code_system
-from crossward.coding.sources.phrase_mining import SHAREABLE
-from crossward.coding.training.recipe import train_coder
 from crossward.federation.client.site import Site
 from crossward.federation.protocol.resources import LocalResources
 from crossward.federation.secure_sum.sender import Membership
@@ -19,15 +16,12 @@ from crossward.federation.server.coordinator import Coordinator
 from crossward.federation.simulation.run import LocalSites, simulate, split_by_site
 from crossward.metrics.bootstrap import with_intervals
 from crossward.metrics.confusion import ConfusionCounts
-from crossward.models.checkpoint import Checkpoint
 from crossward.models.settings import Schedule
 from crossward.reports.federation import write_simulation
 from crossward.tasks.datasets.choice import dataset_for
 from crossward.tasks.datasets.coded_notes import NoteDataset
-from crossward.tasks.train.run import save
 
 OUT = RUNS / "federation"
-SEEDS = (0, 1, 2)
 
 
 @cache
@@ -57,7 +51,7 @@ def simulated(corpus, out, settings, schedule=None, **options):
     return kept(out / "report.json", run)
 
 
-def shared_model(dataset, notes, settings, out, averaging=None):
+def shared_model(dataset, notes, settings, out):
     """The folder of a federation's shared model, without the models that its sites go on to train."""
     if not (out / "hub/model").exists():
         parts = split_by_site(notes, dataset.sites(notes, "site"))
@@ -65,65 +59,41 @@ def shared_model(dataset, notes, settings, out, averaging=None):
             name: Site(out / name, LocalResources(settings, dataset.system), rows, [], Membership(name, None))
             for name, rows in parts.items()
         }
-        hub = Coordinator(
-            out / "hub", LocalResources(settings, dataset.system), Schedule(averaging=averaging), list(parts)
-        )
+        hub = Coordinator(out / "hub", LocalResources(settings, dataset.system), Schedule(), list(parts))
         hub.run(LocalSites(sites))
     return out / "hub/model"
 
 
-def pooled_on_shareable_phrases(dataset, notes, settings, out):
-    if not out.exists():
-        heads = Checkpoint(next(out.parent.glob("work/*/pooled.checkpoint.safetensors"), None), "pooled")
-        save(train_coder(notes, [], dataset.system, settings, heads, SHAREABLE), out, settings, {})
-    return out
-
-
-def codiesp(data, seeds=SEEDS):
+def codiesp_simulation(data):
+    """Simulate English CodiEsp's federation with all-MiniLM-L6-v2 frozen, and return the run's folder."""
     read_each_note_once()
     score_each_model_once()
-    Checkpoint.clear = lambda self: None  # phrases do not touch the heads, so the two pooled models share theirs
-    corpus, dataset = data / "codiesp-en", dataset_for(load_code_system(None))
-    notes, test = dataset.read(corpus / "train.csv"), dataset.read(corpus / "test.csv", training=False)
+    simulated(data / "codiesp-en", OUT / "codiesp", Settings(encoder=MINILM))
+    return OUT / "codiesp"
+
+
+def codiesp(data):
+    out, dataset = codiesp_simulation(data), dataset_for(load_code_system(None))
+    test = dataset.read(data / "codiesp-en/test.csv", training=False)
     sites = np.array(dataset.sites(test, "site"))
-    runs = []
-    for seed in seeds:
-        settings, out = Settings(encoder=MINILM, seed=seed), OUT / f"codiesp-{seed}"
-        simulated(corpus, out, settings)
-        models = {
-            "shared": out / "global",
-            "pooled": out / "pooled",
-            "pooled on shareable phrases": pooled_on_shareable_phrases(dataset, notes, settings, out / "shareable"),
-        }
-        if seed == seeds[0]:
-            models["plain FedAvg, first seed"] = shared_model(dataset, notes, settings, out / "fedavg", "fedavg")
-        run = {name: dataset.confusion_counts(model, test, None) for name, model in models.items()}
-        for site in sorted(set(sites)):
-            site_notes = [note for note, name in zip(test, sites, strict=True) if name == site]
-            run[f"{site} alone"] = dataset.confusion_counts(out / "local" / site, test, None)[
-                np.flatnonzero(sites == site)
-            ]
-            run[f"{site} joined"] = dataset.confusion_counts(out / "sites" / site, site_notes, None)
-        runs.append(run)
-        print(f"seed {seed}:", {name: round(float(counts.f1()[0]), 3) for name, counts in run.items()}, flush=True)
+    counts = {name: dataset.confusion_counts(out / name, test, None) for name in ("global", "pooled")}
+    for site in sorted(set(sites)):
+        rows = np.flatnonzero(sites == site)
+        counts[f"{site} alone"] = dataset.confusion_counts(out / "local" / site, test, None)[rows]
+        counts[f"{site} joined"] = dataset.confusion_counts(out / "sites" / site, [test[row] for row in rows], None)
 
     def statistic(weights):
-        def f1(name, runs=runs):
-            site = name.split()[0]
-            site_weights = weights[:, sites == site] if site in sites else weights
-            return np.mean([run[name].f1(site_weights) for run in runs if name in run], 0)
-
-        gains = {f"gain of {site}": f1(f"{site} joined") - f1(f"{site} alone") for site in sorted(set(sites))}
-        others = {
-            f"shared less {name}": f1("shared", [run for run in runs if name in run]) - f1(name)
-            for name in runs[0]
-            if name.startswith(("pooled", "plain"))
+        f1 = {
+            name: each.f1(weights[:, sites == site] if (site := name.split()[0]) in sites else weights)
+            for name, each in counts.items()
         }
-        return {name: f1(name) for name in runs[0]} | others | gains | {"mean gain": np.mean(list(gains.values()), 0)}
+        gains = {f"gain of {site}": f1[f"{site} joined"] - f1[f"{site} alone"] for site in sorted(set(sites))}
+        mean_gain = np.mean(list(gains.values()), 0)
+        return f1 | gains | {"mean gain": mean_gain, "global less pooled": f1["global"] - f1["pooled"]}
 
     values, intervals = with_intervals(statistic, dataset.groups(test))
     for name, value in values.items():
-        print(f"{name}: {value:.3f} ({intervals[name][0]:.3f} to {intervals[name][1]:.3f})")
+        print(f"{name}: {value:.3f} ({intervals[name][0]:.3f} to {intervals[name][1]:.3f})", flush=True)
 
 
 def summary(name, report):
@@ -137,12 +107,3 @@ def ruccod(data):
     corpus, settings = data / "ruccod", Settings(encoder="none")
     options = {"code_system": corpus / "code-titles.csv", "one_row_per_patient": True}
     summary("RuCCoD", simulated(corpus, OUT / "ruccod", settings, **options))
-
-
-def paper(data):
-    """Two rounds of one epoch on 24 notes, as a check that the federated ICD-10 paper's recipe runs."""
-    (few := OUT / "few").mkdir(parents=True, exist_ok=True)
-    for split, count in (("train", 8), ("test", 4)):
-        table = pd.read_csv(data / f"codiesp-en/{split}.csv", dtype=str)
-        table.groupby("site").head(count).to_csv(few / f"{split}.csv", index=False)
-    summary("Paper's recipe", simulated(few, OUT / "paper", Settings("paper", MINILM, epochs=1), Schedule(2)))

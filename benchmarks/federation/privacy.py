@@ -3,16 +3,16 @@
 import json
 from collections import defaultdict
 from contextlib import nullcontext
+from functools import partial
 from unittest.mock import patch
 
 import numpy as np
 from safetensors.numpy import load_file
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.federation.gains import OUT, shared_model
+from benchmarks.federation.gains import OUT, codiesp_simulation, shared_model
 from benchmarks.harness import MINILM, kept
-from benchmarks.remembering import read_each_note_once
-from crossward import Coder, CodeSystem, Settings
+from crossward import Coder, Settings
 from crossward.coding.code_systems import load_code_system
 from crossward.federation.recipes import rare_codes
 from crossward.federation.secure_sum import fixed_point
@@ -74,44 +74,33 @@ def scored(coder, notes):
     return rows
 
 
-def measure(variant, dataset, notes, test, settings, out):
-    with VARIANTS[variant]():
-        model = shared_model(dataset, notes, settings, out)
+def measured(model, notes, test, *, with_leakage):
     coder, members = Coder.load(model), notes[:: len(notes) // len(test)]
     result = {"test": scored(coder, test)}
-    if variant != "with exact sums":
+    if with_leakage:
         scores = np.array(scored(coder, members) + result["test"])[:, 3:]
         is_member = np.arange(len(scores)) < len(members)
         aucs = [round(roc_auc_score(is_member, column), 3) for column in scores.T]
         result["membership AUC"] = dict(zip(("by loss", "by known codes"), aucs, strict=True))
-        if settings.encoder != "none":
-            result["linking"] = linking(model, notes)
+        result["linking"] = linking(model, notes)
     return result
 
 
-def rare_code_cost(data):
-    """English CodiEsp without an encoder, and with all of ICD-10-CM."""
-    compare(data, load_code_system(None), Settings(encoder="none"), list(VARIANTS)[:2], OUT / "rare-codes")
-
-
 def leakage(data):
-    """English CodiEsp with all-MiniLM-L6-v2 frozen. The code system has only the corpus's codes, to embed fewer."""
-    read_each_note_once()
-    full = load_code_system(None)
-    notes = [note for split in ("train", "test") for note in dataset_for(full).read(data / f"codiesp-en/{split}.csv")]
-    codes = sorted({code for note in notes for code in note.codes})
-    system = CodeSystem.from_rows("CodiEsp's codes", [(code, full.describe(code) or code) for code in codes], 10)
-    compare(data, system, Settings(encoder=MINILM), list(VARIANTS), OUT / "leakage")
-
-
-def compare(data, system, settings, variants, folder):
-    corpus, dataset = data / "codiesp-en", dataset_for(system)
+    """The shared model of the simulation on English CodiEsp, beside each other variant of it."""
+    corpus, dataset = data / "codiesp-en", dataset_for(load_code_system(None))
     notes, test = dataset.read(corpus / "train.csv"), dataset.read(corpus / "test.csv", training=False)
+    default = codiesp_simulation(data) / "global"
+
+    def measure(variant, out):
+        with VARIANTS[variant]():
+            model = default if variant == "default" else shared_model(dataset, notes, Settings(encoder=MINILM), out)
+        return measured(model, notes, test, with_leakage=variant != "with exact sums")
+
     confusion = {}
-    for variant in variants:
-        out = folder / variant.replace(" ", "-")
-        arguments = variant, dataset, notes, test, settings, out
-        result = kept(out / "result.json", lambda arguments=arguments: measure(*arguments))
+    for variant in VARIANTS:
+        out = OUT / "leakage" / variant.replace(" ", "-")
+        result = kept(out / "result.json", partial(measure, variant, out))
         confusion[variant] = ConfusionCounts.of_counts(*np.array(result.pop("test"))[:, :3].T)
         print(variant, f"F1 {confusion[variant].f1()[0]:.3f}", json.dumps(result), flush=True)
 

@@ -6,8 +6,6 @@ from benchmarks.harness import arguments
 PARTS = {
     "codiesp": gains.codiesp,
     "ruccod": gains.ruccod,
-    "paper": gains.paper,
-    "rare-codes": privacy.rare_code_cost,
     "leakage": privacy.leakage,
     "masking": masking.masking,
     "transfer": transfer.transfer,
