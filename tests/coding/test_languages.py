@@ -53,13 +53,14 @@ def test_a_word_of_a_spanish_name_still_matches_its_english_cognate(spanish):
     assert {"hipercalcemia", "hypercalcemia"} <= {vocabulary.stems[number] for number, _ in matched}
 
 
-def test_every_spanish_name_has_a_code_of_the_release():
+@pytest.mark.parametrize("language", ["en", "es"])
+def test_every_name_has_a_code_of_the_release(language):
     system = CodeSystem.builtin()
-    assert [code for code, _ in names_in("languages/es-names.txt") if not system.nearest(code)] == []
+    assert [code for code, _ in names_in(f"languages/{language}-names.txt") if not system.nearest(code)] == []
 
 
 def test_english_notes_get_no_other_languages_words():
-    assert wording_for(CodeSystem.builtin(), ["en"]) == {}
+    assert wording_for(CodeSystem.builtin(), ["en"]) == {"local_names": names_in("languages/en-names.txt")}
 
 
 def test_a_code_system_with_russian_titles_gets_russian_names_without_training():

@@ -98,7 +98,7 @@ class Coder:
             return Coder(BillingModel(releases, Cues.load(*cues)))
         from crossward.coding.rules.coder import BuiltinCoder
 
-        return Coder(BuiltinCoder.shipped(releases.system, Cues.load(*cues)))
+        return Coder(BuiltinCoder.shipped(releases.system, Cues.load(*cues), languages=()))
 
     @staticmethod
     def load(

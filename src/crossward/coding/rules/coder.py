@@ -63,7 +63,7 @@ class BuiltinCoder:
         return BuiltinCoder.from_data, (self.system, self.to_data()), {"threshold": self.threshold}
 
     @staticmethod
-    def shipped(system: CodeSystem, cues: Cues, languages: Sequence[str] | None = ()) -> "BuiltinCoder":
+    def shipped(system: CodeSystem, cues: Cues, languages: Sequence[str] | None = None) -> "BuiltinCoder":
         """Return the coder with the rules and weights that come with the package.
 
         It gets the names and words for notes in `languages`, and for the language of the code system's titles. With

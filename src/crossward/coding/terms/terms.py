@@ -68,7 +68,7 @@ class TermReader:
         yield from self._named(self._normalizer.data["index"] if self._system.is_icd10cm else [])
 
     def local_terms(self) -> Iterator[Term]:
-        """Yield the names in the notes' language, if that is not English."""
+        """Yield the names in the notes' language."""
         return self._named(self._normalizer.data.get("local_names", []))
 
     def _named(self, names: list[list[str]]) -> Iterator[Term]:

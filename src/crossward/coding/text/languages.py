@@ -1,4 +1,4 @@
-"""The shipped names and words for notes that are not in English. A trained model keeps its own copy."""
+"""The shipped names and words in the language of the notes. A trained model keeps its own copy."""
 
 from collections.abc import Collection, Iterator
 from importlib.resources import files
@@ -12,15 +12,17 @@ _SAMPLE_TITLES = 20
 
 
 def wording_for(system: CodeSystem, languages: Collection[str]) -> dict[str, Any]:
-    """Return what a `Normalizer` needs besides its English data, for notes in these languages.
+    """Return what a `Normalizer` needs besides `wording.toml`, for notes in these languages.
 
-    Spanish notes get a glossary and names for ICD-10-CM, whose titles are English. An ICD-10 with Russian titles gets
-    Russian names.
+    ICD-10-CM gets English names for findings or, for Spanish notes, Spanish names and a glossary. An ICD-10 with
+    Russian titles gets Russian names.
     """
     if system.is_icd10cm and "es" in languages:
         entries = (line.split(" = ") for line in _lines("languages/es-words.txt"))
         glossary = {form: english for forms, english in entries for form in forms.split("; ")}
         return {"glossary": glossary, "local_names": names_in("languages/es-names.txt")}
+    if system.is_icd10cm:
+        return {"local_names": names_in("languages/en-names.txt")}
     titles = " ".join(entry.description for entry in islice(system.entries.values(), _SAMPLE_TITLES))
     if system.icd_version == 10 and language_of(titles) == "ru":
         return {"local_names": names_in("languages/ru-names.txt")}

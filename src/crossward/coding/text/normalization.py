@@ -65,8 +65,8 @@ def unaccented(word: str) -> str:
 class Normalizer:
     """Turns text into normalized words, by the rules of `data/wording.toml`.
 
-    Its `data` also holds the names of `data/synonyms.txt`, under "index". For notes in another language, it may
-    have that language's "local_names" for codes, and a "glossary" that puts its words into English.
+    Its `data` also holds the names of `data/synonyms.txt`, under "index". It may also have "local_names" for
+    codes in the notes' language, and a "glossary" that puts its words into English.
     """
 
     def __init__(self, data: dict[str, Any]) -> None:
