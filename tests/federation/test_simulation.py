@@ -49,7 +49,10 @@ def test_a_simulation_writes_coders_that_score_as_its_report_says(tmp_path, smal
 
 @pytest.fixture(scope="module")
 def disagreeing_sites(tmp_path_factory, small_system):
-    """Two large sites code gout as M10.9. The small one, which writes it alike, codes it as L40.9."""
+    """Two large sites code gout as M10.9. The small one, which writes it alike, codes it as L40.9.
+
+    Only it and one large site see appendicitis, and they code it differently, so each misleads about the other.
+    """
 
     def notes(count, seed):
         table = pd.DataFrame(generated_notes(count, seed)).assign(
@@ -58,6 +61,9 @@ def disagreeing_sites(tmp_path_factory, small_system):
         table.loc[::2, "text"] += " Known gout."
         table.loc[::2, "codes"] += ";M10.9"
         table.loc[table["site"] == "c", "codes"] = table["codes"].str.replace("M10.9", "L40.9")
+        for site, code in (("a", "K35.80"), ("c", "B20")):
+            table.loc[table["site"] == site, "text"] += " Acute appendicitis."
+            table.loc[table["site"] == site, "codes"] += f";{code}"
         return table
 
     out, test = tmp_path_factory.mktemp("at-odds"), notes(200, 2)
@@ -81,7 +87,7 @@ def test_the_shared_model_forecasts_from_the_sites_summed_profiles(disagreeing_s
     elsewhere = forecast(test.assign(site="d"), out / "global")
     assert (found.new_site_share, elsewhere.new_site_share) == (0, 1)
     assert elsewhere.estimate == pytest.approx(found.estimate - found.new_site_cost)
-    assert found.new_site_cost > 0
+    assert found.new_site_cost > 0.005
 
 
 @pytest.mark.parametrize("with_encoder", [True, False])
