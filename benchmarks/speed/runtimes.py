@@ -1,7 +1,8 @@
 """A frozen encoder under int8 and ONNX Runtime, beside crossward's own path: python -m benchmarks.speed.runtimes
 
-It needs `pip install onnx onnxruntime`, which crossward does not depend on. One coder, trained on RuCCoD, codes the
-test notes under each runtime. Times are CPU seconds on one thread.
+It needs `pip install onnx onnxruntime`, which crossward does not depend on. The coder that
+`python -m benchmarks.coding.run codiesp-en` trained codes the test notes under each runtime. Times are CPU seconds on
+one thread.
 """
 
 import argparse
@@ -16,8 +17,8 @@ import torch
 from onnxruntime.quantization import quantize_dynamic
 from transformers import AutoModel
 
-from benchmarks.harness import MULTILINGUAL, ROOT, RUNS
-from crossward import Coder, Settings, train
+from benchmarks.harness import ROOT, RUNS
+from crossward import Coder
 from crossward.coding.attention import predictor
 from crossward.coding.code_systems import load_code_system
 from crossward.encoding import devices
@@ -28,7 +29,7 @@ from crossward.metrics.confusion import ConfusionCounts
 from crossward.tasks.datasets.coded_notes import NoteDataset
 
 OUT = RUNS / "runtimes"
-MODEL = OUT / "coder"
+MODEL = RUNS / "coding/codiesp-en-default"
 BATCH_TOKENS = 1024
 
 
@@ -44,22 +45,22 @@ class Exported(torch.nn.Module):
         return self.model.encoder(states, attention_mask=(mask[:, None, None] - 1) * 1e4)[0]
 
 
-def onnx_file(quantized):
+def onnx_file():
     plain, int8 = OUT / "encoder.onnx", OUT / "encoder-int8.onnx"
     if not plain.exists():
         names, inputs = ["ids", "mask"], (torch.ones(2, 9, dtype=torch.long), torch.ones(2, 9))
         axes = {name: {0: "rows", 1: "tokens"} for name in names}
         torch.onnx.export(Exported().eval(), inputs, plain, input_names=names, dynamic_axes=axes, dynamo=False)
-    if quantized and not int8.exists():
+    if not int8.exists():
         quantize_dynamic(plain, int8, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=True)
-    return int8 if quantized else plain
+    return int8
 
 
-def under_onnx(encoder, *, quantized):
+def under_onnx(encoder):
     """Make ONNX Runtime run the encoder, on batches of windows of similar length."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(onnx_file(quantized), options, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(onnx_file(), options, ["CPUExecutionProvider"])
 
     def states_of(rows):
         present = np.arange(len(rows[0])) < np.array([[len(row)] for row in rows])
@@ -79,8 +80,7 @@ RUNTIMES = {
     "float32": lambda encoder: encoder,
     "bfloat16": lambda encoder: encoder,
     "torch, int8": lambda encoder: torch.ao.quantization.quantize_dynamic(encoder, {torch.nn.Linear}, torch.qint8),
-    "ONNX Runtime": partial(under_onnx, quantized=False),
-    "ONNX Runtime, int8": partial(under_onnx, quantized=True),
+    "ONNX Runtime, int8": under_onnx,
 }
 
 
@@ -111,14 +111,11 @@ def measure(runtime, notes):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data")
-    parser.add_argument("--encoder", default=MULTILINGUAL)
     options = parser.parse_args()
-    system = load_code_system(options.data / "ruccod/code-titles.csv")
-    if not MODEL.exists():
-        settings = Settings(encoder=options.encoder, fine_tune=False)
-        train(options.data / "ruccod/train.csv", MODEL, settings, code_system=system)
+    dataset = NoteDataset(load_code_system(None))
+    OUT.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)
-    notes, results = NoteDataset(system).read(options.data / "ruccod/test.csv", training=False), {}
+    notes, results = dataset.read(options.data / "codiesp-en/test.csv", training=False), {}
     for runtime in RUNTIMES:
         if runtime != "bfloat16" or devices.has_bfloat16(torch.device("cpu")):
             counts, seconds = results[runtime] = measure(runtime, notes)
