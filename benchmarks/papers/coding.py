@@ -34,7 +34,7 @@ from crossward.tasks.datasets.coded_notes import NoteDataset, outcomes_of
 CODES, SITES, HEADS = 100, ("a", "b", "c"), ("linear", "attention")
 TRIAL_NOTES = 45
 EPOCHS = 10  # The paper has 100, but validation F1 levels off long before.
-ROUNDS, EPOCHS_PER_ROUND = 6, 2
+ROUNDS, EPOCHS_PER_ROUND = 5, 2
 
 
 def tables(options):

@@ -120,16 +120,17 @@ def with_scorer(
 
 
 def _no_worse_than_builtin(trained: Trained, held_out: OutOfFoldCandidates, groups: NDArray[np.intp]) -> FittedCoder:
-    """Return the coder, or one that assigns the built-in coder's codes unless it beats those by a standard error.
+    """Return the coder, or one that assigns the built-in coder's codes unless it clearly beats those.
 
-    Validation flatters a coder, since the same notes chose its blend and its threshold.
+    Validation flatters a coder, since the same notes chose its blend and its threshold. So the gain's whole 95%
+    interval must be above zero.
     """
     assert isinstance(trained.model, TrainedCoder)
     own = held_out.confusion(trained.model)
     if "blend" in trained.model.scorer.weights:
         follower = replace(trained.model, follows_builtin=True)
         gain = own.estimate(groups, builtin := held_out.confusion(follower))
-        if gain.value <= (gain.standard_error if gain.interval else 0):
+        if (gain.interval[0] if gain.interval else gain.value) <= 0:
             facts = {"follows_builtin": True, "validation_micro_f1": round(float(builtin.f1()[0]), 3)}
             return FittedCoder(Trained(follower, trained.profile, trained.facts | facts), builtin)
     return FittedCoder(trained, own)
