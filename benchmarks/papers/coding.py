@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.special import logit
 
 from benchmarks.coding.baseline import tfidf_outcomes
+from benchmarks.harness import kept
 from benchmarks.papers.agreement import agreement_with_cpu, report_agreement
 from benchmarks.papers.vocabulary import trimmed_encoder
 from crossward import Coder, Settings, train
@@ -28,6 +29,7 @@ from crossward.metrics.confusion import ConfusionCounts
 from crossward.models.histogram import Histogram, sigmoid
 from crossward.models.settings import Schedule
 from crossward.notes.cleaning import clean
+from crossward.notes.splits import hold_out
 from crossward.reports.figures import with_interval
 from crossward.tasks.datasets.coded_notes import NoteDataset, outcomes_of
 
@@ -97,6 +99,30 @@ def default_recipe(options, folder, *, encoder=None):
 def tf_idf(options, folder):
     (training, test), dataset = tables(options), dataset_of(options)
     return summarized(tfidf_outcomes(dataset.read(training), dataset.read(test, training=False)))
+
+
+def diagnosis(options):
+    """Return figures that tell whether the pooled models fall short from too little fitting or too few notes."""
+    (training, test), dataset = tables(options), dataset_of(options)
+    notes, tested = dataset.read(training), dataset.read(test, training=False)
+    held_out = hold_out(0.2, 0, [note.patient for note in notes], [note.text for note in notes])
+    trained = [note for note, validating in zip(notes, held_out, strict=True) if not validating]
+    common = {code for code, _ in Counter(code for note in trained for code in note.codes).most_common(CODES // 4)}
+
+    def f1(outcomes, keep=lambda code: True):
+        sets = ([set(filter(keep, getattr(each, side))) for each in outcomes] for side in ("assigned", "true"))
+        return round(float(ConfusionCounts.of_sets(*sets).f1()[0]), 3)
+
+    def on_test(outcomes):
+        by_frequency = f1(outcomes, common.__contains__), f1(outcomes, lambda code: code not in common)
+        return {"test": f1(outcomes), "commonest quarter of codes, and the rest": by_frequency}
+
+    figures = {"tf-idf on the same notes": on_test(tfidf_outcomes(trained, tested))}
+    for head in HEADS:
+        coder = Coder.load(options.out / f"coding/{head}-pooled" / MODEL)
+        seen, unseen = ([each for _, each in outcomes_of(coder, rows, None)] for rows in (trained[::5], tested))
+        figures[head] = on_test(unseen) | {"training notes": f1(seen)}
+    return figures
 
 
 def record_validation(folder, every):
@@ -190,6 +216,7 @@ def report(options, results):
     for name in JOBS:
         if curve := results[name].get("curve"):
             print(f"  {name}:", *(f"{f1:.3f}" for f1 in (*curve.values(), results[name]["validation_f1"])))
+    print("\nMicro-F1:", kept(options.out / "coding/diagnosis.json", partial(diagnosis, options)))
     report_agreement(results)
 
 
