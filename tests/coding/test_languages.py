@@ -5,6 +5,7 @@ import pytest
 from crossward import Coder, CodeSystem, Settings, train
 from crossward.assertion.cues.context import Cues
 from crossward.coding.rules.coder import BuiltinCoder
+from crossward.coding.sources.possible_names import capitalization
 from crossward.coding.sources.term_matches import TermMatches
 from crossward.coding.text.languages import names_in, spanish_inflections, wording_for
 
@@ -57,6 +58,13 @@ def test_a_word_of_a_spanish_name_still_matches_its_english_cognate(spanish):
 def test_every_name_has_a_code_of_the_release(language):
     system = CodeSystem.builtin()
     assert [code for code, _ in names_in(f"languages/{language}-names.txt") if not system.nearest(code)] == []
+
+
+@pytest.mark.parametrize(("word", "may_be_a_name"), [("PIE", True), ("Pie", True), ("pie", False), ("HTA", False)])
+def test_a_translated_word_in_capitals_may_be_a_name_but_an_abbreviation_is_not(spanish, word, may_be_a_name):
+    batch = spanish.read([f"Acude {word}"])
+    assert batch.words[-1].written != word.lower()
+    assert capitalization(batch, spanish.normalizer)[1][-1] == may_be_a_name
 
 
 def test_english_notes_get_no_other_languages_words():

@@ -12,6 +12,7 @@ from crossward.coding.rules.coder import BuiltinCoder
 from crossward.coding.sources.possible_names import OfficialWords, capitalization
 from crossward.coding.terms.vocabulary import TermVocabulary
 from crossward.coding.text.batch import Batch
+from crossward.coding.text.normalization import Normalizer
 from crossward.coding.text.ragged import (
     IndexArray,
     Vocabulary,
@@ -85,7 +86,10 @@ class PhraseCounter:
         patients: IndexArray | None,
         builtin: BuiltinCoder,
     ) -> None:
-        vocabulary, self._names = builtin.index.vocabulary, _NameFilter() if patients is None else None
+        vocabulary, self._names = (
+            builtin.index.vocabulary,
+            _NameFilter(builtin.normalizer) if patients is None else None,
+        )
         self._words, self._codes, self._patients = Vocabulary([""]), Vocabulary(), patients
         words, starts = self._encode(batches, vocabulary)
         self._shards = [shard for length in range(1, MAX_PHRASE_WORDS + 1) for shard in _shards(words, starts, length)]
@@ -144,14 +148,14 @@ class PhraseCounter:
 class _NameFilter:
     """Which words may be stored with which codes, for notes without patient ids."""
 
-    def __init__(self) -> None:
-        self._notes_read = 0
+    def __init__(self, normalizer: Normalizer) -> None:
+        self._normalizer, self._notes_read = normalizer, 0
         self._mid_sentence: set[int] = set()
         self._lower_case: list[NDArray[np.int32]] = []
 
     def add(self, batch: Batch, words: IndexArray) -> None:
         """Record how a batch writes its words, which `words` numbers."""
-        capitalized, mid_sentence = capitalization(batch)
+        capitalized, mid_sentence = capitalization(batch, self._normalizer)
         self._mid_sentence.update(words[mid_sentence].tolist())
         self._lower_case.append(np.array([words, batch.note + self._notes_read], np.int32)[:, ~capitalized])
         self._notes_read += len(batch)

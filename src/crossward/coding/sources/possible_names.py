@@ -26,16 +26,18 @@ _LETTER = re.compile(r"[^\W\d_]")
 _SENTENCE_END = re.compile(r"(?:[^\W\d_]{5}|[\d)])[.!?]+ ?$")  # Even with no space after it. A title is shorter.
 
 
-def capitalization(batch: Batch) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+def capitalization(batch: Batch, normalizer: Normalizer) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """Return whether each word of a batch is capitalized, and whether it is so in the middle of a sentence.
 
-    The words that an abbreviation in capitals stands for are not capitalized.
+    The words that an abbreviation in capitals stands for are not capitalized. A translated word keeps its case.
     """
     capitalized, mid_sentence = np.zeros((2, len(batch.words)), np.bool_)
     for position, (word, note) in enumerate(zip(batch.words, batch.note.tolist(), strict=True)):
         analyzed = batch.documents[note].analyzed
         token = analyzed.text[word.start : word.end]
-        if token[:1].isupper() and (not token.isupper() or token.lower().startswith(word.written)):
+        if token[:1].isupper() and (
+            not token.isupper() or token.lower().startswith(word.written) or normalizer.translates(token)
+        ):
             capitalized[position] = True
             start = analyzed.sentences[word.sentence][0]
             if not _SENTENCE_END.search(analyzed.text, max(word.start - 10, 0), word.start):

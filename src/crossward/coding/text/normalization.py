@@ -113,6 +113,10 @@ class Normalizer:
         """Return the stems of a term's words."""
         return [word.stem for word in self.words(term, [(0, len(term))])]
 
+    def translates(self, word: str) -> bool:
+        """Whether the glossary has this as an ordinary word, in any letter case, and not as an abbreviation."""
+        return unaccented(word.lower()) in self._glossary
+
     def _add_phrases(self, phrases: dict[str, str]) -> None:
         """Let each of the glossary's phrases stand for its English word, as those of the "same" table do."""
         for phrase, english in phrases.items():
