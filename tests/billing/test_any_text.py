@@ -1,6 +1,6 @@
 """Whatever the text, the claim is well formed."""
 
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 TEXT = """
@@ -19,4 +19,12 @@ def test_a_claim_has_billable_codes_once_each_with_true_evidence(bill, text, set
     assert len(codes) == len(set(codes))
     assert [code.principal for code in note.codes] == [bool(note.assigned) and code == codes[0] for code in codes]
     assert all(code.billable for code in note.codes if code.assigned)
+    assert all(text[span.start : span.end] == span.text for code in note.codes for span in code.evidence)
+
+
+@given(st.lists(st.sampled_from(WORDS), max_size=40).map(" ".join))
+@example("Body mass index 23.0-23.9, adult. Weight loss. Assessment: pneumocystis pneumonia")
+def test_the_mentioned_scope_has_each_code_once_with_true_evidence(bill, text):
+    note = bill(text, top=50, scope="mentioned")
+    assert len({code.code for code in note.codes}) == len(note.codes)
     assert all(text[span.start : span.end] == span.text for code in note.codes for span in code.evidence)

@@ -38,6 +38,7 @@ CASES = {
         ("Asthma in pregnancy, 20 weeks", "O99.512 J45.909 Z3A.20"),
         ("Normal spontaneous vaginal delivery at 40 weeks", "O80 Z37.0 Z3A.40"),
         ("False labor at 38 weeks", "O47.1 Z3A.38"),
+        ("Status post cesarean. Repeat low transverse cesarean section. Pregnant, 39 weeks.", "O34.211 Z3A.39 Z37.0"),
     ],
     "I.C.16 newborns": [
         ("Term newborn, born in hospital by SVD", "Z38.00"),

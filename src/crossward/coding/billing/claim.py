@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from crossward.assertion.cues.context import AnalyzedText
 from crossward.assertion.labels import Assertion, Label, Reason
@@ -147,7 +147,10 @@ class Claim:
         mentions: list[Mention] = []
         sources = list(because)
         for source in sources:
-            mentions += source.mentions if isinstance(source, Diagnosis) else [source]
+            if isinstance(source, Diagnosis):
+                mentions += source.mentions
+            else:  # Words that `search` found have no code yet.
+                mentions.append(source if source.code else replace(source, code=code))
         diagnoses = [source for source in sources if isinstance(source, Diagnosis)]
         known = [diagnosis.probability for diagnosis in diagnoses if diagnosis.objection is None]
         added = Diagnosis(code, mentions, [*(diagnoses[0].route if diagnoses else ()), step], min(known, default=0.9))

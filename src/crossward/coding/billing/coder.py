@@ -52,6 +52,7 @@ _GUIDELINES = (
     apply_newborn_guidelines,
     apply_pregnancy_guidelines,
     apply_encounter_guidelines,
+    withhold_vaguer_codes,  # again, for the codes that those guidelines add
     apply_release,
     add_seventh_characters,
     apply_excludes1,
