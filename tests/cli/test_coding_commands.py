@@ -6,6 +6,7 @@ import sys
 import pandas as pd
 import pytest
 
+from crossward.parallel import map_chunks
 from crossward.tasks.datasets.synthetic import generated_notes
 
 
@@ -103,6 +104,12 @@ def test_a_fault_does_not_print_the_exceptions_text(run, folder, monkeypatch):
     monkeypatch.setattr("crossward.coding.coder.clean", lambda text: {}[text])
     result = run("code", "notes.csv")
     assert (result.status, "KeyError" in result.err, "hyperlipidemia" in result.err) == (1, True, False)
+
+
+def test_a_fault_in_a_worker_shows_the_workers_lines_and_not_its_text(run, folder, monkeypatch):
+    monkeypatch.setattr("crossward.coding.coder.clean", lambda text: list(map_chunks(int, [text], 2, 0)))
+    result = run("code", "notes.csv")
+    assert (result.status, "in _work_on" in result.err, "hyperlipidemia" in result.err) == (1, True, False)
 
 
 def test_evaluate_gives_each_breakdown(run, folder):

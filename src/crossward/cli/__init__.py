@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import re
 import signal
 import sys
 import traceback
@@ -100,7 +101,8 @@ def main(arguments: list[str] | None = None) -> None:
         if type(error).__name__ == "OutOfMemoryError":  # torch's, which this module must not import
             _fail("The GPU ran out of memory. Free some of it, or use --device cpu.", 2)
         # The exception's own message may quote a note, so only its type and place are shown.
-        frames = "".join(traceback.format_tb(error.__traceback__)[-6:])
+        in_a_worker = re.findall(r'(?m)^  File ".*\.py", line \d+, in \S+\n', getattr(error.__cause__, "tb", ""))
+        frames = "".join((in_a_worker or traceback.format_tb(error.__traceback__))[-6:])
         _fail(f"Internal error in crossward: {type(error).__name__}. Please report it, with these lines:\n{frames}", 1)
 
 
