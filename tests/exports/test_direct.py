@@ -87,6 +87,7 @@ def test_a_relatives_disease_that_a_trained_coder_assigns_is_not_the_patients(as
         ("patient", "a b/c", {"value": "a b/c"}),
         ("patient", "urn:oid:1.2|44", {"system": "urn:oid:1.2", "value": "44"}),
         ("MRN", "44", {"value": "44"}),
+        ("MRN", "urn:oid:1.2|44", {"system": "urn:oid:1.2", "value": "44"}),
     ],
 )
 def test_what_is_no_resource_id_becomes_an_identifier(run, column, cell, identifier):

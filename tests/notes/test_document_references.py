@@ -58,6 +58,10 @@ def test_the_plainest_attachment_is_read_in_its_charset(read, content, text):
         ({"reference": "urn:uuid:0c3151bd-1cbf-4d64-b04d-cd9187a4c6e0"}, "0c3151bd-1cbf-4d64-b04d-cd9187a4c6e0"),
         ({"identifier": {"system": "urn:oid:1.2", "value": "44"}}, "urn:oid:1.2|44"),
         ({"reference": "Group/12"}, ""),
+        ({"identifier": {"system": "http://hl7.org/fhir/sid/us-ssn", "value": "000-00-0000"}}, ""),
+        ({"identifier": {"type": {"coding": [{"code": "SS"}]}, "value": "000-00-0000"}}, ""),
+        ({"reference": "Patient?identifier=urn:oid:2.16.840.1.113883.4.1|000000000"}, ""),
+        ({"reference": "Patient?identifier=urn:oid:2.16.840.1.113883.4.15|7"}, "urn:oid:2.16.840.1.113883.4.15|7"),
     ],
 )
 def test_only_a_patient_is_taken_for_the_patient(read, subject, patient):

@@ -88,12 +88,16 @@ def _reference(kind: str, target: str) -> dict[str, Any]:
     """Return a Reference. A target that is not a valid resource id becomes an identifier (`system|value`)."""
     if _RESOURCE_ID.fullmatch(target):
         return {"reference": f"{kind}/{target}"}
-    system, value = match.groups() if (match := re.fullmatch(r"(\w+:[^\s|]+|)\|(.+)", target)) else ("", target)
-    return {"type": kind, "identifier": {"system": system, "value": value}}
+    return {"type": kind, "identifier": _identifier(target)}
+
+
+def _identifier(text: str) -> dict[str, str]:
+    system, value = match.groups() if (match := re.fullmatch(r"(\w+:[^\s|]+|)\|(.+)", text)) else ("", text)
+    return {"system": system, "value": value}
 
 
 def _by_mrn(number: str) -> dict[str, Any]:
-    return {"type": "Patient", "identifier": {"type": _concept("v2-0203", "MR"), "value": number}}
+    return {"type": "Patient", "identifier": {"type": _concept("v2-0203", "MR"), **_identifier(number)}}
 
 
 def _evidence(quote: Quote, numbered: bool) -> dict[str, Any]:

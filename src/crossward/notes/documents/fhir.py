@@ -16,6 +16,7 @@ _NOTE_RESOURCES = ("DocumentReference", "DiagnosticReport", "Composition")
 _FORMATS = list(dict.fromkeys(content.MEDIA_TYPES.values()))
 _MAX_NAMED = 5
 _NO_TEXT = "without text in the file (only a link, a picture or the like)"
+_SOCIAL_SECURITY_NUMBER = re.compile(r"us-ssn|2\.16\.840\.1\.113883\.4\.1(?![.\d])")
 _MALFORMED = (AttributeError, TypeError, KeyError, IndexError)
 
 
@@ -164,6 +165,12 @@ def _referenced_id(reference: Resource, resource_type: str, target: Resource) ->
         rf"(?:(?:^|/){resource_type}/|^urn:uuid:|^{resource_type}\?identifier=)([^/]+|.*\|.*?)(/_history/.*)?$",
         literal[:1000],
     ):
-        return match[1]
-    identifier = (target.get("identifier") or [{}])[0] if literal else reference.get("identifier", {})
-    return f"{identifier.get('system', '')}|{identifier['value']}" if "value" in identifier else ""
+        return "" if _SOCIAL_SECURITY_NUMBER.search(match[1]) else match[1]
+    identifiers = target.get("identifier") or [] if literal else [reference.get("identifier", {})]
+    usable = (found for found in identifiers if "value" in found and not _is_social_security_number(found))
+    return next((f"{found.get('system', '')}|{found['value']}" for found in usable), "")
+
+
+def _is_social_security_number(identifier: Resource) -> bool:
+    types = [coding.get("code") for coding in identifier.get("type", {}).get("coding", [])]
+    return "SS" in types or bool(_SOCIAL_SECURITY_NUMBER.search(identifier.get("system", "")))
