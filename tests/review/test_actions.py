@@ -180,3 +180,13 @@ def test_each_billed_code_has_its_finding_and_needs_a_decision(opened):
             review.do("finish")
         review.do("reject_rest")
         assert review.do("finish")["finished"]
+
+
+@pytest.mark.parametrize(("principal", "is_doubted"), [("", True), ("j189", False)])
+def test_numbered_codes_and_a_principal_column_are_read_as_an_audit_reads_them(opened, caplog, principal, is_doubted):
+    claim = {"text": "Pneumonia.", "code_1": "E43 malnutrition", "code_2": "J18.9", "principal": principal}
+    with opened([claim]) as review:
+        view = review.do("accept_rest")
+    assert {row["code"]: row["finding"] for row in view["codes"]} == {"J18.9": "supported", "E43": "unsupported"}
+    assert ("diagnosis, E43, is unsupported" in str(view)) == is_doubted
+    assert "Skipped words that are not codes in 1 row of code_1" in caplog.text

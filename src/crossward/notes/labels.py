@@ -164,7 +164,7 @@ class LabelReader:
     def _known_columns(self) -> list[str]:
         """Return the usual names of a codes column, with those of the other ICD version last."""
         other = "icd10" if self.icd_version == 9 else "icd9"
-        return sorted([*columns.CODES, *(f"{name}_1" for name in columns.CODES)], key=lambda name: other in name)
+        return sorted(columns.CODES_OR_FIRST_CODE, key=lambda name: other in name)
 
     def _check_version(self, header: Header, column: str) -> None:
         """Raise an error if labels that state no ICD version are plainly not of the code system's.

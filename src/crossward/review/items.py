@@ -14,6 +14,7 @@ from crossward.notes import columns
 from crossward.notes.columns import Layout, plain
 from crossward.notes.labels import split_codes
 from crossward.notes.reading import Note, NoteReader, grouped, key_of, report_left_out
+from crossward.progress import counted, log
 from crossward.review.storage.annotations import Item
 
 _LABELS = {label.casefold(): label for label in Label}
@@ -23,15 +24,20 @@ def note_items(reader: NoteReader, system: CodeSystem) -> Iterator[Item]:
     """Yield a review item for each note or record, with any codes that the table has for it."""
     header, group_column = reader.header, reader.group_column
     origins = OriginReader(header, reader.layout)
-    codes_column = header.optional(reader.layout.codes, columns.CODES, "--codes-column")
+    codes_column = header.optional(reader.layout.codes, columns.CODES_OR_FIRST_CODE, "--codes-column")
     code_columns = header.with_numbered(codes_column) if codes_column else []
     heading_columns = header.optional(reader.layout.date, columns.DATE, "--date-column"), header.find(columns.NOTE_TYPE)
     headings: dict[str, list[str]] = defaultdict(list)
 
+    rows_with_words: set[int] = set()
+
     def codes_of(note: Note) -> list[str]:
         typed = split_codes(";".join(note.fields[column] for column in code_columns), system.icd_version)
         spelled = map(system.spell, typed)
-        return [code for code in spelled if system.entry(code) or looks_like_a_code(code, system.icd_version)]
+        codes = [code for code in spelled if system.entry(code) or looks_like_a_code(code, system.icd_version)]
+        if len(codes) < len(typed):
+            rows_with_words.add(note.row)
+        return codes
 
     def with_headings(notes: Iterator[Note], column: str) -> Iterator[Note]:
         for note in notes:
@@ -57,6 +63,9 @@ def note_items(reader: NoteReader, system: CodeSystem) -> Iterator[Item]:
             given=tuple(map(_storable, dict.fromkeys(note.codes))),
         )
     report_left_out(reader.left_out)
+    if rows_with_words:
+        rows, first = counted(len(rows_with_words), "row"), min(rows_with_words)
+        log.warning("Skipped words that are not codes in %s of %s, from row %d on.", rows, codes_column, first)
 
 
 def mention_items(reader: MentionReader, layout: Layout) -> Iterator[Item]:
