@@ -9,7 +9,9 @@ import pytest
 from safetensors.numpy import load_file
 
 from crossward import Coder, Settings, evaluate, train
+from crossward.coding.training.folds import TRAIN_ONLY, Corpus
 from crossward.models.checkpoint import Checkpoint
+from crossward.notes.reading import Note
 from crossward.tasks.datasets.synthetic import generated_notes
 
 NOTES, TEST = list(generated_notes(120, seed=1)), list(generated_notes(45, seed=2))
@@ -99,6 +101,21 @@ def test_a_denied_code_is_withheld_and_another_conflict_with_the_conventions_is_
             kind,
             [kind],
         )
+
+
+def test_giving_every_note_a_fold_keeps_the_held_out_folds_and_each_patient_together():
+    notes = [Note(str(row), f"Day {row}.", patient=str(row // 3)) for row in range(300)]
+    corpus = Corpus.of(notes, notes[:2], 0, cross_fitted=False)
+    folds, had_one = corpus.with_every_note_in_a_fold(0).fold, corpus.fold != TRAIN_ONLY
+    assert np.array_equal(folds[had_one], corpus.fold[had_one])
+    assert np.bincount(folds[:300]).tolist() == [60] * 5
+    assert not np.ptp(folds[:300].reshape(-1, 3), axis=1).any()
+
+
+def test_two_patients_are_enough_to_fine_tune(tiny_encoder, small_system, tmp_path):
+    notes = [{"text": "Slept well.", "codes": "I10"}, {"text": "Is eating.", "codes": "M10.9"}]
+    settings = Settings(encoder=str(tiny_encoder), epochs=1, fine_tune=True)
+    assert train(notes, tmp_path / "model", settings, code_system=small_system).facts["fine_tuned"]
 
 
 def test_the_papers_model_says_when_it_truncates(trained, caplog):

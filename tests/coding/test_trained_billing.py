@@ -101,6 +101,21 @@ def test_notes_that_show_no_gain_leave_the_built_in_coders_codes_as_they_are(tmp
     assert [set(note.assigned) for note in coder.code(texts)] == [set(note.assigned) for note in builtin]
 
 
+def test_few_notes_drop_a_code_that_the_site_leaves_out_but_none_that_they_never_met(tmp_path):
+    notes = [
+        {"text": f"Assessment:\n1. {one}\n2. {other}\n3. Obesity", "codes": f"{DISEASES[one]};{DISEASES[other]}"}
+        for one, other in permutations(DISEASES, 2)
+    ]
+    notes = [
+        note | {"text": f"HPI: Has {complaint}.\n{note['text']}"}
+        for note in notes
+        for complaint in ("a cough", "a rash")
+    ]
+    coder = Coder.load(train(notes, tmp_path / "model", TERMS_ONLY).path)
+    obesity, delivery = coder.code([visit("Gout", "Obesity"), "Normal spontaneous vaginal delivery at 40 weeks"])
+    assert (obesity.assigned, set(delivery.assigned)) == (["M10.9"], {"O80", "Z37.0", "Z3A.40"})
+
+
 def test_a_pickled_coder_bills_alike(billed):
     expected = billed[1].code(visit("Gout", "GERD"), top=4)
     assert pickle.loads(pickle.dumps(billed[1])).code(visit("Gout", "GERD"), top=4) == expected

@@ -1,7 +1,7 @@
 import json
 import shlex
 import shutil
-from itertools import product
+from itertools import permutations, product
 
 import numpy as np
 import pandas as pd
@@ -140,6 +140,17 @@ def test_every_layout_of_billed_codes_gives_the_same_counts(small_system, table,
 def test_billed_codes_that_would_mislead_are_refused(small_system, table, records, cause):
     with pytest.raises(CrosswardError, match=cause):
         read_billed(pd.DataFrame(table), records, small_system, Layout())
+
+
+def test_a_coder_that_keeps_the_built_in_coders_codes_gets_no_figure_without_labels(tmp_path):
+    diseases = {"Gout": "M10.9", "Psoriasis": "L40.9", "Hypothyroidism": "E03.9", "GERD": "K21.9", "Insomnia": "G47.00"}
+    notes = [
+        {"text": f"Assessment:\n1. {one}\n2. {other}", "codes": f"{diseases[one]};{diseases[other]}"}
+        for one, other in permutations(diseases, 2)
+    ]
+    result = crossward.forecast(notes, crossward.train(notes, tmp_path / "model", Settings(encoder="none")).path)
+    assert (result.verdict, result.estimate) == (Verdict.UNSURE, None)
+    assert "keeps the built-in coder's rulings" in result.reasons[0]
 
 
 def test_the_built_in_coder_is_forecast_from_labels_alone():

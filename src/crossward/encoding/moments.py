@@ -10,7 +10,7 @@ from crossward.models.profile import Moments
 if TYPE_CHECKING:
     from crossward.encoding.encoder import Encoder
 
-_MIN_TEXTS, _MAX_TEXTS, _CHARACTER_BUDGET = 100, 1000, 400_000
+_MIN_TEXTS, _MAX_TEXTS, _CHARACTER_BUDGET = 100, 1000, 200_000
 
 
 def moments_of(encoder: "Encoder", cleaned_texts: Iterable[str]) -> Moments:

@@ -1,9 +1,10 @@
 """One encoder state for each word of a text of any length, encoded a clause at a time."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -33,6 +34,11 @@ class WordRules:
 
     stop_words: Collection[str] = ()
     clause_words: Collection[str] = ()
+
+    @classmethod
+    def of(cls, wording: Mapping[str, Any]) -> Self:
+        """Return the rules for the stop words and clause breaks in a `Normalizer`'s data."""
+        return cls(wording["stop"].split(), wording["breaks"].split())
 
     def words(self, text: str) -> list[tuple[int, int]]:
         """Return the offsets of the words that get a state."""

@@ -6,8 +6,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crossward.coding.billing.encounter import GivenFacts
+from crossward.coding.ranking.candidate_table import Features
 from crossward.coding.ranking.features import FeatureExtractor
 from crossward.coding.ranking.format_1 import FORMAT_1_ADAPTED_FEATURES, FORMAT_1_SOURCES
 from crossward.coding.ranking.principal import principal_ranks
@@ -50,6 +52,11 @@ class TrainedCoder:
     """Whether it may assign a code whose only evidence is denied, a relative's or hypothetical."""
     follows_builtin: bool = False
     """Whether it assigns the built-in coder's codes, and uses what it learned only to rank and to suggest."""
+    keeps_new_codes: bool = False
+    """Whether it keeps a billed code of the built-in coder's that training never met, as a label or as a wrong code.
+
+    A few hundred notes can lack a whole specialty, whose codes then look unlikely to the scorer.
+    """
 
     @property
     def system(self) -> CodeSystem:
@@ -72,7 +79,7 @@ class TrainedCoder:
         folder.write_json("counts", self.counts.to_data())
         save_stems(folder, self.counts, self.builtin)
         folder.write_json("calibration", asdict(self.calibration) | {"threshold": self.threshold})
-        policy = {"assigns_denied": self.assigns_denied, "follows_builtin": self.follows_builtin}
+        policy = {name: getattr(self, name) for name in ("assigns_denied", "follows_builtin", "keeps_new_codes")}
         folder.write_json("label-policy", {"scope": self.scope.value} | policy)
         folder.write_arrays("scorer", self.scorer.weights)
         sources = [source.name for source in self.sources]
@@ -124,15 +131,23 @@ class TrainedCoder:
         names, withheld, ranks = self.scorer.feature_names, None, None
         features = table.matrix(names)
         probabilities = self.calibration(self.scorer.logits(features))
-        if self.follows_builtin:
-            above, below = np.maximum(probabilities, self.threshold), np.minimum(probabilities, 0.99 * self.threshold)
-            probabilities = np.where(table.features[f"billing.{self.scope}"] > 0, above, below)
+        probabilities = self.with_builtin_rulings(probabilities, table.features)
         if not self.assigns_denied:
             withheld = table.denied()
             probabilities = np.where(withheld, probabilities * self.threshold / 2, probabilities)
         if self.scope == Scope.BILLED:
             ranks = principal_ranks(self.scorer.weights["principal"], features, names)
         return table.scored_codes(probabilities, setting, top, min_probability, withheld, ranks)
+
+    def with_builtin_rulings(self, probabilities: NDArray[np.float64], features: Features) -> NDArray[np.float64]:
+        """Move the probabilities across the threshold, wherever the built-in coder's ruling stands."""
+        above, below = np.maximum(probabilities, self.threshold), np.minimum(probabilities, 0.99 * self.threshold)
+        if self.follows_builtin:
+            return np.where(features[f"billing.{self.scope}"] > 0, above, below)
+        if self.keeps_new_codes:
+            is_new = (features["code.unseen"] > 0) & (features["billing.billed_precision"] >= 0.5)
+            return np.where(is_new, above, probabilities)
+        return probabilities
 
     @cached_property
     def extractor(self) -> FeatureExtractor:

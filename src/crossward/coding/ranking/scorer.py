@@ -16,6 +16,7 @@ FOLDS = 5
 _HIDDEN = 64
 _EPOCHS, _MIN_STEPS, _MAX_STEPS = 20, 600, 6000
 _SNAPSHOTS = 20
+_DROPOUT = 0.1  # of the features. Many say nearly the same thing, and no one of them should be relied on.
 _BLOCK_SIZE = 2048  # rows; 4,000 long notes have millions of candidates, too many to copy at once
 _LAYERS = ("hidden", "output", "hidden_bias", "output_bias")
 
@@ -79,7 +80,7 @@ class Scorer:
             features: A row for each candidate, with the columns of `feature_names`.
             labels: Whether each candidate is a true code of its note.
             fold: Each candidate's fold. Rows with a negative fold are not used.
-            seed: The seed for the order of the rows.
+            seed: The seed for the order of the rows, and for dropout.
             share: The share of a full training's steps to take.
         """
         members = []
@@ -88,7 +89,8 @@ class Scorer:
             rows = rows if rows.any() else fold >= 0  # With two patients there may be only one fold.
             layers = [self.weights[name][member].copy() for name in _LAYERS]
             if rows.any():
-                layers = self._fit(layers, features, labels, _steps(np.flatnonzero(rows), seed + member, share))
+                random = np.random.default_rng(seed + member)
+                layers = self._fit(layers, features, labels, _steps(np.flatnonzero(rows), random, share), random)
             members.append(layers)
         trained = dict(zip(_LAYERS, map(np.stack, zip(*members, strict=True)), strict=True))
         if "blend" in self.weights:
@@ -127,6 +129,7 @@ class Scorer:
         features: NDArray[np.float32],
         labels: NDArray[np.bool_],
         steps: NDArray[np.intp],
+        random: np.random.Generator,
     ) -> list[NDArray[np.float32]]:
         """Return one member's layers after training from `start`, with one Adam step for each row of `steps`.
 
@@ -146,19 +149,21 @@ class Scorer:
             # The mean of the weights over the second half of training varies less than their last value.
             snapshots = []
             for part in np.array_split(steps, _SNAPSHOTS):
+                inputs = self._standardized(features[part.ravel()])
+                inputs *= (random.random(inputs.shape, np.float32) >= _DROPOUT) / np.float32(1 - _DROPOUT)
                 try:
-                    network.partial_fit(self._standardized(features[part.ravel()]), labels[part.ravel()])
+                    network.partial_fit(inputs, labels[part.ravel()])
                 except UserWarning:
                     raise KeyboardInterrupt from None
                 snapshots.append([layer.copy() for layer in (*network.coefs_, *network.intercepts_)])
         return [np.mean(layer, axis=0) for layer in zip(*snapshots[_SNAPSHOTS // 2 :], strict=True)]
 
 
-def _steps(rows: NDArray[np.intp], seed: int, share: float) -> NDArray[np.intp]:
+def _steps(rows: NDArray[np.intp], random: np.random.Generator, share: float) -> NDArray[np.intp]:
     """Return a matrix with the rows of one minibatch for each training step."""
     batch = 512 if len(rows) >= 10_000 else 128
     steps = share * np.clip(_EPOCHS * len(rows) / batch, _MIN_STEPS, _MAX_STEPS)
-    return np.resize(np.random.default_rng(seed).permutation(rows), (max(int(steps), _SNAPSHOTS), batch))
+    return np.resize(random.permutation(rows), (max(int(steps), _SNAPSHOTS), batch))
 
 
 def _blocks(count: int) -> list[slice]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +18,9 @@ from crossward.notes.splits import group_split, independent_groups
 
 TRAIN_ONLY, VALIDATION = -1, -2
 """The fold numbers of a note that is never held out, and of a note from a validation file."""
+
+MAX_SCORED_NOTES = 5000
+"""The scorer learns from every note up to this many. With more, a sample of them is enough."""
 
 _HELD_OUT_SHARE, _MAX_HELD_OUT = 0.15, 4000
 
@@ -43,6 +46,8 @@ class Corpus:
     """What each note's row says of its encounter."""
     principals: Sequence[tuple[str, ...]] = ()
     """Each note's principal diagnosis, as `Note.principal` has it."""
+    groups: NDArray[np.intp] = field(default_factory=lambda: np.zeros(0, np.intp))
+    """For each training note, the group that a split keeps together: a patient's notes, and copies of a note."""
 
     @staticmethod
     def of(notes: Sequence[Note], validation: Sequence[Note], seed: int, *, cross_fitted: bool) -> "Corpus":
@@ -65,7 +70,14 @@ class Corpus:
             [np.flatnonzero([keys[note.site] == key for note in notes]) for key in sites.left_out],
             [given_facts(note, None) for note in all_notes],
             [note.principal for note in all_notes],
+            groups,
         )
+
+    def with_every_note_in_a_fold(self, seed: int) -> "Corpus":
+        """Return a cross-fitted corpus of the same notes, in which those that have a fold keep it."""
+        fold, rest = self.fold.copy(), self.rows(TRAIN_ONLY)
+        fold[rest] = group_split(self.groups[rest], [1 / FOLDS] * FOLDS, seed)
+        return replace(self, fold=fold, cross_fitted=True)
 
     @staticmethod
     def empty(*, cross_fitted: bool) -> "Corpus":

@@ -69,9 +69,9 @@ class OutOfFoldCandidates:
     def confusion(self, coder: TrainedCoder) -> ConfusionCounts:
         """Return the confusion counts of each validation note, in corpus order, at the coder's threshold."""
         kept = self.validating
-        assigned = coder.calibration(self._logits(coder.scorer)[kept]) >= coder.threshold
-        if coder.follows_builtin:
-            assigned = self._assigned_by_builtin(coder.scope)[kept]
+        features = dict(zip(self.feature_names, self.features.T, strict=True))
+        probabilities = coder.with_builtin_rulings(coder.calibration(self._logits(coder.scorer)), features)
+        assigned = probabilities[kept] >= coder.threshold
         assigned &= coder.assigns_denied | ~self.is_denied[kept]
         note, notes = np.searchsorted(list(self.true_counts), self.row[kept]), len(self.true_counts)
         true_positives, predicted = (

@@ -19,7 +19,7 @@ from crossward.coding.sources.phrase_mining import PhraseCounter, PhraseRule
 from crossward.coding.sources.registry import new_sources
 from crossward.coding.sources.term_matches import TermMatches
 from crossward.coding.text.batch import Batch
-from crossward.coding.training.folds import TRAIN_ONLY, VALIDATION, Corpus
+from crossward.coding.training.folds import MAX_SCORED_NOTES, TRAIN_ONLY, VALIDATION, Corpus
 from crossward.coding.training.label_policy import BILLABLE, of_assigned
 from crossward.coding.training.out_of_fold import OutOfFoldCandidates
 from crossward.encoding.moments import moments_of
@@ -27,7 +27,7 @@ from crossward.icd.system import CodeStatus
 from crossward.models.histogram import Histogram
 from crossward.models.profile import LEAVE_ONE_SITE_OUT, Moments, Profile
 from crossward.models.writing_style import WritingStyle
-from crossward.progress import counted, log, progress
+from crossward.progress import progress
 
 if TYPE_CHECKING:
     from crossward.coding.training.attention_learner import AttentionLearner
@@ -43,30 +43,28 @@ class CoderTrainer:
         encoder: The encoder for label attention, or `None`.
         frozen: Whether the encoder's weights stay as they are.
         format_1: Whether to encode notes and titles as release 0.1.0 did, for weights that it began to train.
+        memos: The `memos` of another trainer of the same notes, so that they are not linked again.
     """
 
     def __init__(
-        self, corpus: Corpus, builtin: BuiltinCoder, encoder: "Encoder | None", *, frozen: bool, format_1: bool = False
+        self,
+        corpus: Corpus,
+        builtin: BuiltinCoder,
+        encoder: "Encoder | None",
+        *,
+        frozen: bool,
+        format_1: bool = False,
+        memos: dict[int, dict[str, Any]] | None = None,
     ) -> None:
         self.corpus, self.builtin, self.sources = corpus, builtin, new_sources(builtin)
-        if corpus.texts and corpus.patients is None:
-            log.info(
-                "No patient column, so only phrases of the code system's own words are learned, and none with a "
-                "possible name. Name one with --patient-column to learn more, wherever enough patients share it."
-            )
-        if (corpus.fold == TRAIN_ONLY).any():
-            log.info(
-                "Terms and phrases are counted in all %s. The scorer learns from a sample of %s.",
-                counted(len(corpus.trained()), "note"),
-                f"{(corpus.fold >= 0).sum():,}",
-            )
         self._site = np.full(len(corpus.texts), -1)
         for number, rows in enumerate(corpus.left_out):
             self._site[rows] = number
         self._term_matches: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
         self._true_positives: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
         self._source_counts: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
-        self._memos: dict[int, dict[str, Any]] = {row: {} for row in np.flatnonzero(corpus.fold != TRAIN_ONLY).tolist()}
+        is_scored = (corpus.fold != TRAIN_ONLY) | (len(corpus.trained()) <= MAX_SCORED_NOTES)
+        self.memos = memos or {row: {} for row in np.flatnonzero(is_scored).tolist()}
         with collector_paused():
             self._phrases = PhraseCounter(self._read(), corpus.labels, corpus.patients, builtin)
         self.states, self._moments = None, Moments()
@@ -75,8 +73,7 @@ class CoderTrainer:
             from crossward.encoding.note_states import NoteStates
             from crossward.encoding.word_states import WordRules
 
-            wording = builtin.normalizer.data
-            rules = WordRules() if format_1 else WordRules(wording["stop"].split(), wording["breaks"].split())
+            rules = WordRules() if format_1 else WordRules.of(builtin.normalizer.data)
             self._label_embeddings = LabelEmbeddings.of(builtin.system, builtin.normalizer, encoder, not format_1)
             self.states = NoteStates(encoder, corpus.texts, rules, frozen=frozen)
             self._moments = moments_of(encoder, (corpus.texts[row] for row in corpus.trained()))
@@ -196,7 +193,7 @@ class CoderTrainer:
     def _terms(self, rows: list[int]) -> TermMatches:
         """Return the term matches of these notes, with the memos that are kept for those that will be scored."""
         texts, facts = [self.corpus.texts[row] for row in rows], [self.corpus.facts[row] for row in rows]
-        return TermMatches(texts, self.builtin, facts, [self._memos.get(row) for row in rows])
+        return TermMatches(texts, self.builtin, facts, [self.memos.get(row) for row in rows])
 
     def _read(self) -> Iterator[Batch]:
         """Yield the notes in batches. On the way, count term matches and the sources' statistics by fold and site."""

@@ -11,9 +11,11 @@ Only these leave this site, and only under masks that cancel in the sum over all
   - validation losses, score histograms, counts by {group}, embedding moments and writing style"""
 _SENT_BY_A_CODER = """\
   - how many patients have each code
-  - for a code that three patients have across the sites: how many notes have it, or one of its official terms
+  - for a code that three patients have across the sites: how many notes have it, or one of its official terms;
+    in how many the built-in coder assigns it, and is right; and in how many it is the principal diagnosis
   - a (phrase, code) count and the phrase's total count, if the phrase is made of the code system's words and
-    three patients here have both the phrase and the code"""
+    three patients here have both the phrase and the code
+  - roughly how many different codes and phrases those counts are of"""
 _DECLARED = """\
 You have declared that each row is another patient. If that is wrong, what counts as three patients may be one."""
 _HIDDEN = """\

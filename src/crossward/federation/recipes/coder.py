@@ -17,7 +17,7 @@ from crossward.coding.sources.counts import Counts
 from crossward.coding.sources.phrase_mining import SHAREABLE, STORED
 from crossward.coding.training.folds import Corpus
 from crossward.coding.training.out_of_fold import OutOfFoldCandidates
-from crossward.coding.training.recipe import calibrated, train_alone, with_scorer
+from crossward.coding.training.recipe import calibrated, log_limits, train_alone, with_scorer
 from crossward.coding.training.stages import CoderTrainer
 from crossward.errors import CrosswardError
 from crossward.federation.protocol.resources import LocalResources
@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from crossward.coding.training.attention_learner import AttentionLearner
 
 _SCORER_ROUNDS = 4
+_NOTES_FOR_FULL_REFIT, _MIN_REFIT_SHARE = 1500, 0.2
 
 
 class _CoderRecipe(RecipeBase):
@@ -94,8 +95,9 @@ class LocalCoder(_CoderRecipe, ClientRecipe):
         self, plan: RunConfig, equipment: LocalResources, examples: Sequence[Note], validation: Sequence[Note]
     ) -> None:
         super().__init__(plan, equipment, examples, validation)
-        self._trainer = _new_trainer(self, Corpus.of(examples, validation, plan.seed, cross_fitted=plan.cross_fitted))
-        corpus = self._trainer.corpus
+        corpus = Corpus.of(examples, validation, plan.seed, cross_fitted=plan.cross_fitted)
+        log_limits(corpus, sampled=not plan.cross_fitted)
+        self._trainer = _new_trainer(self, corpus)
         self.rows, self.label_counts = len(examples), corpus.code_counts(corpus.trained())
         self._patients = patients_by_code(examples, has_ids=corpus.patients is not None)
         self.groups = corpus.validating_groups
@@ -142,12 +144,9 @@ class LocalCoder(_CoderRecipe, ClientRecipe):
         if learner:
             learner = self._adapted_learner(result, others)
         counts = [replace(local + others, local=local) for local in self._trainer.counts(STORED)]
-        yield (
-            Choice.ADAPTED,
-            *with_scorer(
-                self._trainer, counts, learner, self.plan.seed, self.facts, _scorer(result.scorer, self._trainer)
-            ),
-        )
+        start = _scorer(result.scorer, self._trainer)
+        share = min(max(len(self._trainer.corpus.texts) / _NOTES_FOR_FULL_REFIT, _MIN_REFIT_SHARE), 1)
+        yield Choice.ADAPTED, *with_scorer(self._trainer, counts, learner, self.plan.seed, self.facts, start, share)
         untuned = _new_trainer(self, self._trainer.corpus) if self.plan.fine_tune else self._trainer
         yield Choice.LOCAL_ONLY, *train_alone(untuned, self.settings, Checkpoint(), self.facts)
 

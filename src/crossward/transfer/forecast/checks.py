@@ -96,6 +96,10 @@ def _text_checks(
 
 
 def _model_checks(predictor: TrainedPredictor, target: Target, change: float) -> Iterator[ShiftCheck]:
+    if predictor.keeps_builtin_rulings:
+        finding = "The model keeps the built-in coder's rulings, so its probabilities do not say how often it is right."
+        yield ShiftCheck("Confidence", None, _MAX_CHANGE, False, finding)
+        return
     yield _check(
         "Confidence",
         abs(change),

@@ -111,7 +111,8 @@ class NotePredictor(_CoderPredictor, TrainedPredictor):
         self.non_candidate_share = float(
             non_candidates / max(non_candidates + histogram.right[below_threshold].sum(), 1)
         )
-        if self._is_calibrated:
+        if isinstance(model := self._coder.model, TrainedCoder):
+            self.keeps_builtin_rulings = model.follows_builtin or model.keeps_new_codes
             self.candidates_per_label = float(scored.sum() / max(self.validation_labels, 1))
         if (unseen_site := self.profile.validation.get(LEAVE_ONE_SITE_OUT)) and self.profile.sites.notes:
             expected = (

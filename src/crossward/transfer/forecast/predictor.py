@@ -70,6 +70,8 @@ class TrainedPredictor(CountPredictor):
     """The share of its true positives that an unseen site would code differently, if known."""
     candidates_per_label: float | None = None
     """The codes scored for each true code in validation. None for a model that scores every label."""
+    keeps_builtin_rulings = False
+    """Whether it overrules its own probabilities with the built-in coder's rulings, which leaves them uncalibrated."""
 
     def __init__(self, folder: ModelFolder, device: str | None) -> None:
         self.profile, self._folder, self._device = Profile.from_data(folder.json("profile")), folder, device
