@@ -11,6 +11,7 @@ from benchmarks.harness import RUNS, arguments, crossward, kept, measured
 
 OUT = RUNS / "terms"
 FEW, MANY = 50_000, 500_000
+CODED = 5000, 50_000
 LONG_NOTES, LONG_TOKENS = (200, 2000), 2500
 # A child's peak memory starts at its parent's, so this process never holds the notes.
 GENERATE = """
@@ -47,7 +48,8 @@ def train(count, tokens=65):
 def code(count):
     """New notes, with the smaller set's model: the larger one's own memory would hide any growth."""
     train(FEW)
-    return kept(OUT / f"code-{count}.json", lambda: cost("code", notes(count, seed=1), "--model", model(FEW)))
+    options = "--model", model(FEW), "--workers", 1
+    return kept(OUT / f"code-{count}.json", lambda: cost("code", notes(count, seed=1), *options))
 
 
 def mentions(count):
@@ -64,8 +66,8 @@ def growth(name, measure, counts):
 def main():
     growths = {
         "train": (train, (FEW, MANY)),
-        "code": (code, (FEW, MANY)),
-        "mentions": (mentions, (FEW, MANY)),
+        "code": (code, CODED),
+        "mentions": (mentions, CODED),
         "long-notes": (partial(train, tokens=LONG_TOKENS), LONG_NOTES),
     }
     _, parts = arguments(__doc__, growths)

@@ -13,6 +13,7 @@ from crossward.coding.paper.coder import PaperCoder
 from crossward.coding.paper.training import PaperTrainer, new_network
 from crossward.coding.rules.coder import BuiltinCoder
 from crossward.coding.sources.phrase_mining import STORED
+from crossward.coding.text.normalization import Normalizer
 from crossward.coding.training.attention_learner import AttentionLearner
 from crossward.coding.training.folds import Corpus
 from crossward.coding.training.recipe import with_scorer
@@ -59,7 +60,8 @@ class Workloads:
         )
         vectors = np.random.default_rng(0).standard_normal((len(self.codes), encoder.width), np.float32)
         label_embeddings = LabelEmbeddings(self.system, self.codes, (vectors / encoder.width**0.5).astype(np.float16))
-        states, seen = NoteStates(encoder, corpus.texts, WordRules(), frozen=False), [(500_000, Counter(self.codes))]
+        rules = WordRules.of(Normalizer.shipped().data)
+        states, seen = NoteStates(encoder, corpus.texts, rules, frozen=False), [(500_000, Counter(self.codes))]
         learner = AttentionLearner(corpus, states, label_embeddings, seen, self.settings.batch_tokens)
         batches = learner.batches(0)[: 40 if self.on_gpu else 10]
         learner.batches = lambda seed: batches
