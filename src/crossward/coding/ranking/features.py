@@ -127,11 +127,13 @@ def _strengths(candidates: Candidates, strongest: SpanArray) -> dict[str, NDArra
 
 
 def _learned_strengths(features: Features) -> dict[str, NDArray[np.float32]]:
-    """Return the training counts by which a site prefers one code to another that the same words suggest."""
+    """Return what training has shown of how a site prefers one code to another that the same words suggest."""
     strengths = {
         "count": features["code.log_count"] * np.minimum(features["evidence.strength"], 1),
         "term_precision": features["term.precision_if_clear"],
         "phrase_precision": features["phrase.max_precision"],
+        # Attention is never taught that an unseen code is wrong, so its scores for those run high.
+        "attention.if_seen": features["attention.probability"] * (1 - features["code.unseen"]),
     }
     return {name: strength.astype(np.float32) for name, strength in strengths.items()}
 

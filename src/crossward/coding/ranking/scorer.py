@@ -14,7 +14,7 @@ from crossward.models.folder import Arrays
 
 FOLDS = 5
 _HIDDEN = 64
-_EPOCHS, _MIN_STEPS, _MAX_STEPS = 20, 600, 6000
+_EPOCHS, _MIN_STEPS, _MAX_STEPS = 10, 600, 6000
 _SNAPSHOTS = 20
 _DROPOUT = 0.1  # of the features. Many say nearly the same thing, and no one of them should be relied on.
 _BLOCK_SIZE = 2048  # rows; 4,000 long notes have millions of candidates, too many to copy at once

@@ -69,15 +69,15 @@ class AttentionLearner(Learner):
         self._shortlists: dict[int, list[str]] = defaultdict(list)  # by row, under the weights as they are now
         if not states.frozen:
             self.module["encoder"] = encoder
-            self.warm_up = 0.05
+            self.warm_up, self.decay = 0.05, 0.95
             encoder.unfreeze()
 
     def parameter_groups(self) -> list[dict[str, Any]]:
-        rates = {"projection": 1e-3, "centre": 1e-3, "offsets": 2e-3}
+        rates = {"projection": 5e-4, "centre": 1e-3, "gate": 3e-3, "offsets": 4e-3}
         named = [pair for head in self.heads for pair in head.named_parameters()]
         groups = [{"params": [parameter], "lr": rates.get(name, 1e-2)} for name, parameter in named]
         tuned = [parameter for parameter in self.encoder.parameters() if parameter.requires_grad]
-        rate = 1e-4 if self.encoder.width <= 384 else 3e-5  # a wider encoder takes smaller steps, as is usual for BERT
+        rate = 3e-4 if self.encoder.width <= 384 else 3e-5  # a wider encoder takes smaller steps, as is usual for BERT
         return [*groups, *([{"params": tuned, "lr": rate}] if tuned and not self.states.frozen else [])]
 
     def batches(self, seed: int) -> list[tuple[int, list[int]]]:
