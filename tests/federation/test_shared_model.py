@@ -8,6 +8,7 @@ import pytest
 from safetensors.numpy import load_file
 
 from crossward import Coder, CrosswardError, Settings
+from crossward.federation.recipes.coder import LocalCoder
 from crossward.federation.recipes.rare_codes import patients_by_code
 from crossward.federation.simulation.run import simulate
 from crossward.models.settings import Schedule
@@ -28,6 +29,11 @@ def notes():
         for site in HOSPITALS
     ]
     return [*generated_notes(45, seed=1), *often, *spread]
+
+
+def biases(model):
+    codes = json.loads((model / "attention.json").read_text())["codes"]
+    return dict(zip(codes, load_file(model / "attention.safetensors")["biases"], strict=True))
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +68,21 @@ def test_a_rare_code_is_still_suggested_from_its_terms_and_the_sites_own_model_k
     (adapted,) = simulation.glob("work/*/sites/general/adapted")
     assert json.loads((adapted / "counts.json").read_text())["codes"][ONE_PATIENT] == 6
     assert ONE_PATIENT in json.loads((adapted / "attention.json").read_text())["codes"]
+
+
+def test_adapting_averages_the_shared_codes_rows_and_keeps_those_of_the_sites_rare_codes(
+    tmp_path, small_system, tiny_encoder, brief_scorer, monkeypatch
+):
+    def adapt(recipe, learner, epochs):
+        learner.load_weights({name: array + name.endswith("biases") for name, array in learner.weights().items()})
+
+    monkeypatch.setattr(LocalCoder, "adapt", adapt)
+    settings, test = Settings(encoder=str(tiny_encoder), epochs=1), generated_notes(6, seed=2)
+    simulate(notes(), test, "site", tmp_path, settings, Schedule(1), code_system=small_system)
+    (site,) = tmp_path.glob("work/*/sites/general")
+    shared, adapted = biases(site / "shared"), biases(site / "adapted")
+    assert adapted[ONE_PATIENT] == 1
+    assert adapted[ONE_AT_EACH_SITE] == pytest.approx(shared[ONE_AT_EACH_SITE] + 0.5)
 
 
 def test_notes_without_a_patient_id_add_no_patient_to_a_code():

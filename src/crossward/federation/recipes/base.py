@@ -165,12 +165,14 @@ class ClientRecipe(RecipeBase, ABC):
         A model may reuse the encoder of the one before it, so save each before asking for the next.
         """
 
-    def adapt(self, learner: "Learner | None") -> None:
-        """Personalize the learner with one local epoch, run as the last of two so that the learning rate decays."""
+    def adapt(self, learner: "Learner | None", epochs: int = 1) -> None:
+        """Personalize the learner with local epochs. Their schedule skips a first epoch, which holds the warm-up."""
         if learner:
             from crossward.encoding.training_loop import Loop
 
-            Loop(learner, 2).run(1, self.plan.seed)
+            loop = Loop(learner, 1 + epochs)
+            for epoch in range(epochs):
+                loop.run(1 + epoch, self.plan.seed + epoch)
 
 
 def federated_metadata(config: RunConfig, state: Data) -> Data:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from crossward.coding.sources.counts import Counts
 from crossward.coding.sources.phrase_mining import SHAREABLE, STORED
 from crossward.coding.training.folds import Corpus
 from crossward.coding.training.out_of_fold import OutOfFoldCandidates
-from crossward.coding.training.recipe import calibrated, log_limits, train_alone, with_scorer
+from crossward.coding.training.recipe import EPOCHS, calibrated, log_limits, train_alone, with_scorer
 from crossward.coding.training.stages import CoderTrainer
 from crossward.errors import CrosswardError
 from crossward.federation.protocol.resources import LocalResources
@@ -154,10 +154,12 @@ class LocalCoder(_CoderRecipe, ClientRecipe):
         """Return a learner that is adapted to this site, and has rows for its rare codes too."""
         learner = self.learner({"notes": others.notes + self.rows, "labels": others.codes + self.label_counts}, True)
         assert learner is not None
-        shared = self.carried_over(result.weights, sorted(result.sums["labels"]), learner.weights(), learner.codes)
-        learner.load_weights(shared)
-        self.adapt(learner)
-        # Average with the shared weights, since one epoch at a small site forgets as much as it learns.
+        shared_over = partial(self.carried_over, result.weights, sorted(result.sums["labels"]))
+        learner.load_weights(shared_over(learner.weights(), learner.codes))
+        # The site's rare codes start from nothing, and need as many epochs as in training alone.
+        self.adapt(learner, EPOCHS[False] if learner.states.frozen else 1)
+        # Average with the shared weights, where there are any, since a small site forgets as much as it learns.
+        shared = shared_over(learner.weights(), learner.codes)
         learner.load_weights({name: (array + shared[name]) / 2 for name, array in learner.weights().items()})
         return learner
 
