@@ -190,3 +190,20 @@ def test_numbered_codes_and_a_principal_column_are_read_as_an_audit_reads_them(o
     assert {row["code"]: row["finding"] for row in view["codes"]} == {"J18.9": "supported", "E43": "unsupported"}
     assert ("diagnosis, E43, is unsupported" in str(view)) == is_doubted
     assert "Skipped words that are not codes in 1 row of code_1" in caplog.text
+
+
+@pytest.mark.parametrize(("column", "cells"), [("primary_dx_yn", "NY"), ("seq_num", "21")])
+def test_in_a_table_with_a_row_for_each_code_the_marked_row_has_the_principal_diagnosis(opened, column, cells):
+    codes = zip(("E43", "J18.9"), cells, strict=True)
+    with opened([{"id": "1", "text": "Pneumonia.", "code": code, column: cell} for code, cell in codes]) as review:
+        view = review.do("accept_rest")
+    assert {row["code"]: row["finding"] for row in view["codes"]} == {"J18.9": "supported", "E43": "unsupported"}
+    assert "diagnosis, E43, is unsupported" not in str(view)
+
+
+def test_codes_of_another_icd_version_are_not_audited(opened, caplog):
+    codes = {"J18.9": "10", "V58.61": "9"}
+    rows = [{"id": "1", "text": "Pneumonia.", "code": code, "icd_version": codes[code]} for code in codes]
+    with opened(rows) as review:
+        assert [row["code"] for row in review.do("accept_rest")["codes"]] == ["J18.9"]
+    assert "Skipped ICD-9 codes in 1 row of code" in caplog.text

@@ -58,6 +58,25 @@ def stated_version(header: Header, codes_column: str) -> Callable[[int, Row], in
     return version
 
 
+def principal_reader(
+    header: Header, sequence: str | None, spell: Callable[[str], str | None], icd_version: int | None
+) -> Callable[[Row, list[str]], list[str]]:
+    """Return a function that gives the principal diagnosis that a row names, from the row and its codes.
+
+    A `principal` column has the code, or marks the row with a yes. Without one, it is the code whose `sequence` is 1.
+    """
+    column = header.find(columns.PRINCIPAL)
+
+    def read(row: Row, codes: list[str]) -> list[str]:
+        if not column:
+            return codes[:1] if sequence and key_of(row[sequence]) == "1" else []
+        if key_of(row[column]).lower() in _YES:
+            return codes[:1]
+        return list(filter(None, map(spell, split_codes(row[column], icd_version))))
+
+    return read
+
+
 @dataclass(frozen=True, slots=True)
 class LabelReader:
     """Reads the true codes of notes, for one ICD version.
@@ -92,7 +111,7 @@ class LabelReader:
         option = "--codes-column, or give a file of codes with --labels"
         column = header.required(notes.layout.codes, self._known_columns(), option, "codes")
         read = self._cell_reader(header, column)
-        principal_of = self._principal_reader(header, header.find(["seq_num"]))
+        principal_of = principal_reader(header, header.find(["seq_num"]), self.spell, self.icd_version)
 
         def labelled() -> Iterator[Note]:
             for note in notes.ungrouped():
@@ -112,7 +131,7 @@ class LabelReader:
         note_key, label_key = _join_columns(notes, table.header)
         read = self._cell_reader(table.header, column)
         sequence = table.header.find(columns.SEQUENCE)
-        principal_of = self._principal_reader(table.header, sequence)
+        principal_of = principal_reader(table.header, sequence, self.spell, self.icd_version)
         principals: dict[str, list[str]] = {}
         codes: dict[str, dict[str, float]] = {}
         rows: Counter[str] = Counter()
@@ -144,22 +163,6 @@ class LabelReader:
 
         group_column = notes.group_column or (note_key if note_key != notes.id_column else None)
         return grouped(labelled(), group_column) if group_column else labelled()
-
-    def _principal_reader(self, header: Header, sequence: str | None) -> Callable[[Row, list[str]], list[str]]:
-        """Return a function that gives the principal diagnosis that a row names, from the row and its codes.
-
-        A `principal` column has the code, or marks the row with a yes. Without one, it is the code numbered 1.
-        """
-        column = header.find(columns.PRINCIPAL)
-
-        def read(row: Row, codes: list[str]) -> list[str]:
-            if not column:
-                return codes[:1] if sequence and key_of(row[sequence]) == "1" else []
-            if key_of(row[column]).lower() in _YES:
-                return codes[:1]
-            return list(filter(None, map(self.spell, split_codes(row[column], self.icd_version))))
-
-        return read
 
     def _known_columns(self) -> list[str]:
         """Return the usual names of a codes column, with those of the other ICD version last."""

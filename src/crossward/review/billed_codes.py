@@ -8,8 +8,6 @@ from crossward.auditing.auditor import MAX_CODES, Auditor
 from crossward.auditing.results import BilledCode, Finding, MissedCode
 from crossward.coding.coder import Coder
 from crossward.coding.results import CareSetting
-from crossward.notes.columns import PRINCIPAL, Header
-from crossward.notes.labels import split_codes
 from crossward.review.storage.annotations import EvidenceSpan, Item
 
 _NOT_CHECKED_BY_THE_PAGE = ("principal", "not_valid_on_date", "mce_")
@@ -52,8 +50,7 @@ class ClaimAudit:
             return Findings()
         if len(item.given) > MAX_CODES:
             return Findings(notices=(f"The table has over {MAX_CODES} codes for this note, so they were not audited.",))
-        note = replace(item.note, codes=item.given, principal=self._principal(item), parts=())
-        ((_, claim),) = self._auditor.stream([note])
+        ((_, claim),) = self._auditor.stream([replace(item.note, codes=item.given, parts=())])
         notices = [check.message for check in claim.checks if check.kind.startswith(_NOT_CHECKED_BY_THE_PAGE)]
         if claim.drg and claim.drg.billed and claim.drg.documented:
             notices.append(
@@ -62,11 +59,6 @@ class ClaimAudit:
         return Findings(
             {code.code: code for code in claim.billed}, {code.code: code for code in claim.missed}, tuple(notices)
         )
-
-    def _principal(self, item: Item) -> tuple[str, ...]:
-        """Return the codes in the row's column for the principal diagnosis, if it has one."""
-        column, system = Header("", tuple(item.cells)).find(PRINCIPAL), self._coder.system
-        return tuple(map(system.spell, split_codes(item.cells[column], system.icd_version))) if column else ()
 
     @cached_property
     def _auditor(self) -> Auditor:

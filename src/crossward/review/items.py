@@ -2,19 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
-from itertools import groupby
 
 from crossward.assertion.labels import Label
 from crossward.assertion.mentions.reader import MentionReader
 from crossward.exports.origins import MENTION_NOTE_ID, OriginReader
-from crossward.icd.spelling import looks_like_a_code
 from crossward.icd.system import CodeSystem
 from crossward.notes import columns
 from crossward.notes.columns import Layout, plain
-from crossward.notes.labels import split_codes
 from crossward.notes.reading import Note, NoteReader, grouped, key_of, report_left_out
-from crossward.progress import counted, log
+from crossward.review.given_codes import GivenCodes, principal_first
 from crossward.review.storage.annotations import Item
 
 _LABELS = {label.casefold(): label for label in Label}
@@ -25,19 +21,9 @@ def note_items(reader: NoteReader, system: CodeSystem) -> Iterator[Item]:
     header, group_column = reader.header, reader.group_column
     origins = OriginReader(header, reader.layout)
     codes_column = header.optional(reader.layout.codes, columns.CODES_OR_FIRST_CODE, "--codes-column")
-    code_columns = header.with_numbered(codes_column) if codes_column else []
+    given = GivenCodes(header, codes_column, system) if codes_column else None
     heading_columns = header.optional(reader.layout.date, columns.DATE, "--date-column"), header.find(columns.NOTE_TYPE)
     headings: dict[str, list[str]] = defaultdict(list)
-
-    rows_with_words: set[int] = set()
-
-    def codes_of(note: Note) -> list[str]:
-        typed = split_codes(";".join(note.fields[column] for column in code_columns), system.icd_version)
-        spelled = map(system.spell, typed)
-        codes = [code for code in spelled if system.entry(code) or looks_like_a_code(code, system.icd_version)]
-        if len(codes) < len(typed):
-            rows_with_words.add(note.row)
-        return codes
 
     def with_headings(notes: Iterator[Note], column: str) -> Iterator[Note]:
         for note in notes:
@@ -45,13 +31,11 @@ def note_items(reader: NoteReader, system: CodeSystem) -> Iterator[Item]:
             headings[key_of(note.fields[column])].append(_storable(heading))
             yield note
 
-    notes = reader.ungrouped()
-    if codes_column:
-        notes = _merged(replace(note, codes=tuple(codes_of(note))) for note in notes)
+    notes = given.attach(reader.ungrouped()) if given else reader.ungrouped()
     for note in grouped(with_headings(notes, group_column), group_column) if group_column else notes:
         cells = {_storable(column): _storable(cell) for column, cell in note.fields.items()}
-        if codes_column and set(note.codes) != set(codes_of(note)):  # The cells are those of its first row only.
-            cells[_storable(codes_column)] = _storable(";".join(note.codes))
+        if given and set(note.codes) != set(given.of_row(note)):  # The cells are those of its first row only.
+            cells[_storable(given.column)] = _storable(";".join(note.codes))
         group = group_column and key_of(note.fields[group_column])
         yield Item(
             origins.of_note(cells, _storable(note.id), _storable(note.patient)),
@@ -60,12 +44,11 @@ def note_items(reader: NoteReader, system: CodeSystem) -> Iterator[Item]:
             _storable(note.date),
             parts=tuple((_storable(name), offset) for name, offset in note.parts),
             headings=tuple(headings.pop(group)) if group else (),
-            given=tuple(map(_storable, dict.fromkeys(note.codes))),
+            given=tuple(map(_storable, principal_first(note))),
         )
     report_left_out(reader.left_out)
-    if rows_with_words:
-        rows, first = counted(len(rows_with_words), "row"), min(rows_with_words)
-        log.warning("Skipped words that are not codes in %s of %s, from row %d on.", rows, codes_column, first)
+    if given:
+        given.report_skipped()
 
 
 def mention_items(reader: MentionReader, layout: Layout) -> Iterator[Item]:
@@ -85,14 +68,6 @@ def mention_items(reader: MentionReader, layout: Layout) -> Iterator[Item]:
 def label_in(cells: dict[str, str], column: str) -> Label | None:
     """Return the label in one of a row's columns, or None if there is no such column or it holds no label."""
     return next((_LABELS.get(cell.strip().casefold()) for name, cell in cells.items() if plain(name) == column), None)
-
-
-def _merged(notes: Iterator[Note]) -> Iterator[Note]:
-    """Merge consecutive rows that repeat one note's id and text with another code, as a database join writes them."""
-    for _, rows in groupby(notes, lambda note: (note.id, note.patient, note.text)):
-        first, *others = rows
-        codes = tuple(code for row in (first, *others) for code in row.codes)
-        yield from (first, *others) if set(codes) == set(first.codes) else [replace(first, codes=codes)]
 
 
 def _storable(text: str) -> str:
