@@ -14,7 +14,6 @@ import psutil
 
 from benchmarks.assertion.corpora import read_notes
 from benchmarks.harness import RUNS, arguments, crossward, kept
-from crossward import Coder
 
 COUNTS = (500, 50_000)
 STEPS = 20
@@ -72,8 +71,8 @@ def as_the_page_does(client: httpx.Client, server: psutil.Process, began: float)
 
 
 def opening(data: Path) -> None:
-    Coder.load()  # The first start on a machine builds the term index, once.
     texts = read_notes(data, COUNTS[0])
+    measure(texts, COUNTS[0])  # The first start on a machine builds the indexes, once.
     small, large = (kept(RUNS / f"review/opening-{count}.json", partial(measure, texts, count)) for count in COUNTS)
     print("\n`review` on MTSamples notes, repeated, with the built-in coder\n")
     print(f"| | {COUNTS[0]:,} notes | {COUNTS[1]:,} notes | Ratio |\n|---|---|---|---|")
