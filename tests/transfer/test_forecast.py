@@ -148,9 +148,11 @@ def test_a_coder_that_keeps_the_built_in_coders_codes_gets_no_figure_without_lab
         {"text": f"Assessment:\n1. {one}\n2. {other}", "codes": f"{diseases[one]};{diseases[other]}"}
         for one, other in permutations(diseases, 2)
     ]
-    result = crossward.forecast(notes, crossward.train(notes, tmp_path / "model", Settings(encoder="none")).path)
-    assert (result.verdict, result.estimate) == (Verdict.UNSURE, None)
-    assert "keeps the built-in coder's rulings" in result.reasons[0]
+    model = crossward.train(notes, tmp_path / "model", Settings(encoder="none")).path
+    for billed in (None, [{"codes": "I10;E78.5"}] * 500):
+        result = crossward.forecast(notes, model, billed=billed)
+        assert (result.verdict, result.estimate) == (Verdict.UNSURE, None)
+        assert "keeps the built-in coder's rulings" in result.reasons[0]
 
 
 def test_the_built_in_coder_is_forecast_from_labels_alone():

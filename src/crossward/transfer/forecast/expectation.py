@@ -59,7 +59,7 @@ def expect(predictor: TrainedPredictor, target: Target, billed: BilledCodes | No
         counts = _coded_differently(counts, loss * share)
         error = math.hypot(error, _MIN_ERROR, _ERROR_PER_CHANGE * change, _ERROR_PER_DISTANCE * (ratio - 1))
     scores = estimates.expected_scores(counts, error, classes)
-    has_ground = (passed or billed) and scores.f1.width <= MAX_WIDTH
+    has_ground = (passed or billed) and not predictor.keeps_builtin_rulings and scores.f1.width <= MAX_WIDTH
     cost = None if predictor.new_site_loss is None else loss * score
     return Expectation(scores if has_ground else None, checks, distance, billed, cost, share)
 

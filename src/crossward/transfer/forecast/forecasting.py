@@ -133,7 +133,7 @@ def _reasons(expected: Expectation, noun: str) -> list[str]:
     """Return why there is no figure without labels, or what the figure rests on."""
     failed, billed = [check.finding for check in expected.checks if not check.passed], expected.billed
     if failed and not expected.scores:
-        return failed + [f"On such {noun}s, billed codes can only show that a model does badly."] * bool(billed)
+        return failed + ["Billed codes do not make up for that here, so a figure needs labels."] * bool(billed)
     reasons = failed or [f"These {noun}s pass every comparison with the model's training data."]
     cost, share = expected.new_site_cost or 0, expected.new_site_share
     at_new_site = f"Its training sites coded differently, which suggests a loss of {cost:.3f} at a new site."
