@@ -145,7 +145,8 @@ def test_phrases_are_counted_as_a_loop_over_notes_counts_them(model, monkeypatch
 
 
 def test_a_scorer_that_learns_from_a_sample_says_so(small_system, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr("crossward.coding.training.recipe.MAX_SCORED_NOTES", 100)
+    for module in ("recipe", "stages"):
+        monkeypatch.setattr(f"crossward.coding.training.{module}.MAX_SCORED_NOTES", 100)
     caplog.set_level("INFO", "crossward")
     train(NOTES, tmp_path / "model", Settings(encoder="none"), code_system=small_system)
     assert "counted in all 120 notes. The scorer learns from a sample of 20." in caplog.text

@@ -79,7 +79,6 @@ CODES = (
 SEQUENCE = ("seq_num", "seq", "sequence", "sequence_number", "diagnosis_sequence", "diag_priority", "line")
 """In a table of codes, the column of their order on the claim."""
 NOTE_TYPE = ("note_type", "category", "note_class_source_value", "note_source_value", "note_class_concept_id")
-CODES_OR_FIRST_CODE = (*CODES, *(f"{name}_1" for name in CODES))
 PRINCIPAL = _names("principal principal_code principal_diagnosis principal_dx primary_diagnosis primary_dx_yn pdx")
 """The names of the column that has the principal diagnosis, or that marks its row."""
 ICD_VERSION = ("icd_version",)

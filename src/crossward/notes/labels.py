@@ -39,6 +39,12 @@ def split_codes(cell: str, icd_version: int | None = None) -> list[str]:
     return [code for code in _CODE.findall(cell) if code.lower() not in _NO_CODE]
 
 
+def codes_column_names(icd_version: int | None) -> list[str]:
+    """Return the usual names of a codes column, with those of the other ICD version last."""
+    other = "icd10" if icd_version == 9 else "icd9"
+    return sorted([*columns.CODES, *(f"{name}_1" for name in columns.CODES)], key=lambda name: other in name)
+
+
 def stated_version(header: Header, codes_column: str) -> Callable[[int, Row], int | None]:
     """Return a function that gives the ICD version of a row, from its number and its cells.
 
@@ -109,7 +115,7 @@ class LabelReader:
     def _from_column(self, notes: NoteReader) -> Iterator[Note]:
         header = notes.header
         option = "--codes-column, or give a file of codes with --labels"
-        column = header.required(notes.layout.codes, self._known_columns(), option, "codes")
+        column = header.required(notes.layout.codes, codes_column_names(self.icd_version), option, "codes")
         read = self._cell_reader(header, column)
         principal_of = principal_reader(header, header.find(["seq_num"]), self.spell, self.icd_version)
 
@@ -127,7 +133,9 @@ class LabelReader:
 
     def _from_file(self, notes: NoteReader, labels: Source) -> Iterator[Note]:
         table = self._open(labels, notes.layout)
-        column = table.header.required(notes.layout.codes, self._known_columns(), "--codes-column", "codes")
+        column = table.header.required(
+            notes.layout.codes, codes_column_names(self.icd_version), "--codes-column", "codes"
+        )
         note_key, label_key = _join_columns(notes, table.header)
         read = self._cell_reader(table.header, column)
         sequence = table.header.find(columns.SEQUENCE)
@@ -163,11 +171,6 @@ class LabelReader:
 
         group_column = notes.group_column or (note_key if note_key != notes.id_column else None)
         return grouped(labelled(), group_column) if group_column else labelled()
-
-    def _known_columns(self) -> list[str]:
-        """Return the usual names of a codes column, with those of the other ICD version last."""
-        other = "icd10" if self.icd_version == 9 else "icd9"
-        return sorted(columns.CODES_OR_FIRST_CODE, key=lambda name: other in name)
 
     def _check_version(self, header: Header, column: str) -> None:
         """Raise an error if labels that state no ICD version are plainly not of the code system's.

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby
 
+from crossward.errors import CrosswardError
 from crossward.icd.spelling import looks_like_a_code
 from crossward.icd.system import CodeSystem
 from crossward.notes.columns import Header
@@ -26,7 +27,7 @@ class GivenCodes:
         for _, rows in groupby(map(self._with_codes, notes), lambda note: (note.id, note.patient, note.text)):
             first, *others = rows
             codes = tuple(code for row in (first, *others) for code in row.codes)
-            if set(codes) == set(first.codes):
+            if set(codes) == set(first.codes) and not any(map(self._other_version, (first, *others))):
                 yield from (first, *others)
             else:
                 principal = tuple(code for row in (first, *others) for code in row.principal)
@@ -34,9 +35,9 @@ class GivenCodes:
 
     def of_row(self, note: Note) -> list[str]:
         """Return the codes in a note's own cells."""
-        system, version = self._system, self._version_of(note.row, note.fields)
+        system = self._system
         typed = split_codes(";".join(note.fields[column] for column in self._columns), system.icd_version)
-        if typed and version and system.icd_version and version != system.icd_version:
+        if typed and (version := self._other_version(note)):
             self._skipped.setdefault(f"ICD-{version} codes", set()).add(note.row)
             return []
         spelled = map(system.spell, typed)
@@ -54,7 +55,16 @@ class GivenCodes:
 
     def _with_codes(self, note: Note) -> Note:
         codes = self.of_row(note)
-        return replace(note, codes=tuple(codes), principal=tuple(self._principal_of(note.fields, codes)))
+        principal = tuple(code for code in self._principal_of(note.fields, codes) if code in codes)
+        return replace(note, codes=tuple(codes), principal=principal)
+
+    def _other_version(self, note: Note) -> int | None:
+        """Return the row's ICD version, if it states one that is not the code system's."""
+        try:
+            version = self._version_of(note.row, note.fields)
+        except CrosswardError:  # A cell such as "2024" names neither version, so the codes are judged by their form.
+            return None
+        return version if self._system.icd_version not in (None, version) else None
 
 
 def principal_first(note: Note) -> tuple[str, ...]:

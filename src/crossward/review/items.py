@@ -9,6 +9,7 @@ from crossward.exports.origins import MENTION_NOTE_ID, OriginReader
 from crossward.icd.system import CodeSystem
 from crossward.notes import columns
 from crossward.notes.columns import Layout, plain
+from crossward.notes.labels import codes_column_names
 from crossward.notes.reading import Note, NoteReader, grouped, key_of, report_left_out
 from crossward.review.given_codes import GivenCodes, principal_first
 from crossward.review.storage.annotations import Item
@@ -20,7 +21,7 @@ def note_items(reader: NoteReader, system: CodeSystem) -> Iterator[Item]:
     """Yield a review item for each note or record, with any codes that the table has for it."""
     header, group_column = reader.header, reader.group_column
     origins = OriginReader(header, reader.layout)
-    codes_column = header.optional(reader.layout.codes, columns.CODES_OR_FIRST_CODE, "--codes-column")
+    codes_column = header.optional(reader.layout.codes, codes_column_names(system.icd_version), "--codes-column")
     given = GivenCodes(header, codes_column, system) if codes_column else None
     heading_columns = header.optional(reader.layout.date, columns.DATE, "--date-column"), header.find(columns.NOTE_TYPE)
     headings: dict[str, list[str]] = defaultdict(list)
