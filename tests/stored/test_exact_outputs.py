@@ -10,6 +10,12 @@ import pytest
 from crossward import Classifier, Coder
 
 
+@pytest.fixture(autouse=True)
+def float32(monkeypatch):
+    """The expected outputs are from a processor without bfloat16, which moves a probability's fourth digit."""
+    monkeypatch.setattr("crossward.encoding.devices.has_bfloat16", lambda device: False)
+
+
 def assert_matches(found, expected):
     """Every expected field is there with its value. Numbers may differ in their last rounded digit."""
     if isinstance(expected, dict):
